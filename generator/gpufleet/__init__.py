@@ -1,0 +1,1 @@
+"""GitOps manifests for NVIDIA GPU clusters, from a short spec."""

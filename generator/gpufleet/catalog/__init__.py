@@ -1,0 +1,1 @@
+"""Facts kept as data files: GPUs, MIG layouts, stacks and upstream schemas."""

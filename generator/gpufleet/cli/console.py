@@ -1,0 +1,25 @@
+"""Writing to the terminal: results go to stdout, progress to stderr."""
+
+from __future__ import annotations
+
+import os
+import re
+
+import click
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Users' text, with the characters that a terminal would act on spelled out."""
+    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+
+
+def paint(text: str, colour: str) -> str:
+    """Coloured text; `click.echo` removes the colour again where there is no terminal."""
+    return text if os.environ.get("NO_COLOR") else click.style(text, fg=colour, bold=True)
+
+
+def say(text: str) -> None:
+    """Progress and summaries, which are not the command's result."""
+    click.echo(printable(text), err=True)

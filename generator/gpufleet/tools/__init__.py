@@ -1,0 +1,1 @@
+"""Wrappers of other programs, and the schema cache."""
