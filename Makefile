@@ -1,0 +1,58 @@
+PYTHON ?= python3
+# Options for pytest, such as PYTEST_ARGS="-k mig".
+PYTEST_ARGS ?=
+
+BIN := .venv/bin
+GPUFLEET := $(BIN)/python -m gpufleet
+
+export PYTHONPATH := $(CURDIR)/generator
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+export GPUFLEET_CACHE ?= $(CURDIR)/.cache
+ifneq ($(wildcard ../shared/mirror),)
+export GPUFLEET_MIRROR ?= $(abspath ../shared/mirror)
+endif
+
+.DEFAULT_GOAL := help
+.PHONY: help render validate test lint tools generated bench clean venv venv-dev
+.NOTPARALLEL:
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+
+render: venv ## Render clusters/ into overlays/ (needs only Python)
+	$(GPUFLEET) render
+
+validate: tools ## Build overlays/ with kustomize and check it with kubeconform
+	$(GPUFLEET) validate
+
+# loadfile keeps a module on one worker, so that its control plane starts once.
+test: tools lint ## Run the linters, the tests, render --check and validate
+	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
+	$(GPUFLEET) render --check
+	$(GPUFLEET) validate
+
+lint: venv-dev ## Run ruff, mypy and import-linter
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+tools: venv-dev ## Install kustomize, kubeconform and the other real programs into .tools/
+	@$(BIN)/python -m tests.support.install
+
+generated: venv-dev ## Regenerate schemas/ and the reference pages in docs/
+	$(BIN)/python -m scripts.generate
+
+bench: tools ## Run the benchmarks
+	$(BIN)/python -m benchmarks
+
+clean: ## Remove everything that make installed or cached
+	rm -rf .venv .tools .cache build dist generator/*.egg-info
+	rm -rf .hypothesis .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	find . -name __pycache__ -type d -prune -exec rm -rf {} +
+
+venv:
+	@$(PYTHON) -I scripts/make_venv.py
+
+venv-dev:
+	@$(PYTHON) -I scripts/make_venv.py dev

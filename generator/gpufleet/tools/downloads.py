@@ -1,0 +1,77 @@
+"""Fetches upstream's files, from GitHub or from a mirror, and verifies them."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from pathlib import Path
+
+import msgspec
+
+from gpufleet.findings import GpufleetError, UsageError
+from gpufleet.tools.cache import cache_folder, store
+
+_GITHUB = "https://raw.githubusercontent.com"
+_TIMEOUT_SECONDS = 30
+# Far above the largest pinned file. What is cut off here fails its checksum.
+_MOST_BYTES = 16 * 2**20
+
+
+class UpstreamFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A file at `<owner>/<repo>/<ref>/<path>`, with the `group/Kind` of each CRD in it."""
+
+    path: str
+    sha256: str
+    kinds: tuple[str, ...] = ()
+    stack: str | None = None
+
+
+class Unavailable(UsageError):
+    """A file could not be fetched, which says nothing about the user's manifests."""
+
+
+def fetch(file: UpstreamFile) -> Path:
+    """The verified copy of a file in the cache. One that is missing or damaged is fetched."""
+    copy = cache_folder() / "upstream" / file.sha256 / Path(file.path).name
+    if copy.is_file() and hashlib.sha256(copy.read_bytes()).hexdigest() == file.sha256:
+        return copy
+    source = f"{(os.environ.get('GPUFLEET_MIRROR') or _GITHUB).rstrip('/')}/{file.path}"
+    content = _read(source)
+    if (found := hashlib.sha256(content).hexdigest()) != file.sha256:
+        raise GpufleetError(
+            f"{_without_login(source)} has the SHA-256 checksum {found}, not {file.sha256}",
+            "Put upstream's file there unchanged, line ends included, "
+            "or set GPUFLEET_MIRROR to a mirror that has it.",
+        )
+    store(copy, content)
+    return copy
+
+
+def _read(source: str) -> bytes:
+    import http.client
+    import urllib.error
+    import urllib.request
+
+    try:
+        if "://" not in source:
+            return Path(source).expanduser().read_bytes()
+        if source != _without_login(source):
+            raise ValueError("a user name or password in the URL is not supported")
+        with urllib.request.urlopen(source, timeout=_TIMEOUT_SECONDS) as response:
+            return bytes(response.read(_MOST_BYTES))
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        if isinstance(error, urllib.error.HTTPError):
+            error.close()
+        reason = getattr(error, "strerror", None) or getattr(error, "reason", error)
+        raise Unavailable(
+            f"cannot fetch {_without_login(source)}: {reason}",
+            "Set GPUFLEET_MIRROR to a folder or URL that holds the files which "
+            "`gpufleet schemas list` prints, or unset it to download them from GitHub.",
+        ) from error
+
+
+def _without_login(source: str) -> str:
+    """A URL that is fit for a CI log."""
+    scheme, separator, rest = source.partition("://")
+    host, slash, path = rest.partition("/")
+    return f"{scheme}{separator}{host.rpartition('@')[2]}{slash}{path}"

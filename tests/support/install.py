@@ -1,0 +1,77 @@
+"""Installs the real programs that the tests run into `.tools/bin`. `make tools` calls this."""
+
+import asyncio
+import fcntl
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+TOOLS = (Path(__file__).parents[2] / ".tools").resolve()
+BIN = TOOLS / "bin"
+
+# conda-forge packages, with the programs that each brings.
+PACKAGES = {
+    "actionlint": ["actionlint"],
+    "etcd": ["etcd"],
+    "flux": ["flux"],
+    "kubernetes-client 1.34.*": ["kubectl"],
+    "kubernetes-helm": ["helm"],
+    "kubernetes-server 1.34.*": ["kube-apiserver", "kube-controller-manager", "kube-scheduler"],
+    "kustomize 5.8.*": ["kustomize"],
+    "shellcheck": ["shellcheck"],
+}
+KUBECONFORM = "github.com/yannh/kubeconform/cmd/kubeconform@v0.7.0"
+PROGRAMS = [*(name for names in PACKAGES.values() for name in names), "kubeconform"]
+
+
+def install_conda(specs, prefix):
+    import rattler
+
+    async def solve_and_install():
+        virtual = rattler.VirtualPackage.detect()
+        records = await rattler.solve(["conda-forge"], specs, virtual_packages=virtual)
+        await rattler.install(records, prefix, show_progress=False)
+
+    asyncio.run(solve_and_install())
+
+
+def install_packages():
+    install_conda(list(PACKAGES), TOOLS / "conda")
+    # Only the programs asked for go on PATH, not those of their dependencies.
+    for names in PACKAGES.values():
+        for name in names:
+            (BIN / name).unlink(missing_ok=True)
+            (BIN / name).symlink_to(Path("..", "conda", "bin", name))
+
+
+def install_kubeconform():
+    go = shutil.which("go")
+    if not go:
+        install_conda(["go-nocgo"], TOOLS / "go")
+        go = TOOLS / "go" / "bin" / "go"
+    environment = {**os.environ, "GOBIN": str(BIN), "CGO_ENABLED": "0"}
+    subprocess.run([go, "install", KUBECONFORM], env=environment, check=True)
+
+
+def ensure(name, wanted, programs, install):
+    """Installs unless the same list was installed before and its programs are still there."""
+    stamp = TOOLS / f"{name}.stamp"
+    present = all((BIN / program).exists() for program in programs)
+    if present and stamp.exists() and stamp.read_text() == wanted:
+        return
+    print(f"Installing {', '.join(programs)} into .tools/bin", flush=True)
+    install()
+    stamp.write_text(wanted)
+
+
+def main():
+    BIN.mkdir(parents=True, exist_ok=True)
+    with open(TOOLS / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        ensure("conda", "\n".join(PACKAGES), PROGRAMS[:-1], install_packages)
+        ensure("kubeconform", KUBECONFORM, ["kubeconform"], install_kubeconform)
+
+
+if __name__ == "__main__":
+    main()
