@@ -1,0 +1,121 @@
+"""Turns a CustomResourceDefinition into JSON Schemas (draft 7) that refuse unknown fields.
+
+Follows kubernetes/apiextensions-apiserver, pkg/apiserver/schema/{pruning,defaulting}: a field
+that the server would prune is one that strict validation refuses.
+"""
+
+from __future__ import annotations
+
+import re
+
+from gpufleet.tools.documents import Json
+
+METADATA = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
+
+# `format` is left out: validators disagree with each other and with Kubernetes about it.
+_KEPT = {
+    "enum",
+    "maxItems",
+    "maxLength",
+    "maxProperties",
+    "maximum",
+    "minItems",
+    "minLength",
+    "minProperties",
+    "minimum",
+    "multipleOf",
+    "pattern",
+    "required",
+    "type",
+}
+_RESOURCE_FIELDS = {
+    "apiVersion": {"type": "string"},
+    "kind": {"type": "string"},
+    "metadata": {"$ref": f"#/definitions/{METADATA}"},
+}
+
+
+def is_crd(document: object) -> bool:
+    return (
+        isinstance(document, dict)
+        and document.get("kind") == "CustomResourceDefinition"
+        and document.get("apiVersion") == "apiextensions.k8s.io/v1"
+    )
+
+
+def convert(crd: Json) -> dict[str, Json]:
+    """A schema for each served version, by `group/version/Kind`. Raises ValueError on a bad CRD."""
+    try:
+        spec = crd["spec"]
+        schemas = {
+            f"{spec['group']}/{version['name']}/{spec['names']['kind']}": _convert(
+                version["schema"]["openAPIV3Schema"] | {"x-kubernetes-embedded-resource": True}
+            )
+            for version in spec["versions"]
+            if version["served"]
+        }
+    except KeyError as error:
+        raise ValueError(f"it lacks the field {error}") from None
+    except (TypeError, AttributeError):
+        raise ValueError("one of its fields has the wrong type") from None
+    for name in schemas:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9.-]*/[a-z0-9-]+/[A-Za-z0-9-]+", name):
+            raise ValueError(f'"{name}" is not a valid group, version and kind')
+    return schemas
+
+
+def _convert(source: Json, *, close: bool = True, preserve: bool = False) -> Json:
+    # Go reads a null keyword as an absent one, and the Route CRD has `anyOf: null`.
+    source = {key: value for key, value in source.items() if value is not None}
+    schema = {key: value for key, value in source.items() if key in _KEPT}
+    preserve = preserve or source.get("x-kubernetes-preserve-unknown-fields", False)
+    _convert_fields(source, schema, close=close)
+    if close and not preserve and source.get("type") == "object":
+        schema.setdefault("additionalProperties", False)
+    if "items" in source:
+        schema["items"] = _convert(source["items"], close=close, preserve=preserve)
+    if source.get("x-kubernetes-list-type") == "set":
+        schema["uniqueItems"] = True
+
+    # These name only the fields that they constrain, so they must stay open.
+    for key in ("allOf", "anyOf", "oneOf"):
+        if key in source:
+            schema[key] = [_convert(branch, close=False) for branch in source[key]]
+    if "not" in source:
+        schema["not"] = _convert(source["not"], close=False)
+
+    for bound in ("minimum", "maximum"):
+        if source.get(exclusive := f"exclusive{bound.title()}") and bound in schema:
+            schema[exclusive] = schema.pop(bound)
+    types = [schema["type"]] if "type" in schema else []
+    if source.get("x-kubernetes-int-or-string"):
+        types = ["integer", "string"]
+        if schema.get("anyOf") == [{"type": [name]} for name in types]:
+            del schema["anyOf"]
+    if types:
+        schema["type"] = [*types, "null"] if source.get("nullable") else types
+    if source.get("nullable") and "enum" in schema and None not in schema["enum"]:
+        schema["enum"] = [*schema["enum"], None]
+    return schema
+
+
+def _convert_fields(source: Json, schema: Json, *, close: bool) -> None:
+    fields = source.get("properties") or {}
+    if fields:
+        schema["properties"] = {name: _convert(item, close=close) for name, item in fields.items()}
+    if source.get("x-kubernetes-embedded-resource"):
+        own = schema.get("properties", {})
+        schema["properties"] = own | _RESOURCE_FIELDS
+        # A CRD may narrow the name, as those of singletons do.
+        if name := own.get("metadata", {}).get("properties", {}).get("name"):
+            both = [_RESOURCE_FIELDS["metadata"], {"properties": {"name": name}}]
+            schema["properties"]["metadata"] = {"allOf": both}
+    if (others := source.get("additionalProperties")) is not None:
+        schema["additionalProperties"] = (
+            others if isinstance(others, bool) else _convert(others, close=close)
+        )
+    if "required" in schema:
+        # The server fills in defaults before it validates.
+        schema["required"] = [
+            name for name in schema["required"] if "default" not in fields.get(name, {})
+        ]

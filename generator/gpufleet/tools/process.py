@@ -1,0 +1,62 @@
+"""Runs other programs."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from pathlib import Path
+
+from gpufleet.findings import GpufleetError, UsageError
+
+_HOW_TO_GET = {
+    "git": "Install it with your system's package manager.",
+    "kubeconform": "Install a release from https://github.com/yannh/kubeconform, or run "
+    "`go install github.com/yannh/kubeconform/cmd/kubeconform@v0.7.0`, and put it on PATH.",
+    "kubectl": "Install it as https://kubernetes.io/docs/tasks/tools/ describes.",
+    "kustomize": "Install a release from https://github.com/kubernetes-sigs/kustomize, "
+    "or kubectl, which has it built in, and put it on PATH.",
+}
+
+
+def require(name: str) -> str:
+    """The path of a program, or a `UsageError` that says how to get it."""
+    if found := shutil.which(name):
+        return os.path.abspath(found)
+    raise UsageError(
+        f"{name} is not installed", _HOW_TO_GET.get(name, "Install it and put it on PATH.")
+    )
+
+
+def run(
+    command: Sequence[str | Path],
+    *,
+    stdin: str = "",
+    cwd: Path | None = None,
+    timeout: float = 600,
+) -> subprocess.CompletedProcess[str]:
+    """Runs a program to its end, without a shell. The caller judges its exit status."""
+    name, *arguments = map(str, command)
+    try:
+        return subprocess.run(
+            [require(name), *arguments],
+            input=stdin,
+            cwd=cwd,
+            timeout=timeout,
+            capture_output=True,
+            encoding="utf-8",
+            errors="replace",
+        )
+    except subprocess.TimeoutExpired:
+        raise GpufleetError(
+            f"{name} did not finish in {timeout:g} s",
+            f"Run `{' '.join([name, *arguments])}` yourself to see what it waits for.",
+        ) from None
+
+
+def cores() -> int:
+    """The cores that this process may use, which in a container can be fewer than it sees."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
