@@ -32,8 +32,9 @@ def wait_until(condition, what="the condition", timeout=60):
     return result
 
 
-def as_list(objects):
-    return json.dumps({"apiVersion": "v1", "kind": "List", "items": list(objects)})
+def as_stream(objects):
+    # Not a List, which kubectl would validate itself instead of asking the server.
+    return "\n".join(map(json.dumps, objects))
 
 
 class ControlPlane:
@@ -59,7 +60,7 @@ class ControlPlane:
     def apply(self, objects, *arguments, check=True):
         """Server-side apply with strict validation, in order, of dicts or of YAML text."""
         strict = ["--server-side", "--force-conflicts", "--validate=strict", "--filename=-"]
-        text = objects if isinstance(objects, str) else as_list(objects)
+        text = objects if isinstance(objects, str) else as_stream(objects)
         return self.kubectl("apply", *strict, *arguments, stdin=text, check=check)
 
     def get(self, *arguments):
@@ -69,7 +70,7 @@ class ControlPlane:
 
     def create_nodes(self, nodes):
         """Creates objects made by `node()`. Unlike apply, create keeps their status."""
-        self.kubectl("create", "--filename=-", stdin=as_list(nodes))
+        self.kubectl("create", "--filename=-", stdin=as_stream(nodes))
 
     def wait_for_namespace(self, name):
         """Waits for the default ServiceAccount, without which no pod is admitted."""

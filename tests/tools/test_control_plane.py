@@ -1,4 +1,7 @@
+import json
+
 from tests.support.control_plane import node, wait_until
+from tests.tools.schema_cases import CRD, INVALID, VALID
 
 
 def test_the_control_plane_admits_strictly_and_schedules(fresh_control_plane):
@@ -36,3 +39,21 @@ def test_the_control_plane_admits_strictly_and_schedules(fresh_control_plane):
 
     nodes = sorted(pod["spec"].get("nodeName", "") for pod in wait_until(decided))
     assert nodes == ["", "open", "open"]
+
+
+def test_the_api_server_agrees_with_the_strict_schemas(fresh_control_plane):
+    plane = fresh_control_plane
+    plane.apply([CRD])
+    wait_until(lambda: plane.apply(VALID[:1], "--dry-run=server", check=False).returncode == 0)
+    plane.apply(VALID, "--dry-run=server")
+    for invalid, fault in INVALID:
+        done = plane.apply([invalid], "--dry-run=server", "--output=json", check=False)
+        # In a few places the server drops an unknown field in silence, even when strict.
+        if done.returncode == 0:
+            path, _, message = fault.partition(": ")
+            assert message.startswith("unknown field"), fault
+            *parents, name = path.split(".")
+            stored = json.loads(done.stdout)
+            for parent in parents:
+                stored = stored[parent]
+            assert name not in stored, fault

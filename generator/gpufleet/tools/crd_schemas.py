@@ -94,8 +94,6 @@ def _convert(source: Json, *, close: bool = True, preserve: bool = False) -> Jso
             del schema["anyOf"]
     if types:
         schema["type"] = [*types, "null"] if source.get("nullable") else types
-    if source.get("nullable") and "enum" in schema and None not in schema["enum"]:
-        schema["enum"] = [*schema["enum"], None]
     return schema
 
 
