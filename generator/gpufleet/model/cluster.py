@@ -1,0 +1,247 @@
+"""What components, rules and capacity all read."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
+from typing import Literal
+
+from gpufleet.catalog.gpus import Gpu
+from gpufleet.catalog.stacks import Stack, stacks
+from gpufleet.findings import KeyPath
+from gpufleet.spec import types
+from gpufleet.spec.loading import Source
+
+Subnet = IPv4Network | IPv6Network
+Address = IPv4Address | IPv6Address
+
+# The key of an offer of whole GPUs; other offers are keyed by their MIG profile.
+WHOLE = "gpu"
+
+
+@dataclass(frozen=True)
+class Offer:
+    """One kind of GPU unit that each node of a pool gives out."""
+
+    key: str
+    resource: str
+    # GPUs or MIG instances on a node, and the nominal bytes of each.
+    devices: int
+    memory: int
+    sharing: types.SharingMode | None = None
+    replicas: int = 1
+    # How much of the resource one unit is: 1, except for Slurm's MPS percentages.
+    unit: int = 1
+
+    @property
+    def count(self) -> int:
+        """How much of the resource a node advertises."""
+        return self.devices * self.replicas * self.unit
+
+
+@dataclass(frozen=True)
+class Driver:
+    """The GPU driver's settings, with defaults and a pool's overrides applied."""
+
+    version: str
+    # False where the version and image are the stack's.
+    pinned: bool
+    image: str
+    kernel_module: str
+    preinstalled: bool
+    precompiled: bool
+    peermem: bool
+    gdrcopy: bool
+    parameters: dict[str, str]
+    auto_upgrade: bool
+    max_parallel: int
+    drain: bool | Literal["force"]
+
+
+@dataclass(frozen=True)
+class Network:
+    """What a rail's pods attach and request. With `perRail: false`, all rails have the same."""
+
+    index: int
+    name: str
+    resource_name: str
+    # With its prefix, as pods request it.
+    resource: str
+    subnet: Subnet | None
+    gateway: Address | None
+
+
+@dataclass(frozen=True)
+class Port:
+    """One port of a pool's nodes. It has an interface name or a PCI address."""
+
+    fabric: str
+    rail: int
+    interface: str | None
+    pci_address: str | None
+    network: Network
+    # The pods that it serves: its VFs, or the shared plugin's limit.
+    slots: int
+    policy_name: str
+
+    @property
+    def name(self) -> str:
+        return self.interface or self.pci_address or ""
+
+
+@dataclass(frozen=True)
+class Pool:
+    name: str
+    spec: types.Pool
+    gpu_id: str
+    gpu: Gpu
+    # Empty where nodes are found by pattern, selector or card.
+    nodes: list[str]
+    node_count: int
+    # The MIG instances of each GPU, by index; empty for a whole GPU.
+    layouts: list[dict[str, int]]
+    offers: list[Offer]
+    ports: list[Port]
+    # Every extended resource of one node, GPUs first.
+    advertised: dict[str, int]
+    # Kubernetes only, from here on.
+    config_name: str
+    mig_strategy: Literal["none", "single", "mixed"]
+    selector: dict[str, str]
+    # What a NodeFeatureRule sets on its nodes, or else what their provisioner must.
+    labels: dict[str, str]
+    found_by: Literal["name", "pattern", "card", "selector"]
+    tolerations: list[dict[str, str]]
+    driver: Driver | None
+
+    @property
+    def path(self) -> KeyPath:
+        return ("pools", self.name)
+
+    @property
+    def has_mig(self) -> bool:
+        return any(self.layouts)
+
+    @property
+    def uses_mps(self) -> bool:
+        return any(offer.sharing == "mps" for offer in self.offers)
+
+    def ports_on(self, fabric: str) -> list[Port]:
+        return [port for port in self.ports if port.fabric == fabric]
+
+
+@dataclass(frozen=True)
+class Fabric:
+    name: str
+    spec: types.Fabric
+    networks: list[Network]
+    excluded: list[Subnet]
+    routes: list[Subnet]
+
+    @property
+    def path(self) -> KeyPath:
+        return ("fabrics", self.name)
+
+    @property
+    def is_attached(self) -> bool:
+        """Whether pods get interfaces. The shared plugin without subnets gives devices alone."""
+        return self.spec.mode != "shared" or self.spec.subnets is not None
+
+
+@dataclass(frozen=True)
+class Tenant:
+    name: str
+    spec: types.Tenant
+    pools: list[str]
+    # A limit for every GPU resource of the cluster, or None for no quota.
+    quota: dict[str, int] | None
+
+    @property
+    def path(self) -> KeyPath:
+        return ("tenants", self.name)
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    spec: types.Workload
+    pool: Pool
+    offer: Offer
+    tenant: Tenant | None
+    namespace: str
+    fabric: Fabric | None
+    # One for each interface that a pod gets.
+    networks: list[Network]
+    # The extended resources of one GPU pod.
+    requests: dict[str, int]
+
+    @property
+    def path(self) -> KeyPath:
+        return ("workloads", self.name)
+
+    @property
+    def pods(self) -> int:
+        return self.spec.workers if self.spec.type == "mpi" else self.spec.replicas
+
+    @property
+    def owns_namespace(self) -> bool:
+        return self.tenant is None and self.spec.namespace is None
+
+    @property
+    def needs_privilege(self) -> bool:
+        """MPI runs sshd as root, and RDMA locks memory."""
+        return self.spec.type == "mpi" or self.fabric is not None
+
+
+@dataclass(frozen=True)
+class Operator:
+    """An operator that the spec needs. `key` is its key under `operators`."""
+
+    key: str
+    namespace: str
+    installed: bool
+    configured: bool
+
+
+@dataclass(frozen=True)
+class Cluster:
+    name: str
+    spec: types.Spec
+    source: Source
+    pools: dict[str, Pool]
+    fabrics: dict[str, Fabric]
+    tenants: dict[str, Tenant]
+    workloads: dict[str, Workload]
+    operators: dict[str, Operator]
+    driver: Driver | None
+    # False where an invalid entry is left out, so that whatever seems missing may be that entry.
+    complete: bool
+
+    @property
+    def is_openshift(self) -> bool:
+        return self.spec.platform == "openshift"
+
+    @property
+    def is_kube(self) -> bool:
+        return self.spec.platform in ("openshift", "kubernetes")
+
+    @cached_property
+    def stack(self) -> Stack:
+        return stacks()[self.spec.stack or ""]
+
+    @cached_property
+    def fabric_pools(self) -> list[Pool]:
+        """The pools with ports that gpufleet sets up."""
+        return [pool for pool in self.pools.values() if pool.ports]
+
+    def installs(self, key: str) -> bool:
+        return key in self.operators and self.operators[key].installed
+
+    def configures(self, key: str) -> bool:
+        return key in self.operators and self.operators[key].configured
+
+
+def version_tuple(version: str | None) -> tuple[int, ...]:
+    """`4.20.3` as (4, 20): patch releases change nothing here."""
+    return tuple(int(part) for part in (version or "").split(".")[:2] if part)

@@ -1,0 +1,130 @@
+"""A pool's MIG layout, resources, labels and tolerations."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from typing import Literal
+
+from gpufleet.catalog.gpus import Gpu, profile_memory_gb
+from gpufleet.model.cluster import WHOLE, Offer, Pool, Port
+from gpufleet.model.drivers import resolve_driver
+from gpufleet.model.gres import slurm_offers
+from gpufleet.spec import types
+from gpufleet.spec.quantities import GIB
+from gpufleet.spec.ranges import expand, indexes
+
+POOL_LABEL = "gpufleet.io/pool"
+PLUGIN_LABEL = "nvidia.com/device-plugin.config"
+MIG_LABEL = "nvidia.com/mig.config"
+MIG_STATE_LABEL = "nvidia.com/mig.config.state"
+MIG_DISABLED = "all-disabled"
+GPU_RESOURCE = "nvidia.com/gpu"
+
+
+def is_gpu_resource(resource: str) -> bool:
+    """VFs can have NVIDIA's prefix too, but their names hold neither a hyphen nor a dot."""
+    return resource.removesuffix(".shared") == GPU_RESOURCE or resource.startswith(
+        "nvidia.com/mig-"
+    )
+
+
+def resolve_pool(name: str, spec: types.Spec, card: tuple[str, Gpu], ports: list[Port]) -> Pool:
+    pool = spec.pools[name]
+    gpu_id, gpu = card
+    layouts = _layouts(pool)
+    strategy: Literal["none", "single", "mixed"] = pool.mig_strategy if any(layouts) else "none"
+    offers = _devices(gpu, layouts)
+    if spec.platform == "slurm":
+        offers, advertised = slurm_offers(pool, offers)
+    else:
+        if spec.platform != "workstation":
+            offers = [_as_advertised(offer, strategy, pool.sharing) for offer in offers]
+        advertised = {}
+        for offer in offers:
+            advertised[offer.resource] = advertised.get(offer.resource, 0) + offer.count
+    for port in ports:
+        resource = port.network.resource
+        is_shared = spec.fabrics[port.fabric].mode == "shared"
+        advertised[resource] = port.slots + (0 if is_shared else advertised.get(resource, 0))
+    nodes = expand(pool.nodes)
+    found_by = _found_by(pool)
+    config_name = pool.config_name or name
+    return Pool(
+        name=name,
+        spec=pool,
+        gpu_id=gpu_id,
+        gpu=gpu,
+        nodes=nodes,
+        node_count=len(nodes) or pool.node_count or 1,
+        layouts=layouts,
+        offers=offers,
+        ports=ports,
+        advertised=advertised,
+        config_name=config_name,
+        mig_strategy=strategy,
+        selector=pool.selector or {POOL_LABEL: name},
+        labels=_labels(name, pool, gpu, config_name, has_mig=any(layouts)),
+        found_by=found_by,
+        tolerations=[_toleration(taint) for taint in pool.tolerate],
+        driver=resolve_driver(spec, pool.driver),
+    )
+
+
+def _layouts(pool: types.Pool) -> list[dict[str, int]]:
+    layouts: list[dict[str, int]] = [{} for _ in range(pool.gpus_per_node)]
+    for group in pool.mig:
+        for index in indexes(group.devices, pool.gpus_per_node):
+            if index < pool.gpus_per_node:
+                layouts[index] = {name: n for name, n in sorted(group.profiles.items()) if n}
+    return layouts
+
+
+def _devices(gpu: Gpu, layouts: list[dict[str, int]]) -> list[Offer]:
+    instances: Counter[str] = Counter()
+    for layout in layouts:
+        instances.update(layout)
+    whole = layouts.count({})
+    return [
+        *([Offer(WHOLE, WHOLE, whole, gpu.memory_gb * GIB)] if whole else []),
+        *(Offer(p, p, n, profile_memory_gb(p) * GIB) for p, n in sorted(instances.items())),
+    ]
+
+
+def _as_advertised(offer: Offer, strategy: str, sharing: types.Sharing | None) -> Offer:
+    # NVIDIA/k8s-device-plugin internal/rm/device_map.go
+    is_plain = offer.key == WHOLE or strategy == "single"
+    resource = GPU_RESOURCE if is_plain else f"nvidia.com/mig-{offer.key.replace('+', '.')}"
+    if not sharing or (sharing.profiles is not None and offer.key not in sharing.profiles):
+        return replace(offer, resource=resource)
+    resource += ".shared" if sharing.rename else ""
+    return replace(offer, resource=resource, sharing=sharing.mode, replicas=sharing.replicas)
+
+
+def _found_by(pool: types.Pool) -> Literal["name", "pattern", "card", "selector"]:
+    if pool.nodes:
+        return "name"
+    if pool.node_pattern:
+        return "pattern"
+    return "selector" if pool.selector else "card"
+
+
+def _labels(
+    name: str, pool: types.Pool, gpu: Gpu, config_name: str, *, has_mig: bool
+) -> dict[str, str]:
+    has_rule = _found_by(pool) != "selector"
+    labels = {POOL_LABEL: name} if has_rule else {}
+    # Whole GPUs also work under the config for unlabelled nodes.
+    if has_rule or has_mig or pool.sharing:
+        labels[PLUGIN_LABEL] = config_name
+    if has_mig or gpu.mig_capable:
+        labels[MIG_LABEL] = config_name if has_mig else MIG_DISABLED
+    return labels | pool.labels
+
+
+def _toleration(taint: str) -> dict[str, str]:
+    pair, _, effect = taint.rpartition(":")
+    key, _, value = pair.partition("=")
+    if not value:
+        return {"key": key, "operator": "Exists", "effect": effect}
+    return {"key": key, "operator": "Equal", "value": value, "effect": effect}

@@ -1,0 +1,260 @@
+"""A typed spec to a cluster: looks up every name that one part gives of another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from gpufleet.catalog.gpus import find_gpu, profile_memory_gb
+from gpufleet.catalog.stacks import stacks
+from gpufleet.findings import Finding, KeyPath, Rule, count, listing, suggest
+from gpufleet.model.cluster import WHOLE, Cluster, Fabric, Network, Offer, Pool, Tenant, Workload
+from gpufleet.model.drivers import resolve_driver
+from gpufleet.model.fabrics import port_names, resolve_fabric, resolve_ports
+from gpufleet.model.operators import resolve_operators, vf_prefix
+from gpufleet.model.pools import GPU_RESOURCE, resolve_pool
+from gpufleet.spec import types
+from gpufleet.spec.formats import unknown_gpu
+from gpufleet.spec.loading import Source
+from gpufleet.spec.validation import INVALID_VALUE, MISSING_KEY, Mistake, dotted
+
+UNKNOWN_NAME = Rule(
+    "unknown-reference",
+    "error",
+    "A key names a pool, tenant or fabric that the spec does not define.",
+    "Correct the name, or define it.",
+)
+CONFLICT = Rule(
+    "keys-conflict",
+    "error",
+    "Two keys give different answers to one question, so one of them would be ignored.",
+    "Keep one of the two.",
+)
+PROFILE_NOT_OFFERED = Rule(
+    "profile-not-offered",
+    "error",
+    "A pod that asks for a resource which no node advertises stays Pending.",
+    "Name a profile that the pool's `mig` layout creates.",
+    "NVIDIA/k8s-device-plugin internal/rm/device_map.go",
+)
+NO_SUCH_RAIL = Rule(
+    "rail-not-available",
+    "error",
+    "A workload can attach only the rails that its pool has ports on.",
+    "Correct `fabric` or `rails`, or give the pool ports on that fabric.",
+)
+STACK_NOT_HERE = Rule(
+    "stack-not-on-platform",
+    "error",
+    "Before 26.7 the GPU Operator's chart always makes a ClusterPolicy of its own.",
+    'Use stack "26.7".',
+    "NVIDIA/gpu-operator deployments/gpu-operator/templates/clusterpolicy.yaml",
+)
+
+
+def resolve(spec: types.Spec, source: Source) -> tuple[Cluster | None, list[Finding]]:
+    """The cluster, without the entries that cannot be resolved, and why they cannot."""
+    resolver = _Resolver(spec, source)
+    cluster = resolver.cluster()
+    return cluster, [source.finding(mistake) for mistake in resolver.mistakes]
+
+
+def quota_resources(key: str, pools: Iterable[Pool]) -> list[str]:
+    """The resources that a quota's key means. `gpu` also covers MIG under the single strategy."""
+    return list(
+        dict.fromkeys(
+            offer.resource
+            for pool in pools
+            for offer in pool.offers
+            if offer.key == key or (key == WHOLE and offer.resource.startswith(GPU_RESOURCE))
+        )
+    )
+
+
+class _Resolver:
+    def __init__(self, spec: types.Spec, source: Source) -> None:
+        self.mistakes: list[Mistake] = []
+        self._spec = spec
+        self._source = source
+        self._fabrics: dict[str, Fabric] = {}
+        self._pools: dict[str, Pool] = {}
+        self._tenants: dict[str, Tenant] = {}
+
+    def cluster(self) -> Cluster | None:
+        spec = self._spec
+        if spec.stack and spec.platform not in stacks()[spec.stack].platforms:
+            self._refuse(STACK_NOT_HERE, ("stack",), f"stack {spec.stack} is only for OpenShift")
+            return None
+        self._fabrics = {name: resolve_fabric(name, spec, vf_prefix(spec)) for name in spec.fabrics}
+        self._pools = {name: pool for name in spec.pools if (pool := self._pool(name))}
+        self._tenants = {name: self._tenant(name) for name in spec.tenants}
+        workloads = {name: load for name in spec.workloads if (load := self._workload(name))}
+        return Cluster(
+            name=self._source.name,
+            spec=spec,
+            source=self._source,
+            pools=self._pools,
+            fabrics=self._fabrics,
+            tenants=self._tenants,
+            workloads=workloads,
+            operators=resolve_operators(spec),
+            driver=resolve_driver(spec),
+            complete=not self.mistakes and not self._source.broken,
+        )
+
+    def _refuse(self, rule: Rule, path: KeyPath, message: str, fix: str | None = None) -> None:
+        self.mistakes.append(Mistake(rule, path, message, fix))
+
+    def _check_name(self, section: str, name: str, path: KeyPath) -> None:
+        """An entry that is written but invalid has had its own finding."""
+        written = self._source.data.get(section, {})
+        if name not in written:
+            fix = suggest(name, written) if written else f"Define it under `{section}`."
+            self._refuse(UNKNOWN_NAME, path, f'there is no {section[:-1]} "{name}"', fix)
+
+    def _one_of(self, path: KeyPath, first: str, second: str) -> None:
+        if self._source.has(*path, first) and self._source.has(*path, second):
+            message = f"{dotted(path)} has both `{first}` and `{second}`"
+            self._refuse(CONFLICT, (*path, second), message)
+
+    def _pool(self, name: str) -> Pool | None:
+        pool, path = self._spec.pools[name], ("pools", name)
+        self._one_of(path, "nodes", "nodePattern")
+        self._one_of(path, "nodes", "nodeCount")
+        if not pool.nodes and not pool.node_count:
+            fix = "List them in `nodes`, or say how many to plan with in `nodeCount`."
+            self._refuse(MISSING_KEY, path, f"pool {name} does not say how many nodes it has", fix)
+        ports = []
+        for fabric_name, attached in pool.fabrics.items():
+            at = (*path, "fabrics", fabric_name)
+            self._check_name("fabrics", fabric_name, at)
+            self._one_of(at, "interfaces", "pciAddresses")
+            if fabric := self._fabrics.get(fabric_name):
+                if fabric.spec.mode != "existing" and not port_names(attached):
+                    fix = "Add `interfaces` or `pciAddresses`, with one port for each rail."
+                    self._refuse(MISSING_KEY, at, f"{dotted(at)} names no ports", fix)
+                ports += resolve_ports(name, attached, fabric)
+        card = find_gpu(pool.gpu, self._spec.gpu_models)
+        if not card:
+            self.mistakes.append(unknown_gpu(name, pool.gpu, list(self._spec.gpu_models)))
+            return None
+        return resolve_pool(name, self._spec, card, ports)
+
+    def _tenant(self, name: str) -> Tenant:
+        tenant = self._spec.tenants[name]
+        for index, pool in enumerate(tenant.pools or ()):
+            self._check_name("pools", pool, ("tenants", name, "pools", index))
+        pools = [p for p in self._pools.values() if tenant.pools is None or p.name in tenant.pools]
+        quota = None
+        if tenant.quota is not None:
+            quota = {offer.resource: 0 for pool in self._pools.values() for offer in pool.offers}
+            for key, limit in tenant.quota.items():
+                quota |= dict.fromkeys(quota_resources(key, pools), limit)
+        return Tenant(name, tenant, [pool.name for pool in pools], quota)
+
+    def _workload(self, name: str) -> Workload | None:
+        load, path = self._spec.workloads[name], ("workloads", name)
+        before = len(self.mistakes)
+        self._check_keys(load, path)
+        for section, value in (("tenant", load.tenant), ("fabric", load.fabric)):
+            if value:
+                self._check_name(f"{section}s", value, (*path, section))
+        pool = self._pool_of(load, path)
+        offer = self._offer_of(load, pool, path) if pool else None
+        tenant, fabric = self._tenants.get(load.tenant or ""), self._fabrics.get(load.fabric or "")
+        if not pool or not offer or (load.tenant and not tenant) or (load.fabric and not fabric):
+            return None
+        requests = {offer.resource: load.gpus * offer.unit}
+        networks = self._attach(load, pool, fabric, requests, path) if fabric else []
+        if len(self.mistakes) > before:
+            return None
+        namespace = load.tenant or load.namespace or name
+        return Workload(name, load, pool, offer, tenant, namespace, fabric, networks, requests)
+
+    def _check_keys(self, load: types.Workload, path: KeyPath) -> None:
+        """Keys that need or exclude each other."""
+        self._one_of(path, "tenant", "namespace")
+        if self._spec.platform == "slurm":
+            if load.type != "job":
+                message = f"Slurm runs jobs, not the type {load.type}"
+                self._refuse(INVALID_VALUE, (*path, "type"), message, "Use `type: job`.")
+            return
+        own_program = load.type == "mpi" and load.command
+        if not load.image and (load.type in ("job", "deployment") or own_program):
+            self._refuse(MISSING_KEY, path, f"{dotted(path)} needs `image`", "Add `image`.")
+        if load.type == "mpi" and load.image and not load.command:
+            fix = "Add the program that each rank runs, or remove `image` for the NCCL test."
+            self._refuse(MISSING_KEY, path, f"{dotted(path)} needs `command`", fix)
+        if load.rails and not load.fabric:
+            self._refuse(MISSING_KEY, (*path, "rails"), "`rails` needs `fabric`", "Add `fabric`.")
+        if load.expose and load.type == "deployment" and not load.port:
+            self._refuse(MISSING_KEY, (*path, "expose"), "`expose` needs `port`", "Add `port`.")
+        for name, volume in load.volumes.items():
+            at = (*path, "volumes", name)
+            for key in ("size", "storageClass", "accessMode"):
+                self._one_of(at, "claim", key)
+            if not volume.claim and not volume.size:
+                fix = "Add `claim` for a claim that exists, or `size` for a new one."
+                self._refuse(MISSING_KEY, at, f"{dotted(at)} has no storage", fix)
+
+    def _pool_of(self, load: types.Workload, path: KeyPath) -> Pool | None:
+        written = list(self._source.data["pools"])
+        if load.pool:
+            self._check_name("pools", load.pool, (*path, "pool"))
+        elif len(written) > 1:
+            message = f"{dotted(path)} needs `pool`, as there are {count(len(written), 'pool')}"
+            self._refuse(MISSING_KEY, path, message, f"Add `pool`: one of {listing(written)}.")
+            return None
+        return self._pools.get(load.pool or written[0])
+
+    def _offer_of(self, load: types.Workload, pool: Pool, path: KeyPath) -> Offer | None:
+        offers = {offer.key: offer for offer in pool.offers}
+        if load.profile is None:
+            if len({offer.resource for offer in pool.offers}) == 1:
+                return pool.offers[0]
+            message = f"{dotted(path)} needs `profile`, as pool {pool.name} offers several"
+            self._refuse(MISSING_KEY, path, message, f"Add `profile`: one of {listing(offers)}.")
+        elif load.profile not in offers:
+            wanted = (
+                pool.gpu.memory_gb if load.profile == WHOLE else profile_memory_gb(load.profile)
+            )
+            close = min(pool.offers, key=lambda offer: abs((offer.memory >> 30) - wanted))
+            message = f"pool {pool.name} offers {listing(offers)}, but not {load.profile}"
+            fix = f'Did you mean "{close.key}"? Otherwise add {load.profile} to the pool\'s `mig`.'
+            self._refuse(PROFILE_NOT_OFFERED, (*path, "profile"), message, fix)
+        return offers.get(load.profile or "")
+
+    def _attach(
+        self,
+        load: types.Workload,
+        pool: Pool,
+        fabric: Fabric,
+        requests: dict[str, int],
+        path: KeyPath,
+    ) -> list[Network]:
+        """The networks of a pod. Their resources are added to `requests`."""
+        is_existing = fabric.spec.mode == "existing"
+        ports = pool.ports_on(fabric.name)
+        rails = fabric.networks if is_existing else [port.network for port in ports]
+        if not is_existing and not ports:
+            message = f"pool {pool.name} has no ports on fabric {fabric.name}"
+            self._refuse(NO_SUCH_RAIL, (*path, "fabric"), message)
+            return []
+        if load.rails and not fabric.spec.per_rail:
+            message = f"fabric {fabric.name} has one resource for all ports, so none can be chosen"
+            fix = "Remove `rails`, or the fabric's `perRail: false`."
+            self._refuse(NO_SUCH_RAIL, (*path, "rails"), message, fix)
+        elif missing := [rail for rail in load.rails or () if rail >= len(rails)]:
+            message = f"pool {pool.name} has no rail {listing(missing)} on fabric {fabric.name}"
+            fix = f"The rails are 0 to {len(rails) - 1}." if rails else "Remove `rails`."
+            self._refuse(NO_SUCH_RAIL, (*path, "rails"), message, fix)
+        elif load.rails:
+            rails = [rails[rail] for rail in load.rails]
+        if is_existing:
+            requests |= fabric.spec.resources
+            return rails
+        if fabric.spec.mode == "shared":
+            # One unit of the shared plugin's resource brings all of that resource's ports.
+            rails = list(dict.fromkeys(rails))
+        for network in rails:
+            requests[network.resource] = requests.get(network.resource, 0) + 1
+        return rails if fabric.is_attached else []

@@ -1,0 +1,1 @@
+"""From built objects to files: bases, overlays, and the one writer."""

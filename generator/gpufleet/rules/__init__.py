@@ -1,0 +1,1 @@
+"""Rules: one module for each area, found automatically. A rule is a small function."""

@@ -1,0 +1,151 @@
+"""Declares rules, runs them, and applies `ignore`."""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from gpufleet import rules
+from gpufleet.findings import RULES, Finding, KeyPath, Place, Rule, Severity, suggest
+from gpufleet.model.capacity import Capacity, place
+from gpufleet.model.cluster import Cluster
+from gpufleet.targets.backends import load_backends
+from gpufleet.targets.built import Built
+
+KUBE = ("openshift", "kubernetes")
+ANYWHERE = (*KUBE, "slurm", "workstation")
+
+BAD_IGNORE = Rule(
+    "invalid-ignore",
+    "error",
+    "An `ignore` entry names no rule, or one without which nothing can be built.",
+    "Correct the id, or remove the entry.",
+)
+
+
+class Problem(NamedTuple):
+    """What a rule yields. `path` gives the finding its place, and tells which `ignore` applies."""
+
+    path: KeyPath
+    message: str
+    # Default: the rule's own fix.
+    fix: str | None = None
+    # For a place outside the spec, such as a carried manifest.
+    place: Place | None = None
+    # Another pool or workload whose `ignore` also silences this.
+    about: KeyPath = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What rules about the built result see: objects after patches, and what will run."""
+
+    cluster: Cluster
+    built: Built
+
+    @cached_property
+    def capacity(self) -> Capacity:
+        return place(self.cluster, self.built.demands, self.built.quotas)
+
+
+ModelCheck = Callable[[Cluster], Iterable[Problem]]
+OutcomeCheck = Callable[[Outcome], Iterable[Problem]]
+_MODEL: list[tuple[Rule, tuple[str, ...], ModelCheck]] = []
+_OUTCOME: list[tuple[Rule, tuple[str, ...], OutcomeCheck]] = []
+
+
+def declare(
+    id: str, severity: Severity, *, reason: str, fix: str, source: str, ignorable: bool = True
+) -> Rule:
+    """A rule that users may `ignore`, unless doing so could never give a working result."""
+    return Rule(id, severity, reason, fix, source, ignorable)
+
+
+def checks_model(rule: Rule, on: tuple[str, ...] = KUBE) -> Callable[[ModelCheck], ModelCheck]:
+    """Runs the function on each cluster of these platforms, also on one that is not complete."""
+
+    def register(check: ModelCheck) -> ModelCheck:
+        _MODEL.append((rule, on, check))
+        return check
+
+    return register
+
+
+def checks_outcome(
+    rule: Rule, on: tuple[str, ...] = KUBE
+) -> Callable[[OutcomeCheck], OutcomeCheck]:
+    """Runs the function on each cluster of these platforms that could be built."""
+
+    def register(check: OutcomeCheck) -> OutcomeCheck:
+        _OUTCOME.append((rule, on, check))
+        return check
+
+    return register
+
+
+@cache
+def load_rules() -> None:
+    for module in pkgutil.iter_modules(rules.__path__):
+        importlib.import_module(f"{rules.__name__}.{module.name}")
+
+
+def all_rules() -> dict[str, Rule]:
+    """Every rule by id, with those that the back ends declare."""
+    load_rules()
+    load_backends()
+    return dict(sorted(RULES.items()))
+
+
+def check_model(cluster: Cluster) -> list[Finding]:
+    load_rules()
+    findings = list(_check_ignores(cluster))
+    for rule, platforms, check in _MODEL:
+        if cluster.spec.platform in platforms:
+            findings += _findings(cluster, rule, check(cluster))
+    return findings
+
+
+def check_outcome(outcome: Outcome) -> list[Finding]:
+    load_rules()
+    findings: list[Finding] = []
+    for rule, platforms, check in _OUTCOME:
+        if outcome.cluster.spec.platform in platforms:
+            findings += _findings(outcome.cluster, rule, check(outcome))
+    return findings
+
+
+def _ignores(cluster: Cluster) -> dict[KeyPath, dict[str, str]]:
+    spec = cluster.spec
+    return {
+        (): spec.ignore,
+        **{("pools", name): pool.ignore for name, pool in spec.pools.items()},
+        **{("workloads", name): load.ignore for name, load in spec.workloads.items()},
+    }
+
+
+def _findings(cluster: Cluster, rule: Rule, problems: Iterable[Problem]) -> Iterator[Finding]:
+    ignores = None
+    for problem in problems:
+        ignores = ignores or _ignores(cluster)
+        scopes = ((), problem.path[:2], problem.about[:2])
+        if not (rule.ignorable and any(rule.id in ignores.get(scope, ()) for scope in scopes)):
+            where = problem.place or cluster.source.place(problem.path)
+            yield rule.at(where, problem.message, problem.fix, cluster.name)
+
+
+def _check_ignores(cluster: Cluster) -> Iterator[Finding]:
+    for scope, ignored in _ignores(cluster).items():
+        for rule_id in ignored:
+            rule = RULES.get(rule_id) or all_rules().get(rule_id)
+            where = cluster.source.place((*scope, "ignore", rule_id), key=True)
+            if rule is None:
+                ids = [known.id for known in all_rules().values() if known.ignorable]
+                fix = suggest(rule_id, ids, "Use an id that `gpufleet explain rules` lists.")
+                yield BAD_IGNORE.at(where, f'there is no rule "{rule_id}"', fix, cluster.name)
+            elif not rule.ignorable:
+                fix = "Remove this entry, and mend what the rule finds."
+                yield BAD_IGNORE.at(where, f"{rule_id} cannot be ignored", fix, cluster.name)

@@ -1,0 +1,1 @@
+"""Users' specs: reading with positions, inheritance, validation and the typed result."""

@@ -1,0 +1,14 @@
+"""Bounds on input. Each is checked before anything is expanded."""
+
+SPEC_BYTES = 1 << 20
+INPUT_BYTES = 64 << 20
+NESTING = 64
+SPEC_NODES = 100_000
+EXTENDS_DEPTH = 16
+EXTENDS_FILES = 256
+NAMES = 20_000
+REPLICAS = 100_000
+GPUS_PER_NODE = 64
+RAILS = 32
+VFS = 128
+TIME_SLICES = 1_000

@@ -1,0 +1,103 @@
+"""One file to a typed spec: read, merge, validate."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+from typing import Any
+
+import msgspec
+
+from gpufleet.findings import Finding, KeyPath, Place
+from gpufleet.spec.extends import merged_spec
+from gpufleet.spec.fields import LABEL
+from gpufleet.spec.formats import format_mistakes
+from gpufleet.spec.nodes import InvalidInput, Mapping, Scalar, locate, trail
+from gpufleet.spec.repository import Repository
+from gpufleet.spec.scalars import as_wanted, stray_keys
+from gpufleet.spec.schema import strict_schema
+from gpufleet.spec.types import Spec
+from gpufleet.spec.validation import INVALID_VALUE, Mistake, dotted, schema_mistakes
+
+# Sections whose entries stand alone, so that the others can be checked when one is invalid.
+_SEPARABLE = ("pools", "workloads", "tenants", "fabrics", "patches", "manifests")
+
+
+@dataclass(frozen=True)
+class Source:
+    """A merged spec as it was written: what findings point into."""
+
+    name: str
+    file: str
+    tree: Mapping
+    data: dict[str, Any]
+    # The (section, name) of each entry that was invalid, and is left out of the typed spec.
+    broken: set[KeyPath] = field(default_factory=set)
+
+    def place(self, path: KeyPath, *, key: bool = False) -> Place:
+        return locate(self.tree, path, key=key)
+
+    def has(self, *path: str | int) -> bool:
+        """Whether the key was written, here or in a parent, rather than left to its default."""
+        return sum(1 for _ in trail(self.tree, path)) == len(path)
+
+    def finding(self, mistake: Mistake) -> Finding:
+        place = self.place(mistake.path, key=mistake.at_key)
+        return mistake.rule.at(place, mistake.message, mistake.fix, self.name)
+
+
+@dataclass(frozen=True)
+class Loaded:
+    findings: list[Finding]
+    source: Source | None = None
+    spec: Spec | None = None
+
+
+def cluster_name(repository: Repository, file: str) -> str:
+    """A cluster's name is never inherited, so its own file tells it, valid or not."""
+    try:
+        documents, _ = repository.documents(file, Place(file))
+    except InvalidInput:
+        documents = []
+    name = documents[0].get("name") if documents and isinstance(documents[0], Mapping) else None
+    if isinstance(name, Scalar) and name.text and not name.is_null:
+        return name.text
+    return PurePosixPath(file).stem
+
+
+def load(repository: Repository, file: str) -> Loaded:
+    """The spec in `file`. With invalid entries it is partial; with other errors there is none."""
+    try:
+        tree, findings = merged_spec(repository, file)
+    except InvalidInput as error:
+        return Loaded(error.findings)
+    data = as_wanted(tree, strict_schema())
+    source = Source(cluster_name(repository, file), file, tree, data)
+    strays = {path: _stray(path) for path in stray_keys(tree)}
+    mistakes = [*schema_mistakes(data), *format_mistakes(data)]
+    mistakes = [*strays.values(), *(m for m in mistakes if m.path not in strays)]
+    findings += [source.finding(mistake) for mistake in mistakes]
+    if "name" not in data and not (len(source.name) <= 63 and re.fullmatch(LABEL, source.name)):
+        message = f"the file's stem, \"{source.name}\", cannot be a cluster's name"
+        fix = "Rename the file, or set `name`: up to 63 lower-case letters, digits and hyphens."
+        return Loaded([*findings, INVALID_VALUE.at(Place(file), message, fix)], source)
+    if any(len(m.path) < 2 or m.path[0] not in _SEPARABLE for m in mistakes):
+        return Loaded(findings, source)
+    source.broken.update(mistake.path[:2] for mistake in mistakes)
+    return Loaded(findings, source, _typed(data, source.broken))
+
+
+def _stray(path: KeyPath) -> Mistake:
+    message = f'in {dotted(path[:-1])}, "{path[-1]}" is read as a key without a value'
+    fix = 'Inside { }, a comma ends a value: quote the value ("a,b"). A key needs ": " and a value.'
+    return Mistake(INVALID_VALUE, path, message, fix, at_key=True)
+
+
+def _typed(data: dict[str, Any], broken: set[KeyPath]) -> Spec | None:
+    sound = dict(data)
+    for section in {str(path[0]) for path in broken}:
+        if not isinstance(data[section], dict):
+            return None
+        sound[section] = {k: v for k, v in data[section].items() if (section, k) not in broken}
+    return msgspec.convert(sound, Spec) if sound["pools"] else None

@@ -1,0 +1,119 @@
+"""The config repository: which files are clusters, and reading without leaving it."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import stat
+from pathlib import Path
+
+from gpufleet.findings import Finding, Place, Rule, UsageError
+from gpufleet.spec import limits
+from gpufleet.spec.nodes import InvalidInput, Node
+from gpufleet.spec.reader import TOO_LARGE, decode, parse
+
+CLUSTERS = "clusters"
+SPEC_SUFFIXES = (".yaml", ".yml", ".json")
+
+UNREADABLE = Rule(
+    "file-not-readable",
+    "error",
+    "A spec, or a file that it names, is missing or is not a plain file.",
+    "Give the path of a file, relative to the file that names it.",
+)
+OUTSIDE = Rule(
+    "path-outside-repository",
+    "error",
+    "A pull request could otherwise copy any file of the CI machine into the output.",
+    "Move the file into the repository, and name it by a relative path.",
+)
+FLUX_SYSTEM = Rule(
+    "flux-system-in-clusters",
+    "error",
+    "Flux takes all YAML under its bootstrap path for manifests, and specs are not manifests.",
+    "Bootstrap Flux at another path, such as --path=flux/<cluster>, and delete this folder.",
+    "fluxcd/flux2 pkg/manifestgen/sync/sync.go",
+)
+
+
+class Repository:
+    """Paths here are relative to the root, with forward slashes. Each file is parsed once."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root.resolve()
+        self._parsed: dict[tuple[str, int], tuple[list[Node], list[Finding]]] = {}
+
+    def spec_files(self) -> tuple[list[str], list[Finding]]:
+        """Every file that is a cluster, in order, and what is wrong with the folders."""
+        top = self.root / CLUSTERS
+        if not top.is_dir():
+            raise UsageError(
+                f"{self.root} has no {CLUSTERS}/ folder",
+                "Run this in a config repository, name one with -C, or start one: gpufleet init.",
+            )
+        if not top.resolve().is_relative_to(self.root):
+            return [], [OUTSIDE.at(Place(CLUSTERS), f"{CLUSTERS} links outside the repository")]
+        files, findings = [], []
+        for folder, folders, names in os.walk(top, onerror=_raise):
+            here = Path(folder).relative_to(self.root).as_posix()
+            for name in sorted(folders):
+                place = Place(f"{here}/{name}")
+                if name == "flux-system":
+                    findings.append(FLUX_SYSTEM.at(place, "Flux was bootstrapped into clusters/"))
+                elif _is_listed(name) and os.path.islink(os.path.join(folder, name)):
+                    fix = "Make it a real folder, or start its name with _."
+                    findings.append(UNREADABLE.at(place, "a linked folder is not searched", fix))
+            folders[:] = [name for name in folders if _is_listed(name) and name != "flux-system"]
+            files += [
+                f"{here}/{name}"
+                for name in names
+                if _is_listed(name) and name.lower().endswith(SPEC_SUFFIXES)
+            ]
+        return sorted(files), findings
+
+    def resolve(self, written: str, at: Place) -> str:
+        """The path of a file that the file at `at` names."""
+        written = written.replace("\\", "/")
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(at.file), written))
+        if path.split("/")[0] in ("", "..") or ".git" in path.split("/"):
+            raise InvalidInput(OUTSIDE.at(at, f'"{written}" is outside the repository'))
+        return path
+
+    def documents(
+        self, path: str, at: Place, max_bytes: int = limits.SPEC_BYTES
+    ) -> tuple[list[Node], list[Finding]]:
+        """The YAML documents of `path`. A file that cannot be opened is reported at `at`."""
+        if (path, max_bytes) not in self._parsed:
+            text = decode(self._read(path, at, max_bytes), path)
+            # Without aliases, a value takes at least two bytes.
+            most = limits.SPEC_NODES + (len(text) // 2 if max_bytes > limits.SPEC_BYTES else 0)
+            self._parsed[path, max_bytes] = parse(text, path, max_nodes=most)
+        return self._parsed[path, max_bytes]
+
+    def forget(self, path: str) -> None:
+        """Frees a cluster's own file, so that memory does not grow with the fleet."""
+        self._parsed.pop((path, limits.SPEC_BYTES), None)
+
+    def _read(self, path: str, at: Place, max_bytes: int) -> bytes:
+        try:
+            real = Path(os.path.realpath(self.root / path))
+            if not real.is_relative_to(self.root) or ".git" in real.relative_to(self.root).parts:
+                raise InvalidInput(OUTSIDE.at(at, f"{path} links outside the repository"))
+            status = real.stat()
+            if not stat.S_ISREG(status.st_mode):
+                raise InvalidInput(UNREADABLE.at(at, f"{path} is not a plain file"))
+            if status.st_size > max_bytes:
+                raise InvalidInput(TOO_LARGE.at(at, f"{path} is over {max_bytes >> 20} MiB"))
+            return real.read_bytes()
+        except (OSError, ValueError) as error:
+            reason = getattr(error, "strerror", None) or error
+            raise InvalidInput(UNREADABLE.at(at, f"cannot read {path}: {reason}")) from None
+
+
+def _is_listed(name: str) -> bool:
+    return not name.startswith(("_", "."))
+
+
+def _raise(error: OSError) -> None:
+    # A folder skipped in silence would make its clusters look deleted.
+    raise error

@@ -1,0 +1,1 @@
+"""Back ends: each turns the model into objects or files, and touches nothing outside."""
