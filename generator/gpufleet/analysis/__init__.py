@@ -1,0 +1,1 @@
+"""Commands that read specs or output and report on them."""

@@ -1,0 +1,245 @@
+"""Checks the written tree with the programs that will read it. It needs no specs."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from gpufleet.catalog.upstream import crd_files
+from gpufleet.findings import GpufleetError, UsageError, suggest
+from gpufleet.output.tree import BASES, HUB, OVERLAYS, read_listing
+from gpufleet.tools import crd_schemas, kubeconform, kustomize, process
+from gpufleet.tools.documents import Json, load_documents, split_documents
+from gpufleet.tools.schema_set import SchemaSet, kind_of
+from gpufleet.tools.violations import Violation
+
+_RENDER_AGAIN = "Run `gpufleet render`."
+
+
+@dataclass(frozen=True)
+class Problem:
+    """`folder` is relative to the repository. What does not apply is empty."""
+
+    message: str
+    fix: str
+    cluster: str = ""
+    folder: str = ""
+    object: str = ""
+    field: str = ""
+
+
+@dataclass
+class Report:
+    problems: list[Problem] = field(default_factory=list)
+    clusters: int = 0
+    folders: int = 0
+    objects: int = 0
+    # Folders of overlays/ without a file list, which gpufleet did not write.
+    foreign: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Rendered:
+    """A cluster's folder, with what its file list says."""
+
+    path: Path
+    about: Mapping[str, str]
+    files: Sequence[str]
+
+    def problem(self, path: Path, message: str, fix: str) -> Problem:
+        folder = path.relative_to(self.path.parents[1]).as_posix()
+        return Problem(message, fix, self.path.name, folder)
+
+
+@dataclass(frozen=True)
+class _Built:
+    """One object, as kustomize printed it."""
+
+    cluster: Rendered
+    folder: Path
+    text: str
+    manifest: Json
+
+
+def validate(
+    root: Path,
+    names: Sequence[str] = (),
+    own: Mapping[str, Json] | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Report:
+    """Validates the named clusters, or all. `own` holds the schemas of the user's own kinds."""
+    report = Report()
+    kustomized = []
+    for cluster in _select(root / OVERLAYS, names, report):
+        report.clusters += cluster.path.name != HUB
+        report.problems += _missing_files(cluster)
+        if cluster.about.get("platform") not in ("slurm", "workstation"):
+            kustomized.append(cluster)
+    if kustomized:
+        kustomize.command()
+        process.require("kubeconform")
+        _check_built(_build(kustomized, report, progress), own or {}, report)
+    report.problems.sort(key=lambda problem: (problem.cluster, problem.folder))
+    return report
+
+
+def validate_objects(
+    objects: Iterable[Json],
+    *,
+    platform: str = "kubernetes",
+    version: str | None = None,
+    stack: str | None = None,
+) -> list[Problem]:
+    """Checks objects in memory against the schemas of `validate`, and starts no process."""
+    objects = list(objects)
+    minor = kubernetes_minor(platform, version)
+    own, unusable = _schemas_among(objects)
+    schemas = SchemaSet(minor, crd_files(stack), own) if own else _upstream_set(minor, stack)
+    return [
+        Problem(found.message, found.fix, object=_label(manifest), field=found.field)
+        for index, manifest in enumerate(objects)
+        for found in schemas.violations(manifest) or unusable.get(index, [])
+    ]
+
+
+def kubernetes_minor(platform: str | None, version: str | None) -> int | None:
+    """N of the Kubernetes 1.N that a cluster runs, if its version is known."""
+    if not version:
+        return None
+    if not (match := re.match(r"v?\d+\.(\d{1,4})", version)):
+        raise GpufleetError(f'"{version}" is not a version of {platform}', _RENDER_AGAIN)
+    return int(match[1]) + (13 if platform == "openshift" else 0)
+
+
+@cache
+def _upstream_set(minor: int | None, stack: str | None) -> SchemaSet:
+    return SchemaSet(minor, crd_files(stack), {})
+
+
+def _select(overlays: Path, names: Sequence[str], report: Report) -> list[Rendered]:
+    folders = {path.name: path for path in sorted(overlays.glob("[!.]*")) if path.is_dir()}
+    folders.pop(BASES, None)
+    clusters = []
+    for name in dict.fromkeys(names or folders):
+        if name in folders and (listing := read_listing(folders[name])):
+            clusters.append(Rendered(folders[name], listing.about, listing.files))
+        elif names:
+            others = [other for other in folders if other != name]
+            raise UsageError(
+                f'overlays/ holds no rendered cluster "{name}"',
+                suggest(name, others, _RENDER_AGAIN),
+            )
+        else:
+            report.foreign.append(name)
+    if not clusters:
+        raise UsageError(
+            f"{overlays} holds no rendered cluster",
+            "Run `gpufleet render` first, or name the config repository with -C.",
+        )
+    return clusters
+
+
+def _missing_files(cluster: Rendered) -> list[Problem]:
+    return [
+        cluster.problem(path.parent, f"{path.name} is missing", _RENDER_AGAIN)
+        for path in (cluster.path / file for file in cluster.files)
+        if not path.is_file()
+    ]
+
+
+def _build(
+    clusters: Sequence[Rendered], report: Report, progress: Callable[[int, int], None]
+) -> list[_Built]:
+    # Only the hub has a kustomization in its own folder.
+    jobs = [
+        (cluster, folder)
+        for cluster in clusters
+        for folder in [cluster.path, *sorted(cluster.path.iterdir())]
+        if (folder / "kustomization.yaml").is_file()
+    ]
+    built = []
+    # Most objects are the same on many clusters, so each text is parsed once.
+    parse = cache(load_documents)
+    pool = ThreadPoolExecutor(process.cores())
+    try:
+        streams = [pool.submit(kustomize.build, folder) for _, folder in jobs]
+        for (cluster, folder), stream in zip(jobs, streams, strict=True):
+            try:
+                texts = split_documents(stream.result())
+                built += [_Built(cluster, folder, text, parse(text)[0]) for text in texts]
+            except kustomize.BuildError as error:
+                message = error.message.replace(f"{cluster.path.parents[1]}/", "")
+                report.problems.append(cluster.problem(folder, message, error.fix))
+            report.folders += 1
+            progress(report.folders, len(jobs))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    report.objects += len(built)
+    return built
+
+
+def _check_built(built: Sequence[_Built], given: Mapping[str, Json], report: Report) -> None:
+    """One run of kubeconform serves all the clusters that have the same schemas."""
+    by_cluster: dict[Path, list[_Built]] = defaultdict(list)
+    for item in built:
+        by_cluster[item.cluster.path].append(item)
+    groups: dict[tuple[int | None, str | None, frozenset[str]], list[_Built]] = defaultdict(list)
+    for items in by_cluster.values():
+        about = items[0].cluster.about
+        minor = kubernetes_minor(about.get("platform"), about.get("version"))
+        crds = frozenset(item.text for item in items if crd_schemas.is_crd(item.manifest))
+        groups[minor, about.get("stack"), crds] += items
+
+    for (minor, stack, _), items in groups.items():
+        manifests = {item.text: item.manifest for item in items}
+        own, unusable = _schemas_among(manifests.values())
+        faults = _faults(manifests, SchemaSet(minor, crd_files(stack), {**given, **own}))
+        texts = list(manifests)
+        faults = {texts[index]: found for index, found in unusable.items()} | faults
+        for item in items:
+            for found in faults.get(item.text, ()):
+                problem = item.cluster.problem(item.folder, found.message, found.fix)
+                report.problems.append(
+                    replace(problem, object=_label(item.manifest), field=found.field)
+                )
+
+
+def _faults(manifests: Mapping[str, Json], schemas: SchemaSet) -> dict[str, list[Violation]]:
+    """kubeconform gives the verdict. Its messages are terse, so refusals are explained here."""
+    kinds = {text: kind_of(manifest) for text, manifest in manifests.items()}
+    known = {kind: schema for kind in kinds.values() if (schema := schemas.schema(kind))}
+    refused = kubeconform.refusals([text for text in kinds if kinds[text] in known], known)
+    faults = {}
+    for text, kind in kinds.items():
+        if text in refused or kind not in known:
+            faults[text] = schemas.violations(manifests[text]) or [
+                Violation((), f"kubeconform says: {refused[text]}", "Mend the object or its CRD.")
+            ]
+    return faults
+
+
+def _schemas_among(
+    manifests: Iterable[Json],
+) -> tuple[dict[str, Json], dict[int, list[Violation]]]:
+    """The schemas of the CRDs among these objects, and by index what is wrong with the others."""
+    schemas: dict[str, Json] = {}
+    unusable = {}
+    for index, manifest in enumerate(manifests):
+        if crd_schemas.is_crd(manifest):
+            try:
+                schemas |= crd_schemas.convert(manifest)
+            except ValueError as error:
+                unusable[index] = [Violation((), f"this CRD cannot be used: {error}", "Mend it.")]
+    return schemas, unusable
+
+
+def _label(manifest: Json) -> str:
+    metadata = manifest.get("metadata")
+    metadata = metadata if isinstance(metadata, dict) else {}
+    name = "/".join(str(metadata[key]) for key in ("namespace", "name") if metadata.get(key))
+    return f"{manifest.get('kind')} {name}".strip()

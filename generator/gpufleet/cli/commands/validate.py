@@ -1,0 +1,83 @@
+"""`gpufleet validate`."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from gpufleet.cli.console import paint, printable, say
+from gpufleet.findings import count
+
+if TYPE_CHECKING:
+    from gpufleet.analysis.validate import Problem
+
+
+@click.command("validate")
+@click.argument("clusters", metavar="[CLUSTER]...", nargs=-1)
+@click.option(
+    "--crd",
+    "crds",
+    metavar="FILE_OR_DIR",
+    multiple=True,
+    type=click.Path(exists=True, path_type=Path),
+    help="CRDs for kinds that gpufleet has no schema for. May be repeated.",
+)
+@click.pass_obj
+def command(root: Path, clusters: tuple[str, ...], crds: tuple[Path, ...]) -> None:
+    """Build overlays/ with kustomize and check every object with kubeconform.
+
+    An unknown field fails, and so does a kind that has no schema. Schemas that are not in
+    the cache yet are downloaded. Exits with 1 if anything is invalid, and with 2 if a
+    program or a download is missing.
+
+    \b
+    Example:
+      gpufleet validate
+      gpufleet validate t4-lab --crd crds/
+    """
+    from gpufleet.analysis.validate import validate
+    from gpufleet.tools.own_crds import read_crds
+
+    own = read_crds(crds)
+    with _progress() as progress:
+        report = validate(root, clusters, own, progress)
+    for problem in report.problems:
+        click.echo(_describe(problem))
+    for name in report.foreign:
+        say(f"overlays/{name} was not validated: it has no .gpufleet.json")
+    scope = (
+        f"{count(report.objects, 'object')} in {count(report.folders, 'folder')} "
+        f"of {count(report.clusters, 'cluster')}"
+    )
+    if not report.problems:
+        say(f"Valid: {scope}.")
+        return
+    say(f"Invalid: {count(len(report.problems), 'error')} among {scope}.")
+    if any(problem.object for problem in report.problems):
+        say("Mend objects in the spec (see its `patches` and `manifests`), then render again.")
+    sys.exit(1)
+
+
+def _describe(problem: Problem) -> str:
+    parts = (problem.object, problem.field, problem.message)
+    what = printable(": ".join(part for part in parts if part))
+    where, fix = printable(problem.folder), printable(problem.fix)
+    return f"{where}: {paint('error', 'red')}: {what}\n  fix: {fix}"
+
+
+@contextmanager
+def _progress() -> Iterator[Callable[[int, int], None]]:
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Building", total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
