@@ -43,14 +43,18 @@ class Repository:
         self.root = root.resolve()
         self._parsed: dict[tuple[str, int], tuple[list[Node], list[Finding]]] = {}
 
-    def spec_files(self) -> tuple[list[str], list[Finding]]:
-        """Every file that is a cluster, in order, and what is wrong with the folders."""
+    def require_clusters(self) -> Path:
         top = self.root / CLUSTERS
         if not top.is_dir():
             raise UsageError(
                 f"{self.root} has no {CLUSTERS}/ folder",
                 "Run this in a config repository, name one with -C, or start one: gpufleet init.",
             )
+        return top
+
+    def spec_files(self) -> tuple[list[str], list[Finding]]:
+        """Every file that is a cluster, in order, and what is wrong with the folders."""
+        top = self.require_clusters()
         if not top.resolve().is_relative_to(self.root):
             return [], [OUTSIDE.at(Place(CLUSTERS), f"{CLUSTERS} links outside the repository")]
         files, findings = [], []

@@ -28,7 +28,7 @@ def strict_schema() -> Schema:
 
 def editor_schema() -> Schema:
     """What one file may hold before it is merged."""
-    schema = _lenient(strict_schema()) | {"title": "gpufleet cluster, as written"}
+    schema: Schema = _lenient(strict_schema()) | {"title": "gpufleet cluster, as written"}
     keys = schema["properties"]
     for holder in (
         schema,

@@ -134,9 +134,9 @@ def _word(error: Any, data: dict[str, Any]) -> Iterator[Mistake]:
     elif kind == "type":
         yield Mistake(INVALID_VALUE, path, *_wrong_type(path, value, schema))
     elif kind == "enum" and isinstance(value, str):
-        options = [json.dumps(option).strip('"') for option in schema["enum"]]
+        words = [json.dumps(option).strip('"') for option in schema["enum"]]
         message = f"{dotted(path)} cannot be {shown(value)}{odd_character(value)}"
-        yield Mistake(INVALID_VALUE, path, message, suggest(value, options))
+        yield Mistake(INVALID_VALUE, path, message, suggest(value, words))
     elif kind == "pattern":
         message, fix = _bad_text(value, schema)
         yield Mistake(INVALID_VALUE, path, f"{dotted(path)}: {message}", fix)

@@ -1,0 +1,1 @@
+"""OpenShift and Kubernetes: one module for each component."""

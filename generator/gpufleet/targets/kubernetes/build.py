@@ -1,0 +1,75 @@
+"""Builds a cluster's objects: components, users' own objects, the engine, then patches."""
+
+from __future__ import annotations
+
+from gpufleet.model.cluster import Cluster
+from gpufleet.spec.repository import Repository
+from gpufleet.targets.built import Built, Component, Origin
+from gpufleet.targets.kubernetes import argocd, flux, health_checks
+from gpufleet.targets.kubernetes.by_hand import source_files
+from gpufleet.targets.kubernetes.demands import demands, quotas
+from gpufleet.targets.kubernetes.engines import RETAINED_KINDS
+from gpufleet.targets.kubernetes.fabrics import fabrics
+from gpufleet.targets.kubernetes.gpu_policy import gpu_policy
+from gpufleet.targets.kubernetes.hashes import apply_hashes, mark_hashed
+from gpufleet.targets.kubernetes.manifests import carry
+from gpufleet.targets.kubernetes.namespaces import namespaces
+from gpufleet.targets.kubernetes.nfd import nfd
+from gpufleet.targets.kubernetes.nic_policy import nic_policy
+from gpufleet.targets.kubernetes.operators import operator_installs
+from gpufleet.targets.kubernetes.patches import apply_patches
+from gpufleet.targets.kubernetes.readme import readme
+from gpufleet.targets.kubernetes.sriov import sriov_config
+from gpufleet.targets.kubernetes.workloads import workloads
+
+
+def components(cluster: Cluster) -> list[Component]:
+    """Every component that the spec itself gives, in sync order."""
+    installs = operator_installs(cluster)
+    nfd_first = [component for component in installs if component.name == "nfd-operator"]
+    everything = [
+        namespaces(cluster),
+        *nfd_first,
+        *nfd(cluster),
+        *installs[len(nfd_first) :],
+        *sriov_config(cluster),
+        *nic_policy(cluster),
+        *fabrics(cluster),
+        *gpu_policy(cluster),
+        *workloads(cluster),
+    ]
+    return [component for component in everything if component.objects or component.source]
+
+
+def build(cluster: Cluster, repository: Repository) -> Built:
+    built = Built(components(cluster))
+    _note_origins(built)
+    mark_hashed(built)
+    carry(cluster, repository, built)
+    _deliver(cluster, built)
+    apply_patches(cluster, built)
+    apply_hashes(built)
+    built.demands, built.quotas = demands(cluster, built), quotas(built)
+    if cluster.spec.gitops is None:
+        built.files |= source_files(built.components)
+    built.files["README.md"] = readme(cluster, built)
+    return built
+
+
+def _note_origins(built: Built) -> None:
+    for component in built.components:
+        for obj in component.objects:
+            built.origins.setdefault(id(obj), Origin(component.path))
+
+
+def _deliver(cluster: Cluster, built: Built) -> None:
+    gitops = cluster.spec.gitops
+    if gitops is None:
+        return
+    engine = flux if gitops.engine == "flux" else argocd
+    built.components += engine.deliver(cluster, gitops, built.components)
+    _note_origins(built)
+    for obj in built.objects(*RETAINED_KINDS):
+        engine.retain(obj)
+    if engine is argocd and not gitops.hub:
+        built.files[health_checks.FILE] = health_checks.health_checks(cluster)

@@ -1,0 +1,146 @@
+"""What a cluster needs that no manifest of ours can provide, as lines of Markdown."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+from gpufleet.markdown import code
+from gpufleet.model.cluster import Cluster
+from gpufleet.targets.kubernetes.engines import engine_namespace, root_name
+
+
+def prerequisites(cluster: Cluster) -> Iterator[str]:
+    for section in (_engine, _operators, _nodes, _hosts, _fabrics, _named_objects, _workloads):
+        yield from section(cluster)
+
+
+def _codes(words: Iterable[str]) -> str:
+    return ", ".join(map(code, words))
+
+
+def _engine(cluster: Cluster) -> Iterator[str]:
+    gitops = cluster.spec.gitops
+    if gitops is None:
+        return
+    where = f"in the namespace {code(engine_namespace(cluster))}"
+    if gitops.engine == "argocd":
+        product = "Argo CD 3.2 (OpenShift GitOps 1.20)" if cluster.is_openshift else "Argo CD 3.2"
+        yield f"{product} or newer {where}, able to read {code(gitops.repo)}."
+        if gitops.project:
+            yield (
+                f"The AppProject {code(gitops.project)}, which must allow every source in `sync/`, "
+                "every namespace and cluster-scoped kinds."
+            )
+    elif gitops.source:
+        yield f"Flux 2.7 or newer, and the GitRepository {code(gitops.source)}, {where}."
+    else:
+        yield (
+            f"Flux 2.7 or newer {where}. For a private repository, set `gitops.source`, or patch "
+            f"a `secretRef` into the GitRepository {code(root_name(cluster))}."
+        )
+
+
+def _operators(cluster: Cluster) -> Iterator[str]:
+    for key, operator in cluster.operators.items():
+        if not operator.installed:
+            what = "installed" if operator.configured else "installed and configured"
+            yield f"The {key} operator, {what} by someone else in {code(operator.namespace)}."
+    if not (cluster.installs("nfd") or (cluster.is_openshift and cluster.configures("nfd"))):
+        yield (
+            "NFD's workers must tolerate the nodes' taints, and label the PCI classes 02, 03 and "
+            "12 by vendor alone."
+        )
+
+
+def _nodes(cluster: Cluster) -> Iterator[str]:
+    for pool in cluster.pools.values():
+        if pool.labels and (pool.found_by == "selector" or not cluster.configures("nfd")):
+            labels = _codes(f"{key}={value}" for key, value in pool.labels.items())
+            yield f"The provisioner of pool {pool.name} must label its nodes: {labels}."
+        if pool.spec.tolerate:
+            yield f"The taints of pool {pool.name}: {_codes(pool.spec.tolerate)}."
+        if any(ports.externally_managed for ports in pool.spec.fabrics.values()):
+            yield f"The VFs of pool {pool.name}, with their MTU and link type, at every boot."
+
+
+def _hosts(cluster: Cluster) -> Iterator[str]:
+    spec = cluster.spec
+    if spec.driver.preinstalled:
+        yield "The NVIDIA driver on every GPU node."
+    if spec.toolkit.preinstalled:
+        yield (
+            "The container toolkit on every GPU node, with a runtime handler `nvidia`, CDI turned "
+            "on and `/usr/bin/nvidia-ctk`. Its `config.toml` decides about isolation."
+        )
+    elif not cluster.is_openshift:
+        yield "A container runtime with CDI on every GPU node: containerd 1.7 or newer, or CRI-O."
+    if spec.distribution == "gke":
+        yield (
+            "GKE node pools made with `gpu-driver-version=disabled` and the label "
+            "`gke-no-default-nvidia-gpu-device-plugin=true`."
+        )
+    if spec.proxy:
+        yield "The proxy settings of the nodes' container runtime, and of the sync engine."
+
+
+def _fabrics(cluster: Cluster) -> Iterator[str]:
+    spec = cluster.spec
+    for fabric in cluster.fabrics.values():
+        if fabric.spec.mode == "existing":
+            names = [*fabric.spec.resources, *(network.name for network in fabric.networks)]
+            yield f"Fabric {fabric.name}, with {_codes(names)}."
+        elif fabric.spec.link == "infiniband":
+            yield f"A subnet manager on fabric {fabric.name}, with `defmember=full` partitions."
+        else:
+            yield f"The switches of fabric {fabric.name}: lossless RoCE, MTU, VLANs and gateways."
+    if "sriov" in cluster.operators:
+        firmware = ", and VFs and link type set in the NICs' firmware" if spec.secure_boot else ""
+        yield f"ConnectX or BlueField ports, with SR-IOV and the IOMMU on in the BIOS{firmware}."
+    if cluster.fabric_pools and spec.nic_driver.preinstalled:
+        yield "The NIC driver on every node of a fabric."
+    if cluster.fabric_pools and not cluster.is_openshift:
+        yield (
+            "A CNI that leaves Multus's configuration alone (for Cilium, `cni.exclusive=false`), "
+            "with its files in `/opt/cni/bin` and `/etc/cni/net.d`; for other folders set "
+            "`operator.cniBinDirectory` and `cniNetworkDirectory` in `operators.network.values`."
+        )
+
+
+def _named_objects(cluster: Cluster) -> Iterator[str]:
+    spec = cluster.spec
+    drivers = [op.namespace for key, op in cluster.operators.items() if key in ("gpu", "network")]
+    if spec.pull_secrets:
+        names = _codes(spec.pull_secrets)
+        yield f"The pull secrets {names}, in each operator's and workload's namespace."
+    if spec.airgap and spec.airgap.package_repo_config:
+        name = code(spec.airgap.package_repo_config)
+        yield f"The ConfigMap {name}, with the package mirror's files, in {_codes(drivers)}."
+    if spec.proxy and spec.proxy.ca_config_map:
+        downloads = [
+            w.namespace for w in cluster.workloads.values() if w.spec.type == "stable-diffusion"
+        ]
+        name = code(spec.proxy.ca_config_map)
+        yield f"The ConfigMap {name}, with the proxy's CA, in {_codes(drivers + downloads)}."
+
+
+def _workloads(cluster: Cluster) -> Iterator[str]:
+    for load in cluster.workloads.values():
+        spec = load.spec
+        secrets = [value.secret for value in spec.env.values() if not isinstance(value, str)]
+        claims = [volume.claim for volume in spec.volumes.values() if volume.claim]
+        needs = [f"the Secret {code(name)}" for name in dict.fromkeys(secrets + spec.pull_secrets)]
+        needs += [f"the claim {code(name)}" for name in claims]
+        if spec.namespace:
+            level = ", at the Pod Security level `privileged`" if load.needs_privilege else ""
+            needs.insert(0, f"the namespace {code(spec.namespace)}{level}")
+        if spec.type == "mpi" and spec.image:
+            needs.append(
+                "an image with Open MPI, ssh and sshd that runs as root, `/var/run/sshd`, "
+                "`StrictHostKeyChecking no`, `UserKnownHostsFile /dev/null` and `StrictModes no`"
+            )
+        if spec.type == "stable-diffusion" and spec.expose:
+            needs.append("something that keeps strangers out, as the server has no login")
+        if spec.expose and not cluster.is_openshift:
+            needs.append("a default IngressClass")
+        if needs:
+            yield f"For workload {load.name}: {'; '.join(needs)}."
