@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Container
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -72,14 +73,18 @@ def read_listing(folder: Path) -> Listing | None:
     return parse_listing(path.read_bytes(), str(path))
 
 
-def written_folders(overlays: Path) -> dict[str, Listing]:
+def written_folders(overlays: Path, skip: Container[str] = ()) -> dict[str, Listing]:
     """Every folder that has a file list, by its path below overlays/."""
     found = {}
     for prefix in ("", f"{BASES}/"):
         parent = overlays / prefix
-        if parent.is_dir() and not parent.is_symlink():
+        if parent.is_dir() and not parent.is_symlink() and not overlays.is_symlink():
             for entry in sorted(os.scandir(parent), key=lambda entry: entry.name):
                 is_folder = entry.is_dir(follow_symlinks=False) and entry.name[0] != "."
-                if is_folder and (listing := read_listing(Path(entry.path))):
+                if (
+                    is_folder
+                    and prefix + entry.name not in skip
+                    and (listing := read_listing(Path(entry.path)))
+                ):
                     found[prefix + entry.name] = listing
     return found

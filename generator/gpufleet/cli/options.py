@@ -1,0 +1,29 @@
+"""Arguments and options that several commands take."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from gpufleet.findings import GpufleetError
+
+
+def complete_cluster(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    from gpufleet.spec.loading import cluster_name
+    from gpufleet.spec.repository import Repository
+
+    repository = Repository(Path(ctx.find_root().params.get("root") or "."))
+    try:
+        files, _ = repository.spec_files()
+    except (GpufleetError, OSError):
+        return []
+    names = (cluster_name(repository, file) for file in files)
+    return [name for name in names if name.startswith(start)]
+
+
+clusters = click.argument(
+    "names", metavar="[CLUSTER]...", nargs=-1, shell_complete=complete_cluster
+)
+cluster = click.argument("name", metavar="CLUSTER", shell_complete=complete_cluster)
+strict = click.option("--strict", is_flag=True, help="Fail on warnings too.")

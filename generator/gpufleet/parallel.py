@@ -1,0 +1,86 @@
+"""Runs one function over many items on every core, with results in the items' order."""
+
+from __future__ import annotations
+
+import gc
+import os
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+from gpufleet.findings import GpufleetError, UsageError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+# Called with the number of items done and the number in all.
+Progress = Callable[[int, int], None]
+
+# Below this many items for each, starting workers costs more than it saves.
+_ITEMS_PER_WORKER = 16
+_work: Callable[[Any], Any]
+
+
+def worker_count(items: int) -> int:
+    """`GPUFLEET_JOBS` overrides the choice."""
+    if not hasattr(os, "fork"):
+        return 1
+    if wanted := os.environ.get("GPUFLEET_JOBS"):
+        if not (wanted.isascii() and wanted.isdigit() and int(wanted[:9])):
+            raise UsageError(f'GPUFLEET_JOBS is "{wanted}"', "Set it to 1 or more, or unset it.")
+        return max(min(int(wanted[:9]), items), 1)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max(min(cores or 1, items // _ITEMS_PER_WORKER), 1)
+
+
+def map_in_order(
+    work: Callable[[Item], Result], items: Sequence[Item], progress: Progress | None = None
+) -> Iterator[Result]:
+    workers = worker_count(len(items))
+    results = map(work, items) if workers == 1 else _forked(work, items, workers)
+    for done, result in enumerate(results, 1):
+        if progress:
+            progress(done, len(items))
+        yield result
+
+
+def _forked(
+    work: Callable[[Item], Result], items: Sequence[Item], workers: int
+) -> Iterator[Result]:
+    import multiprocessing
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+    # Workers inherit the modules, schema and parent files that the first item loads.
+    yield work(items[0])
+    gc.freeze()
+    context = multiprocessing.get_context("fork")
+    pool = ProcessPoolExecutor(workers, context, initializer=_start, initargs=(work, os.getpid()))
+    try:
+        yield from pool.map(_run, items[1:], chunksize=max(min(len(items) // workers // 8, 16), 1))
+    except BrokenProcessPool:
+        fix = "If memory ran out, try again with GPUFLEET_JOBS=1."
+        raise GpufleetError("a worker process was killed", fix) from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _start(work: Callable[[Any], Any], parent: int) -> None:
+    import threading
+
+    global _work
+    _work = work
+    # Ctrl-C reaches every process of the group, and the parent alone answers it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+
+
+def _end_with(parent: int) -> None:
+    """A worker whose parent is killed would wait for work for ever, and keep the parent's lock."""
+    import time
+
+    while os.getppid() == parent:
+        time.sleep(0.2)
+    os._exit(1)
+
+
+def _run(item: Any) -> Any:
+    return _work(item)

@@ -1,0 +1,123 @@
+"""The whole way from a spec to its tree, for one cluster and for a fleet."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Generic, TypeVar
+
+from gpufleet.findings import Finding, Place, Rule, UsageError, has_errors, suggest
+from gpufleet.model.resolve import resolve
+from gpufleet.output.overlays import cluster_tree
+from gpufleet.output.tree import Tree
+from gpufleet.parallel import Progress, map_in_order
+from gpufleet.rules.engine import Outcome, check_model, check_outcome, load_rules
+from gpufleet.spec.loading import Source, cluster_name, load
+from gpufleet.spec.repository import Repository
+from gpufleet.targets.backends import backend_of
+
+T = TypeVar("T")
+
+DUPLICATE_CLUSTER = Rule(
+    "duplicate-cluster",
+    "error",
+    "Two clusters of one name would be written to one folder.",
+    "Rename one of the files, or give it a `name`.",
+)
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """How far one spec came. `outcome` is there if it could be built, even with errors."""
+
+    name: str
+    file: str
+    findings: list[Finding]
+    source: Source | None = None
+    outcome: Outcome | None = None
+
+    def tree(self) -> Tree | None:
+        if self.outcome is None or has_errors(self.findings):
+            return None
+        return cluster_tree(self.outcome.cluster, self.outcome.built)
+
+
+def compile_cluster(repository: Repository, file: str) -> Compiled:
+    """read, merge, validate -> resolve -> model rules -> build, patch -> outcome rules"""
+    loaded = load(repository, file)
+    findings, outcome = list(loaded.findings), None
+    if loaded.spec and loaded.source:
+        cluster, unresolved = resolve(loaded.spec, loaded.source)
+        findings += unresolved + (check_model(cluster) if cluster else [])
+        if cluster and cluster.complete:
+            outcome = Outcome(cluster, backend_of(cluster).build(cluster, repository))
+            findings += outcome.built.findings + check_outcome(outcome)
+    name = cluster_name(repository, file)
+    findings = in_order(replace(finding, cluster=name) for finding in findings)
+    return Compiled(name, file, findings, loaded.source, outcome)
+
+
+@dataclass(frozen=True)
+class Fleet(Generic[T]):
+    findings: list[Finding]
+    # What was kept of each chosen cluster, by name, in the order of their files.
+    results: dict[str, T]
+    # The name of every cluster that has a spec, chosen or not.
+    names: frozenset[str]
+
+
+def compile_fleet(
+    repository: Repository,
+    names: Sequence[str],
+    keep: Callable[[Compiled], T],
+    progress: Progress | None = None,
+) -> Fleet[T]:
+    """Compiles the named clusters, or all. Large fleets use every core.
+
+    `keep` runs beside the compiler, and what it returns is pickled: keep it small.
+    """
+    files, findings = repository.spec_files()
+    named = {file: cluster_name(repository, file) for file in files} if names else {}
+    for name in names:
+        if name not in named.values():
+            fix = suggest(name, named.values()) if named else "Add a spec to clusters/."
+            raise UsageError(f'there is no cluster "{name}"', fix)
+    chosen = [file for file in files if not names or named[file] in names]
+    load_rules()
+    results = {}
+    work = partial(_compile_and_keep, repository, keep)
+    for file, (name, found, kept) in zip(chosen, map_in_order(work, chosen, progress), strict=True):
+        named[file], results[name] = name, kept
+        findings += found
+    findings += _duplicates(named, results.keys())
+    return Fleet(in_order(findings), results, frozenset(named.values()))
+
+
+def compile_one(repository: Repository, name: str) -> Compiled:
+    """One cluster by name, with the findings of the repository that concern it."""
+    fleet = compile_fleet(repository, [name], lambda compiled: compiled)
+    return replace(fleet.results[name], findings=fleet.findings)
+
+
+def _compile_and_keep(
+    repository: Repository, keep: Callable[[Compiled], T], file: str
+) -> tuple[str, list[Finding], T]:
+    compiled = compile_cluster(repository, file)
+    repository.forget(file)
+    return compiled.name, compiled.findings, keep(compiled)
+
+
+def _duplicates(named: dict[str, str], chosen: Iterable[str]) -> list[Finding]:
+    first: dict[str, str] = {}
+    return [
+        DUPLICATE_CLUSTER.at(Place(file), f"{first[name]} is also cluster {name}", cluster=name)
+        for file, name in named.items()
+        if first.setdefault(name, file) != file and name in chosen
+    ]
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(
+        dict.fromkeys(findings), key=lambda f: (f.file, f.line, f.column, f.cluster or "", f.rule)
+    )

@@ -1,0 +1,104 @@
+"""Brings overlays/ in line with clusters/, or says how the two differ."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import cast
+
+from gpufleet.findings import Finding, Place, Rule, has_errors, listing
+from gpufleet.output.changes import FolderChange, compare, removal
+from gpufleet.output.overlays import base_tree
+from gpufleet.output.tree import LISTING, OVERLAYS, Listing, base_folder, written_folders
+from gpufleet.output.writer import locked, write
+from gpufleet.parallel import Progress
+from gpufleet.pipeline import Compiled, compile_fleet, in_order
+from gpufleet.spec.repository import Repository
+from gpufleet.spec.types import Platform
+
+ORPHAN = Rule(
+    "spec-is-gone",
+    "error",
+    "Deleting a cluster's folder makes its engine delete the workloads, so it takes a flag.",
+    "Restore the spec, or remove the folder with `gpufleet render --prune`.",
+)
+SHARED_BASE = Rule(
+    "base-is-shared",
+    "error",
+    "Rendering some clusters must never change what the others build.",
+    "Run `gpufleet render` without naming clusters.",
+)
+
+
+@dataclass(frozen=True)
+class Rendered:
+    findings: list[Finding]
+    clusters: list[str]
+    # The files that differed, each with `create`, `update` or `delete`. Empty after an error.
+    changes: dict[str, str] = field(default_factory=dict)
+
+
+def render(
+    root: Path,
+    names: Sequence[str] = (),
+    *,
+    dry_run: bool = False,
+    prune: bool = False,
+    strict: bool = False,
+    progress: Progress | None = None,
+) -> Rendered:
+    """Writes nothing at all if there is an error or, with `strict`, a warning."""
+    repository = Repository(root)
+    root = repository.root
+    repository.require_clusters()
+    with locked(root, shared=dry_run):
+        fleet = compile_fleet(repository, names, partial(_compare, root), progress)
+        findings, clusters = list(fleet.findings), list(fleet.results)
+        if has_errors(findings) or (strict and findings):
+            return Rendered(findings, clusters)
+        changes = [change for change in fleet.results.values() if change]
+        others = written_folders(root / OVERLAYS, skip=fleet.results.keys())
+        for name in [name for name in others if name[0] != "_" and name not in fleet.names]:
+            if prune:
+                changes.append(removal(root, name, others.pop(name)))
+            elif not names:
+                place = Place(f"{OVERLAYS}/{name}/{LISTING}")
+                findings.append(ORPHAN.at(place, f"cluster {name} has no spec", cluster=name))
+        changes = _base_changes(root, changes, others) + changes
+        findings += [conflict for change in changes for conflict in change.conflicts]
+        if has_errors(findings):
+            return Rendered(in_order(findings), clusters)
+        paths = [change.paths() for change in changes]
+        if not dry_run:
+            write(root, [change for change, some in zip(changes, paths, strict=True) if some])
+    return Rendered(findings, clusters, {k: verb for some in paths for k, verb in some.items()})
+
+
+def _compare(root: Path, compiled: Compiled) -> FolderChange | None:
+    tree = compiled.tree()
+    return compare(root, tree) if tree else None
+
+
+def _base_changes(
+    root: Path, changes: list[FolderChange], others: dict[str, Listing]
+) -> list[FolderChange]:
+    """Writes the bases that the rendered clusters use, and removes those that nothing uses."""
+    wanted = {base_folder(change.new.about): change.new.about for change in changes if change.new}
+    users: dict[str | None, list[str]] = {}
+    for name, other in others.items():
+        users.setdefault(base_folder(other.about), []).append(name)
+    bases = []
+    for folder, about in wanted.items():
+        if folder is None:
+            continue
+        change = compare(root, base_tree(cast(Platform, about["platform"]), about["stack"]))
+        if change.old and change.paths() and folder in users:
+            message = f"{folder} would change, and {listing(users[folder])} also build on it"
+            change.conflicts.append(
+                SHARED_BASE.at(Place(f"{OVERLAYS}/{folder}/{LISTING}"), message)
+            )
+        bases.append(change)
+    unused = [name for name in others if "/" in name and name not in wanted and name not in users]
+    return bases + [removal(root, name, others[name]) for name in unused]
