@@ -1,0 +1,1 @@
+"""What a change to the specs will do to each cluster."""
