@@ -1,0 +1,115 @@
+"""A Node's GPUs, read back from what GPU Feature Discovery and the device plugin put on it.
+
+NVIDIA/k8s-device-plugin internal/lm (labels) and internal/rm (resources).
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any, Literal
+
+from gpufleet.model.cluster import WHOLE
+from gpufleet.model.pools import GPU_RESOURCE, is_gpu_resource
+
+_MIG = "nvidia.com/mig-"
+_PRODUCT = re.compile(r"(.*?)(?:-MIG-(INVALID|[0-9][^A-Z]*?))?(-SHARED)?", re.DOTALL)
+# Signs of a card on a node whose driver has not come up, so that it has no other label yet.
+_PRESENT = (
+    "nvidia.com/gpu.present",
+    *(f"feature.node.kubernetes.io/pci-{kind}10de.present" for kind in ("", "0300_", "0302_")),
+)
+_COUNT = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,3})?)([kMG]?)")
+_FACTORS = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9}
+
+
+@dataclass(frozen=True)
+class NodeGpus:
+    # The card's product label without -MIG-... and -SHARED; None until the node is labelled.
+    product: str | None
+    # Physical GPUs. None where the node does not tell, as under the `single` strategy.
+    count: int | None
+    # Whole GPUs under `gpu`, and MIG instances under their profile, before sharing.
+    devices: dict[str, int]
+    # `none` wherever no GPU is cut up, whatever the plugin's setting.
+    strategy: Literal["none", "single", "mixed"]
+    # The plugin found GPUs that break the rules of `single`, and offers none.
+    invalid_mig: bool
+    sharing: Literal["time-slicing", "mps"] | None
+    # The shares of each device, for those keys of `devices` that are shared.
+    replicas: dict[str, int]
+    renamed: bool
+    # The GPU resources that pods can get now.
+    resources: dict[str, int]
+
+    @property
+    def instances(self) -> dict[str, int]:
+        return {key: n for key, n in self.devices.items() if key != WHOLE}
+
+
+def node_resources(node: Mapping[str, Any], section: str = "allocatable") -> dict[str, int]:
+    """A Node's extended resources. The kubelet keeps a withdrawn one at 0; those are left out."""
+    status = node.get("status")
+    amounts = status.get(section) if isinstance(status, dict) else None
+    if not isinstance(amounts, dict):
+        return {}
+    return {name: n for name, value in amounts.items() if "/" in name and (n := _number(value))}
+
+
+def node_gpus(node: Mapping[str, Any]) -> NodeGpus | None:
+    """None for a node with no sign of an NVIDIA GPU."""
+    labels: Mapping[str, str] = node["metadata"].get("labels", {})
+    resources = {name: n for name, n in node_resources(node).items() if is_gpu_resource(name)}
+    # An unhealthy GPU leaves `allocatable` and stays in `capacity`.
+    known = resources | {
+        name: n for name, n in node_resources(node, "capacity").items() if is_gpu_resource(name)
+    }
+    label = labels.get(f"{GPU_RESOURCE}.product", "")
+    if not (label or known or any(labels.get(key) == "true" for key in _PRESENT)):
+        return None
+    parts = _PRODUCT.fullmatch(label)
+    product, single, marked_shared = parts.groups() if parts else (label, None, None)
+    invalid = single == "INVALID"
+    labelled = _number(labels.get(f"{GPU_RESOURCE}.count"))
+
+    devices, replicas = {}, {}
+    names = {name.removesuffix(".shared") for name in known}
+    names |= {key[:-6] for key in labels if key.startswith(_MIG) and key.endswith(".count")}
+    is_mixed = not single and bool(names - {GPU_RESOURCE})
+    for name in [] if invalid else sorted(names | {GPU_RESOURCE}) if is_mixed else [GPU_RESOURCE]:
+        offered = known.get(f"{name}.shared") or known.get(name, 0)
+        # Beside MIG instances, `gpu.count` takes in the GPUs that are cut up.
+        n = 0 if is_mixed and name == GPU_RESOURCE else _number(labels.get(f"{name}.count"))
+        shares = _number(labels.get(f"{name}.replicas"))
+        if not shares and n and (marked_shared or f"{name}.shared" in known):
+            shares = offered // n
+        key = _profile(single or (WHOLE if name == GPU_RESOURCE else name.removeprefix(_MIG)))
+        if n := n or -(-offered // max(shares, 1)):
+            devices[key] = n
+            if shares > 1:
+                replicas[key] = shares
+    is_mps = labels.get(f"{GPU_RESOURCE}.sharing-strategy") == "mps"
+    return NodeGpus(
+        product=product or None,
+        count=None if single else labelled or (None if is_mixed else devices.get(WHOLE)),
+        devices=devices,
+        strategy="single" if single else "mixed" if devices.keys() - {WHOLE} else "none",
+        invalid_mig=invalid,
+        sharing=("mps" if is_mps else "time-slicing") if replicas else None,
+        replicas=replicas,
+        renamed=any(name.endswith(".shared") for name in known),
+        resources=resources,
+    )
+
+
+def _profile(name: str) -> str:
+    """Labels and resources spell `1g.10gb+me` as `1g.10gb.me`."""
+    return name.replace("gb.", "gb+", 1)
+
+
+def _number(value: object) -> int:
+    """The API server writes 1000 as `1k`."""
+    match = _COUNT.fullmatch(str(value))
+    return int(Decimal(match[1]) * _FACTORS[match[2]]) if match else 0
