@@ -23,6 +23,23 @@ class Package(Struct, frozen=True):
     channel: str
     namespace: str
     openshift: VersionSpan | None = None
+    # What precedes the version in the names of its ClusterServiceVersions. NFD's have no `v`
+    # (openshift/cluster-nfd-operator manifests/art.yaml).
+    version_prefix: str = "v"
+
+
+class ChartImage(Struct, frozen=True):
+    """An image that a chart names unless its values say otherwise."""
+
+    # Its dotted path in the values.
+    at: str
+    # `{version}` stands for the chart's version, without its `v`.
+    image: str
+    # The keys at that path: repository and tag, or repository, name and tag. None for one string.
+    fields: tuple[str, ...] = ()
+    # The value that turns its part of the chart on, and the chart's default for that value.
+    switch: str | None = None
+    on: bool = True
 
 
 class Chart(Struct, frozen=True):
@@ -30,6 +47,7 @@ class Chart(Struct, frozen=True):
     repo: str
     version: str
     namespace: str
+    images: list[ChartImage]
 
 
 class GitPath(Struct, frozen=True):
@@ -44,6 +62,9 @@ class Stack(Struct, frozen=True):
     per_pool_drivers: bool
     # The tag suffixes that NVIDIA builds the GPU driver's image for.
     driver_os: list[str]
+    # The operator drops the minor version from a suffix that starts with one of these
+    # (NVIDIA/gpu-operator controllers/state_manager.go, getGPUNodeOSInfo).
+    major_only_os: list[str]
     packages: dict[str, Package]
     charts: dict[str, Chart]
     mpi: GitPath
@@ -53,6 +74,16 @@ class Stack(Struct, frozen=True):
         """An image as the three fields that NVIDIA's policies take."""
         name, _, version = self.images[key].rpartition(":")
         return image_fields(name, version)
+
+
+def openshift_os(version: tuple[int, ...]) -> str:
+    """The id and version that OpenShift's nodes give as their OS.
+
+    From NVIDIA/cloud-native-docs openshift/steps-overview.rst.
+    """
+    if version < (4, 19):
+        return f"rhcos{version[0]}.{version[1]}"
+    return "rhel9.6" if version < (4, 22) else "rhel9.8"
 
 
 def image_fields(name: str, version: str) -> dict[str, str]:

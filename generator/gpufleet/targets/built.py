@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from gpufleet.findings import Finding, KeyPath, Place
 from gpufleet.model.capacity import Demand
 
 # A Kubernetes object. No two objects share a dict or list, so each can be changed in place.
 Object = dict[str, Any]
+DriverSuffix = Literal["gpu", "gpu-precompiled", "nic", "nic-precompiled"]
 
 
 @dataclass
@@ -68,6 +69,26 @@ class Origin(NamedTuple):
     stem: str | None = None
 
 
+class ImageUse(NamedTuple):
+    """An image that the cluster pulls, by its public name."""
+
+    # With its host.
+    name: str
+    # `:tag`, `@digest` or both.
+    version: str
+    origin: Origin
+    # For a driver: how its operator completes the tag, and the pools whose nodes run it.
+    suffix: DriverSuffix | None = None
+    pools: tuple[str, ...] = ()
+
+
+@dataclass
+class ImageUses:
+    uses: list[ImageUse] = field(default_factory=list)
+    # Sentences about images that the objects do not tell.
+    unknown: list[str] = field(default_factory=list)
+
+
 @dataclass
 class Built:
     # In sync order, ending with `sync` and `bootstrap`. Empty outside Kubernetes.
@@ -81,6 +102,8 @@ class Built:
     findings: list[Finding] = field(default_factory=list)
     # By id(): objects are changed in place, and are not hashable.
     origins: dict[int, Origin] = field(default_factory=dict)
+    # With `airgap` only: the images as they were named before they moved to the mirror.
+    mirrored: ImageUses | None = None
 
     def objects(self, *kinds: str) -> Iterator[Object]:
         """The objects of these kinds, or all of them."""

@@ -25,6 +25,9 @@ patches:
               values:
               - dgx
     - op: replace
+      path: /spec/ofedDriver/repository
+      value: registry.lab.example.com:5000/mirror/nvidia/mellanox
+    - op: replace
       path: /spec/ofedDriver/env
       value:
       - name: UNLOAD_STORAGE_MODULES

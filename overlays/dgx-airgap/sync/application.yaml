@@ -194,7 +194,7 @@ spec:
     path: manifests/overlays/standalone
     kustomize:
       images:
-      - mpioperator/mpi-operator=docker.io/mpioperator/mpi-operator:0.8.0
+      - mpioperator/mpi-operator=registry.lab.example.com:5000/mirror/mpioperator/mpi-operator:0.8.0
   destination:
     server: https://kubernetes.default.svc
   syncPolicy:

@@ -2,7 +2,7 @@
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
-  name: nccl-test-b2465bf9
+  name: nccl-test-791441bf
   namespace: nccl-test
   labels:
     app.kubernetes.io/name: nccl-test
@@ -25,7 +25,7 @@ spec:
           serviceAccountName: nccl-test
           containers:
           - name: main
-            image: ghcr.io/coreweave/nccl-tests:12.9.1-devel-ubuntu22.04-nccl2.30.4-1-2eedd7c
+            image: registry.lab.example.com:5000/mirror/coreweave/nccl-tests:12.9.1-devel-ubuntu22.04-nccl2.30.4-1-2eedd7c
             command:
             - mpirun
             args:
@@ -98,7 +98,7 @@ spec:
               medium: Memory
           containers:
           - name: main
-            image: ghcr.io/coreweave/nccl-tests:12.9.1-devel-ubuntu22.04-nccl2.30.4-1-2eedd7c
+            image: registry.lab.example.com:5000/mirror/coreweave/nccl-tests:12.9.1-devel-ubuntu22.04-nccl2.30.4-1-2eedd7c
             resources:
               limits:
                 nvidia.com/gpu: 8

@@ -1,11 +1,11 @@
-"""Builds a cluster's objects: components, users' own objects, the engine, then patches."""
+"""Builds a cluster's objects: components, users' own objects, the engine, patches, the mirror."""
 
 from __future__ import annotations
 
 from gpufleet.model.cluster import Cluster
 from gpufleet.spec.repository import Repository
 from gpufleet.targets.built import Built, Component, Origin
-from gpufleet.targets.kubernetes import argocd, flux, health_checks
+from gpufleet.targets.kubernetes import argocd, flux, health_checks, imageset
 from gpufleet.targets.kubernetes.by_hand import source_files
 from gpufleet.targets.kubernetes.demands import demands, quotas
 from gpufleet.targets.kubernetes.engines import RETAINED_KINDS
@@ -13,6 +13,7 @@ from gpufleet.targets.kubernetes.fabrics import fabrics
 from gpufleet.targets.kubernetes.gpu_policy import gpu_policy
 from gpufleet.targets.kubernetes.hashes import apply_hashes, mark_hashed
 from gpufleet.targets.kubernetes.manifests import carry
+from gpufleet.targets.kubernetes.mirroring import mirror
 from gpufleet.targets.kubernetes.namespaces import namespaces
 from gpufleet.targets.kubernetes.nfd import nfd
 from gpufleet.targets.kubernetes.nic_policy import nic_policy
@@ -48,10 +49,13 @@ def build(cluster: Cluster, repository: Repository) -> Built:
     carry(cluster, repository, built)
     _deliver(cluster, built)
     apply_patches(cluster, built)
+    mirror(cluster, built)
     apply_hashes(built)
     built.demands, built.quotas = demands(cluster, built), quotas(built)
     if cluster.spec.gitops is None:
         built.files |= source_files(built.components)
+    if cluster.spec.airgap and cluster.is_openshift:
+        built.files[imageset.FILE] = imageset.image_set(cluster, built)
     built.files["README.md"] = readme(cluster, built)
     return built
 

@@ -15,6 +15,13 @@ from gpufleet.targets.kubernetes.sriov import daemon_settings
 from gpufleet.yamltext import dump
 
 MPI_IMAGE = "mpioperator/mpi-operator"
+# OpenShift's own CatalogSources, and the image behind each.
+CATALOG_INDEXES = {
+    "redhat-operators": "redhat-operator-index",
+    "certified-operators": "certified-operator-index",
+    "community-operators": "community-operator-index",
+    "redhat-marketplace": "redhat-marketplace-index",
+}
 
 
 def operator_installs(cluster: Cluster) -> list[Component]:
@@ -55,16 +62,17 @@ def catalog_source(cluster: Cluster, catalog: str) -> str:
     airgap = cluster.spec.airgap
     if airgap is None:
         return catalog
-    named: str | None = getattr(airgap.catalogs, catalog.replace("-", "_"))
+    named: str | None = getattr(airgap.catalogs, catalog.replace("-", "_"), None)
     major, minor = version_tuple(cluster.spec.version)
     # openshift/oc-mirror internal/pkg/clusterresources/
-    return named or f"cs-{catalog.removesuffix('s')}-index-v{major}-{minor}"
+    return named or f"cs-{CATALOG_INDEXES[catalog]}-v{major}-{minor}"
 
 
 def _subscription(cluster: Cluster, key: str) -> Object:
     package = cluster.stack.packages[key]
     settings: types.PackagedOperator = getattr(cluster.spec.operators, key)
-    first = settings.version and f"{package.name}.v{settings.version.removeprefix('v')}"
+    version = settings.version and settings.version.removeprefix("v")
+    first = version and f"{package.name}.{package.version_prefix}{version}"
     spec = {
         "name": package.name,
         "channel": settings.channel or package.channel,

@@ -9,10 +9,11 @@ from gpufleet.markdown import code, escape, fenced, table
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.spec.ranges import fold
 from gpufleet.targets.built import Built, Chart, Component, GitSource
-from gpufleet.targets.kubernetes import health_checks
+from gpufleet.targets.kubernetes import health_checks, imageset
 from gpufleet.targets.kubernetes.by_hand import UPSTREAM, VALUES
 from gpufleet.targets.kubernetes.engines import BOOTSTRAP, engine_namespace
 from gpufleet.targets.kubernetes.prerequisites import prerequisites
+from gpufleet.targets.kubernetes.stable_diffusion import MODEL_SHA256, MODEL_URL
 
 
 def readme(cluster: Cluster, built: Built) -> str:
@@ -38,6 +39,8 @@ def readme(cluster: Cluster, built: Built) -> str:
             table(["Workload", "Type", "Namespace", "Pods", "Each pod"], rows),
         ]
     parts += ["## What gpufleet cannot set up", "\n".join(f"- {x}" for x in prerequisites(cluster))]
+    if spec.airgap:
+        parts += _air_gap(cluster, built)
     parts += _bootstrap(cluster) if spec.gitops else _by_hand(cluster, built)
     return "\n\n".join(parts) + "\n"
 
@@ -60,6 +63,45 @@ def _pool_row(pool: Pool) -> list[str]:
     if sharing := pool.spec.sharing:
         gpus += f", {sharing.mode} x {sharing.replicas}"
     return [pool.name, f"{pool.node_count}: {nodes}", gpus, _resources(pool.advertised)]
+
+
+def _air_gap(cluster: Cluster, built: Built) -> Iterator[str]:
+    airgap = cluster.spec.airgap
+    assert airgap
+    yield "## What to mirror"
+    if cluster.is_openshift:
+        yield (
+            f"{code(imageset.FILE)} names the operators and images. Run the first command outside, "
+            "carry `mirror/` in, and run the others inside:"
+        )
+        mirror = f"oc mirror --v2 -c {imageset.FILE}"
+        commands = [
+            f"{mirror} file://mirror",
+            f"{mirror} --from file://mirror docker://{airgap.registry}",
+            "oc apply -f mirror/working-dir/cluster-resources",
+        ]
+        yield fenced("\n".join(commands), "sh")
+    else:
+        yield f"Copy every image to {code(airgap.registry)}. This prints both names of each:"
+        yield fenced(f"gpufleet images {cluster.name} --mapping", "sh")
+    if rows := list(_sources(cluster, built)):
+        yield table(["Also copy", "Version", "From", "To"], rows)
+
+
+def _sources(cluster: Cluster, built: Built) -> Iterator[list[str]]:
+    """Each chart, Git repository and model, with its public home and the one that is used."""
+    for component in built.components:
+        source = component.source
+        if isinstance(source, Chart):
+            public = cluster.stack.charts[str(component.path[1])].repo
+            yield [f"Chart {source.name}", code(source.version), code(public), code(source.repo)]
+        elif isinstance(source, GitSource):
+            public = cluster.stack.mpi.repo
+            yield ["Git repository", code(source.revision), code(public), code(source.repo)]
+    for load in cluster.workloads.values():
+        model = load.spec.model
+        if model.url and (model.sha256 or MODEL_SHA256).lower() == MODEL_SHA256:
+            yield [f"Model of {load.name}", "1.5", code(MODEL_URL), code(model.url)]
 
 
 def _kubectl(cluster: Cluster) -> str:
