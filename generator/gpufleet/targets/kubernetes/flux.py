@@ -41,6 +41,11 @@ def deliver(cluster: Cluster, gitops: GitOps, components: list[Component]) -> li
         elif isinstance(component.source, GitSource):
             name = f"{names[component.name]}-upstream"
             component.objects[:0] = _external(name, namespace, component.source)
+        for obj in component.objects:
+            # A `postBuild` that someone patches in would replace each ${NAME} of a script.
+            # Only Deployments hold scripts of ours, and a new annotation would rerun a job.
+            if obj["kind"] == "Deployment":
+                annotate(obj, {"kustomize.toolkit.fluxcd.io/substitute": "disabled"})
         settings = {
             "dependsOn": [{"name": names[other]} for other in component.after if other in names],
             **(_awaited(component) if component.installs_operator else {}),

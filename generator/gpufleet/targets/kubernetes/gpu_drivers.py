@@ -21,13 +21,9 @@ def operand_image(cluster: Cluster, key: str) -> dict[str, Any]:
 
 def policy_driver(cluster: Cluster, driver: Driver) -> dict[str, Any]:
     if driver.preinstalled:
-        return {"enabled": False, **present({"rdma": _rdma(cluster, driver)})}
+        return {"enabled": False}
     if cluster.spec.driver.per_pool:
-        # The validator still reads `rdma` from the ClusterPolicy, for every node
-        # (NVIDIA/gpu-operator controllers/object_controls.go, TransformValidatorComponent).
-        everywhere = all(each.peermem for _, each, _ in _drivers(cluster, driver))
-        rdma = _rdma(cluster, driver) if everywhere else None
-        return {"enabled": True, "useNvidiaDriverCRD": True, **present({"rdma": rdma})}
+        return {"enabled": True, "useNvidiaDriverCRD": True}
     named = driver.pinned or driver.precompiled or not cluster.is_openshift
     settings = _settings(cluster, driver, PARAMETERS_MAP, repo_key="configMapName")
     return {"enabled": True, **(_image(driver) if named else {}), **settings}
@@ -39,7 +35,7 @@ def driver_objects(cluster: Cluster, driver: Driver) -> list[Object]:
         return []
     objects = []
     for name, each, selector in _drivers(cluster, driver):
-        map_name = PARAMETERS_MAP if selector is None else f"kmod-{name}"[:54].rstrip("-")
+        map_name = PARAMETERS_MAP if selector is None else f"kmod-{name}"
         if each.parameters:
             objects.append(_parameters_map(cluster, map_name, each))
         if cluster.spec.driver.per_pool:
@@ -50,9 +46,7 @@ def driver_objects(cluster: Cluster, driver: Driver) -> list[Object]:
                 "driverType": "gpu",
                 **_image(each),
                 **_settings(cluster, each, map_name, repo_key="name"),
-                "gdrcopy": {"enabled": True, **operand_image(cluster, "gdrcopy")}
-                if each.gdrcopy
-                else None,
+                "gdrcopy": _gdrcopy(cluster) if each.gdrcopy else None,
                 "tolerations": tolerate_all(),
                 "priorityClassName": "system-node-critical",
             }
@@ -76,6 +70,13 @@ def _image(driver: Driver) -> dict[str, str]:
     # A precompiled image's tag starts with the branch alone.
     version = driver.version.partition(".")[0] if driver.precompiled else driver.version
     return image_fields(driver.image, version)
+
+
+def _gdrcopy(cluster: Cluster) -> dict[str, Any]:
+    # An NVIDIADriver has no default for this image, even under OLM
+    # (NVIDIA/gpu-operator api/nvidia/v1alpha1/nvidiadriver_types.go, GetImagePath).
+    image = cluster.stack.image_parts("gdrcopy")
+    return {"enabled": True, **image, **operand_image(cluster, "gdrcopy")}
 
 
 def _rdma(cluster: Cluster, driver: Driver) -> dict[str, bool] | None:

@@ -35,7 +35,9 @@ def _policy(cluster: Cluster, driver: Driver) -> Object:
 
     is_gke = cluster.spec.distribution == "gke"
     reboots = any(pool.spec.mig_reboot for pool in cluster.pools.values())
-    one_driver = not (driver.preinstalled or cluster.spec.driver.per_pool)
+    # This also tells the device plugin to give pods the GDRCopy device, wherever the module
+    # comes from (NVIDIA/gpu-operator controllers/object_controls.go, TransformDevicePlugin).
+    gdrcopy = driver.gdrcopy or any(p.driver and p.driver.gdrcopy for p in cluster.pools.values())
     # `mig.strategy` stays out: it would override the strategy in every pool's config.
     spec = {
         "operator": {"use_ocp_driver_toolkit": True}
@@ -65,7 +67,7 @@ def _policy(cluster: Cluster, driver: Driver) -> Object:
         "dcgm": operand("dcgm", enabled=False),
         "dcgmExporter": operand("dcgmExporter", serviceMonitor={"enabled": True}),
         "nodeStatusExporter": operand("nodeStatusExporter", enabled=cluster.is_openshift),
-        "gdrcopy": operand("gdrcopy", enabled=driver.gdrcopy and one_driver),
+        "gdrcopy": operand("gdrcopy", enabled=gdrcopy),
         "gds": operand("gds", enabled=False),
         "validator": _validator(cluster),
         "hostPaths": {"driverInstallDir": GKE_INSTALL_DIR}

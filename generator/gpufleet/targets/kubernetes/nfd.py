@@ -23,8 +23,8 @@ def nfd(cluster: Cluster) -> list[Component]:
     namespace = cluster.operators["nfd"].namespace
     objects = []
     if cluster.is_openshift:
-        # The operator reads `operand` without a check, and fills in the image itself.
-        spec = {"operand": {}, "workerConfig": {"configData": dump(worker_config())}}
+        # Without `operand.image`, the operator keeps the image in step with itself.
+        spec = {"workerConfig": {"configData": dump(worker_config())}}
         api = "nfd.openshift.io/v1"
         objects.append(make(api, "NodeFeatureDiscovery", "nfd-instance", namespace, spec=spec))
     if rules := _pool_rules(cluster):

@@ -5,7 +5,6 @@ metadata:
   name: nfd-instance
   namespace: openshift-nfd
 spec:
-  operand: {}
   workerConfig:
     configData: |
       sources:
