@@ -1,3 +1,17 @@
-from gpufleet.cli.main import main
+"""The program's entry point."""
 
-main()
+import sys
+
+
+def main() -> None:
+    # Around the imports too, since they are most of a short run.
+    try:
+        from gpufleet.cli.main import run
+
+        run()
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

@@ -54,8 +54,16 @@ def _forked(
     gc.freeze()
     context = multiprocessing.get_context("fork")
     pool = ProcessPoolExecutor(workers, context, initializer=_start, initargs=(work, os.getpid()))
+    chunk = max(min(len(items) // workers // 8, 16), 1)
     try:
-        yield from pool.map(_run, items[1:], chunksize=max(min(len(items) // workers // 8, 16), 1))
+        # Python loses a Ctrl-C that comes during a fork. Workers inherit the block and keep it,
+        # so the parent alone answers.
+        unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            results = pool.map(_run, items[1:], chunksize=chunk)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, unblocked)
+        yield from results
     except BrokenProcessPool:
         fix = "If memory ran out, try again with GPUFLEET_JOBS=1."
         raise GpufleetError("a worker process was killed", fix) from None
@@ -68,8 +76,6 @@ def _start(work: Callable[[Any], Any], parent: int) -> None:
 
     global _work
     _work = work
-    # Ctrl-C reaches every process of the group, and the parent alone answers it.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
 
 

@@ -37,6 +37,12 @@ def dump_all(documents: Iterable[dict[str, Any]]) -> str:
     return "---\n".join(dump(document) for document in documents)
 
 
+def dump_patch(operations: list[dict[str, Any]]) -> str:
+    """An inline patch. Kustomize trims it, which would take a last block of text's line end."""
+    text = dump(operations)
+    return f"{text}# end\n" if "|\n" in text else text
+
+
 @lru_cache(maxsize=8192)
 def quote(text: str) -> str:
     """`text` as a scalar on one line."""

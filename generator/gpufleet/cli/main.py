@@ -66,7 +66,7 @@ def cli(ctx: click.Context, root: Path) -> None:
     ctx.obj = root.resolve()
 
 
-def main() -> None:
+def run() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import re
 import unicodedata
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,6 +39,7 @@ _STANDARD_TAGS = {
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "map", "seq")
 }
 _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
+_LOST_BY_KUSTOMIZE = re.compile("[\x7f-\x9f\ufffe\uffff]")
 _ESCAPED_PAIR = re.compile(r"\\\\|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[dD][c-fC-F][0-9a-fA-F]{2}")
 
 
@@ -94,6 +96,30 @@ def _join_surrogates(match: re.Match[str]) -> str:
     if len(match[0]) == 2:
         return match[0]
     return bytes.fromhex(match[0].replace("\\u", "")).decode("utf-16-be")
+
+
+def _too_deep(place: Place) -> Finding:
+    return TOO_LARGE.at(
+        place, f"the file nests more than {limits.NESTING} levels deep", "Flatten it."
+    )
+
+
+def unwritable(node: Node) -> Iterator[Finding]:
+    """Text that kustomize would change or stop at. Such a character can come only by an escape."""
+    if isinstance(node, Scalar):
+        if not node.plain and (odd := _LOST_BY_KUSTOMIZE.search(node.text)):
+            message = f"kustomize cannot carry {name_character(odd[0])}"
+            yield SYNTAX.at(node.place, message, "Remove that escape.")
+    elif isinstance(node, Sequence):
+        for item in node.items:
+            yield from unwritable(item)
+    else:
+        for key, (place, value) in node.entries.items():
+            if len(key) > limits.KEY_LENGTH:
+                yield TOO_LARGE.at(place, f"the key has over {limits.KEY_LENGTH} characters")
+            elif not key.isprintable():
+                yield from unwritable(Scalar(place, key, plain=False))
+            yield from unwritable(value)
 
 
 @dataclass(slots=True)
@@ -168,8 +194,7 @@ class _Composer:
             message = f"the file has more than {self._max_nodes:,} values, counting aliases"
             self._stop(TOO_LARGE.at(place, message))
         if len(self._open) + height > limits.NESTING:
-            message = f"the file nests more than {limits.NESTING} levels deep"
-            self._stop(TOO_LARGE.at(place, message, "Flatten it."))
+            self._stop(_too_deep(place))
 
     def _add(self, node: Node, height: int) -> None:
         if not self._open:
@@ -226,6 +251,9 @@ _CAUSES = (
 def _explain(error: yaml.MarkedYAMLError, text: str, file: str) -> Finding:
     lines = text.split("\n")
     marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
+    if "nesting depth" in (error.problem or ""):
+        # libyaml looks ahead, and so can reach its own limit before we reach ours.
+        return _too_deep(Place(file, marks[0].line + 1, marks[0].column + 1))
     if marks and "expected ':'" in (error.problem or ""):
         marks.reverse()
     for mark in marks[:1]:

@@ -10,7 +10,7 @@ from pathlib import Path
 from gpufleet.findings import Finding, Place, Rule, UsageError
 from gpufleet.spec import limits
 from gpufleet.spec.nodes import InvalidInput, Node
-from gpufleet.spec.reader import TOO_LARGE, decode, parse
+from gpufleet.spec.reader import TOO_LARGE, decode, parse, unwritable
 
 CLUSTERS = "clusters"
 SPEC_SUFFIXES = (".yaml", ".yml", ".json")
@@ -91,7 +91,9 @@ class Repository:
             text = decode(self._read(path, at, max_bytes), path)
             # Without aliases, a value takes at least two bytes.
             most = limits.SPEC_NODES + (len(text) // 2 if max_bytes > limits.SPEC_BYTES else 0)
-            self._parsed[path, max_bytes] = parse(text, path, max_nodes=most)
+            documents, findings = parse(text, path, max_nodes=most)
+            findings += [found for document in documents for found in unwritable(document)]
+            self._parsed[path, max_bytes] = documents, findings
         return self._parsed[path, max_bytes]
 
     def forget(self, path: str) -> None:
