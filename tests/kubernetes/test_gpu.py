@@ -207,6 +207,14 @@ def test_renamed_shares_and_media_profiles(repo):
     assert limits == {"nvidia.com/mig-1g.6gb.me.shared": 1}
 
 
+def test_a_pool_can_let_pods_take_several_shares(repo):
+    objects = repo.cluster(
+        KUBERNETES, SLICED, "pools: {p: {sharing: {allowMultiple: true}}}"
+    ).objects()
+    config = yaml.safe_load(objects.one("ConfigMap")["data"]["p"])
+    assert config["sharing"]["timeSlicing"]["failRequestsGreaterThanOne"] is False
+
+
 def test_pool_labels(repo):
     found = rules(
         repo,

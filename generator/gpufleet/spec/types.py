@@ -44,6 +44,9 @@ class Sharing(Section, frozen=True, kw_only=True):
         doc("Shares of each GPU or MIG instance."),
     ]
     rename: Annotated[bool, doc("Advertise the shares under `.shared` names.", KUBE)] = False
+    allow_multiple: Annotated[
+        bool, doc("Let a pod ask for several shares, though they may all lie on one GPU.", KUBE)
+    ] = False
     profiles: Annotated[
         list[f.Unit] | None,
         doc("Share only these MIG profiles; `gpu` means whole GPUs. Default: all.", KUBE),

@@ -33,7 +33,7 @@ def plugin_config(pool: Pool) -> dict[str, Any]:
             "mps" if sharing.mode == "mps" else "timeSlicing": {
                 "renameByDefault": sharing.rename,
                 # Two shares may lie on one GPU, so they promise nothing that one does not.
-                "failRequestsGreaterThanOne": True,
+                "failRequestsGreaterThanOne": not sharing.allow_multiple,
                 "resources": [{"name": name, "replicas": sharing.replicas} for name in shared],
             }
         }
