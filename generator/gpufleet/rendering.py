@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import cast
 
 from gpufleet.findings import Finding, Place, Rule, has_errors, listing
+from gpufleet.output import hub
 from gpufleet.output.changes import FolderChange, compare, removal
 from gpufleet.output.overlays import base_tree
-from gpufleet.output.tree import LISTING, OVERLAYS, Listing, base_folder, written_folders
+from gpufleet.output.tree import HUB, LISTING, OVERLAYS, Listing, base_folder, written_folders
 from gpufleet.output.writer import locked, write
 from gpufleet.parallel import Progress
 from gpufleet.pipeline import Compiled, compile_fleet, in_order
@@ -40,6 +41,13 @@ class Rendered:
     changes: dict[str, str] = field(default_factory=dict)
 
 
+def check(root: Path, names: Sequence[str] = (), progress: Progress | None = None) -> Rendered:
+    """What is wrong with these clusters, alone and together. Reads nothing of overlays/."""
+    fleet = compile_fleet(Repository(root), names, _member, progress)
+    together = hub.conflicts([member for member in fleet.results.values() if member])
+    return Rendered(in_order([*fleet.findings, *together]), list(fleet.results))
+
+
 def render(
     root: Path,
     names: Sequence[str] = (),
@@ -58,7 +66,7 @@ def render(
         findings, clusters = list(fleet.findings), list(fleet.results)
         if has_errors(findings) or (strict and findings):
             return Rendered(findings, clusters)
-        changes = [change for change in fleet.results.values() if change]
+        changes = [change for change, _ in fleet.results.values() if change]
         others = written_folders(root / OVERLAYS, skip=fleet.results.keys())
         for name in [name for name in others if name[0] != "_" and name not in fleet.names]:
             if prune:
@@ -66,7 +74,14 @@ def render(
             elif not names:
                 place = Place(f"{OVERLAYS}/{name}/{LISTING}")
                 findings.append(ORPHAN.at(place, f"cluster {name} has no spec", cluster=name))
+        members = [member for _, member in fleet.results.values() if member]
+        members += hub.written_members(others)
+        findings += hub.conflicts(members)
         changes = _base_changes(root, changes, others) + changes
+        if members:
+            changes.append(compare(root, hub.hub_tree(members)))
+        elif HUB in others:
+            changes.append(removal(root, HUB, others[HUB]))
         findings += [conflict for change in changes for conflict in change.conflicts]
         if has_errors(findings):
             return Rendered(in_order(findings), clusters)
@@ -76,9 +91,14 @@ def render(
     return Rendered(findings, clusters, {k: verb for some in paths for k, verb in some.items()})
 
 
-def _compare(root: Path, compiled: Compiled) -> FolderChange | None:
+def _compare(root: Path, compiled: Compiled) -> tuple[FolderChange | None, hub.Member | None]:
     tree = compiled.tree()
-    return compare(root, tree) if tree else None
+    return compare(root, tree) if tree else None, _member(compiled)
+
+
+def _member(compiled: Compiled) -> hub.Member | None:
+    outcome = compiled.outcome
+    return hub.member(outcome.cluster, outcome.built) if outcome else None
 
 
 def _base_changes(

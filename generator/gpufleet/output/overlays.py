@@ -11,6 +11,7 @@ from gpufleet.output.tree import Tree, base_folder
 from gpufleet.spec.types import Platform
 from gpufleet.targets.built import Built, Component, Object
 from gpufleet.targets.kubernetes.bases import base_objects
+from gpufleet.targets.kubernetes.hub_member import membership
 from gpufleet.targets.kubernetes.objects import identity, present
 from gpufleet.yamltext import dump, dump_all, dump_patch
 
@@ -21,6 +22,7 @@ KUSTOMIZATION = "kustomization.yaml"
 def cluster_tree(cluster: Cluster, built: Built) -> Tree:
     spec = cluster.spec
     about = present({"platform": spec.platform, "version": spec.version, "stack": spec.stack})
+    about |= membership(cluster, built)
     files = dict(built.files)
     bases = base_objects(spec.platform, spec.stack) if spec.stack else {}
     for component in built.components:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from gpufleet.model.cluster import Cluster
 from gpufleet.spec.repository import Repository
 from gpufleet.targets.built import Built, Component, Origin
-from gpufleet.targets.kubernetes import argocd, flux, health_checks, imageset
+from gpufleet.targets.kubernetes import argocd, flux, health_checks, hub_member, imageset
 from gpufleet.targets.kubernetes.by_hand import source_files
 from gpufleet.targets.kubernetes.demands import demands, quotas
 from gpufleet.targets.kubernetes.engines import RETAINED_KINDS
@@ -49,6 +49,7 @@ def build(cluster: Cluster, repository: Repository) -> Built:
     carry(cluster, repository, built)
     _deliver(cluster, built)
     apply_patches(cluster, built)
+    hub_member.guard(cluster, built)
     mirror(cluster, built)
     apply_hashes(built)
     built.demands, built.quotas = demands(cluster, built), quotas(built)

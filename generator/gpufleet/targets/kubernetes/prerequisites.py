@@ -25,7 +25,10 @@ def _engine(cluster: Cluster) -> Iterator[str]:
     where = f"in the namespace {code(engine_namespace(cluster))}"
     if gitops.engine == "argocd":
         product = "Argo CD 3.2 (OpenShift GitOps 1.20)" if cluster.is_openshift else "Argo CD 3.2"
-        yield f"{product} or newer {where}, able to read {code(gitops.repo)}."
+        if gitops.hub:
+            yield f"This cluster, registered with the hub's Argo CD as {code(cluster.name)}."
+        else:
+            yield f"{product} or newer {where}, able to read {code(gitops.repo)}."
         if gitops.project:
             yield (
                 f"The AppProject {code(gitops.project)}, which must allow every source in `sync/`, "

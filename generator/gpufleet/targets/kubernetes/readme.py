@@ -114,7 +114,7 @@ def _bootstrap(cluster: Cluster) -> Iterator[str]:
     namespace = engine_namespace(cluster)
     yield "## Bootstrap"
     if gitops.hub:
-        yield "The hub syncs this cluster: see `../_hub/README.md`."
+        yield "The hub syncs this cluster: see [its README](../_hub/README.md)."
         return
     yield "Commit and push this folder. Then, from here, apply this once:"
     yield fenced(f"{kubectl} apply --server-side -k {BOOTSTRAP}", "sh")
