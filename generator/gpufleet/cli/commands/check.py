@@ -10,13 +10,19 @@ from gpufleet.cli import options
 from gpufleet.cli.console import say
 from gpufleet.cli.findings import fails, print_findings, summary
 from gpufleet.cli.progress import progress_bar
-from gpufleet.pipeline import compile_fleet
-from gpufleet.spec.repository import Repository
+from gpufleet.findings import Finding
+from gpufleet.rendering import check
 
 
 @click.command("check")
 @options.clusters
-@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["text", "json", "github", "sarif"]),
+    default="text",
+    help="github annotates a pull request from GitHub Actions; sarif is for code scanning.",
+)
 @options.strict
 @click.pass_obj
 def command(root: Path, names: tuple[str, ...], form: str, strict: bool) -> None:
@@ -27,11 +33,27 @@ def command(root: Path, names: tuple[str, ...], form: str, strict: bool) -> None
       gpufleet check t4-lab --format json
     """
     with progress_bar("Checking") as progress:
-        fleet = compile_fleet(Repository(root), names, lambda compiled: None, progress)
+        checked = check(root, names, progress)
+    findings = checked.findings
     if form == "json":
-        click.echo(json.dumps({"findings": [asdict(f) for f in fleet.findings]}, indent=2))
+        click.echo(json.dumps({"findings": [asdict(f) for f in findings]}, indent=2))
+    elif form == "text":
+        print_findings(findings)
     else:
-        print_findings(fleet.findings)
-        say(f"Checked {summary(fleet.findings, len(fleet.results))}.")
-    if fails(fleet.findings, strict=strict):
+        _annotate(root, findings, form)
+    if form in ("text", "github"):
+        say(f"Checked {summary(findings, len(checked.clusters))}.")
+    if fails(findings, strict=strict):
         raise click.exceptions.Exit(1)
+
+
+def _annotate(root: Path, findings: list[Finding], form: str) -> None:
+    from gpufleet.cli import annotations
+    from gpufleet.tools.checkout import checkout_prefix
+
+    prefix = checkout_prefix(root)
+    if form == "sarif":
+        click.echo(json.dumps(annotations.sarif(findings, prefix), indent=2))
+    else:
+        for line in annotations.workflow_commands(findings, prefix):
+            click.echo(line)
