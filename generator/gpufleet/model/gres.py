@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
+from fractions import Fraction
 
-from gpufleet.model.cluster import WHOLE, Offer
+from gpufleet.model.cluster import WHOLE, Offer, Pool
 from gpufleet.spec import types
+from gpufleet.spec.quantities import MIB
+
+# The part of a card's nominal memory that its MPS shares divide. The rest is headroom for ECC,
+# the driver and the MPS servers.
+SHARED_MEMORY = Fraction(15, 16)
 
 
 def slurm_offers(pool: types.Pool, devices: list[Offer]) -> tuple[list[Offer], dict[str, int]]:
@@ -29,3 +36,26 @@ def slurm_offers(pool: types.Pool, devices: list[Offer]) -> tuple[list[Offer], d
         ]
         advertised[offers[0].resource] = sum(offer.count for offer in offers)
     return offers, advertised
+
+
+def gres_name(pool: Pool, offer: Offer) -> str:
+    """An offer's resource, as `Gres=` and `--gres` spell it."""
+    return offer.resource if offer.sharing else device_gres(pool, offer)
+
+
+def device_gres(pool: Pool, offer: Offer) -> str:
+    """The GPUs or MIG instances behind an offer. Beside instances, whole GPUs need a type too."""
+    if offer.key != WHOLE:
+        return f"gpu:{offer.key}"
+    if not pool.has_mig:
+        return "gpu"
+    # Each detected device takes the longest configured type that is part of its name, and an
+    # instance's name starts with its card's. So this must be shorter than any profile (1g.5gb).
+    # SchedMD/slurm src/plugins/gres/gpu/gres_gpu.c, _normalize_sys_gres_types
+    words = re.findall(r"[a-z][a-z0-9]*", pool.gpu.name.lower())
+    return "gpu:" + next((word for word in words if word not in ("nvidia", "tesla")), "nvidia")[:5]
+
+
+def shared_mib(offer: Offer) -> int:
+    """The MiB of one GPU that its MPS jobs may take together."""
+    return int(offer.memory * SHARED_MEMORY) // MIB

@@ -1,0 +1,1 @@
+"""Slurm: config files, MPS hooks, batch scripts and a CycleCloud project."""
