@@ -104,6 +104,7 @@ def test_anchors_and_merge_keys(repo):
         ("name: {{ .Values.name }}\n", "yaml-syntax", 7, "template"),
         ("name: *x\n", "yaml-syntax", 7, "names no anchor"),
         ("<<<<<<< HEAD\nname: a\n", "yaml-syntax", 7, "merge conflict"),
+        ("// a note\nname: a\n", "yaml-syntax", 7, "comments start with #"),
         ("name: a: b\n", "yaml-syntax", 7, "Quote the value"),
         ("name: a\x1b\n", "yaml-syntax", 7, "U+001B"),
         ("name:\xa0a\ntenants: {}\n", "yaml-syntax", 7, "no-break space"),

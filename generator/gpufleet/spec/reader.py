@@ -236,7 +236,7 @@ class _Composer:
 _CAUSES = (
     (r"^ *\t", "the line is indented with a tab", "Indent with spaces."),
     (r"^(<{7}|={7}|>{7})", "a merge conflict is not resolved", "Resolve the conflict."),
-    (r"^\s*```", "a Markdown fence is not YAML", "Delete the ``` lines."),
+    (r"^\s*```", "this is a Markdown fence", "Delete the ``` lines."),
     (r"\{\{", "the line holds a {{ template }}", "Fill the template in, or quote the text."),
     (
         r"[{\[][^\"']*[\w.-]\[[0-9]",
@@ -263,6 +263,8 @@ def _explain(error: yaml.MarkedYAMLError, text: str, file: str) -> Finding:
             if re.search(pattern, line[:1000]):
                 return SYNTAX.at(place, f"not YAML: {message}", fix)
     for number, line in enumerate(lines[: marks[0].line + 1] if marks else [], 1):
+        if line.lstrip().startswith(("//", "/*")):
+            return SYNTAX.at(Place(file, number), "not YAML: comments start with #", "Use #.")
         if odd := re.match(r"[ \w:-]*?([^\S \t]|[\u200b\ufeff])", line[:1000]):
             message = f"not YAML: {name_character(odd[1])} stands where a space should"
             return SYNTAX.at(Place(file, number, odd.end()), message, "Type a plain space.")

@@ -1,0 +1,18 @@
+"""Runs every benchmark, or those named: `python -m benchmarks [NAME...]`."""
+
+import importlib
+import sys
+from pathlib import Path
+
+MODULES = {
+    "render": "render_speed",
+    "check": "check_scale",
+    "plan": "plan_speed",
+    "import": "import_scale",
+}
+
+if unknown := set(sys.argv[1:]) - set(MODULES):
+    sys.exit(f"No benchmark {', '.join(unknown)} in {Path(__file__).parent}: {', '.join(MODULES)}.")
+for name in sys.argv[1:] or MODULES:
+    print(f"\n## {name}\n", flush=True)
+    importlib.import_module(f"benchmarks.{MODULES[name]}").main()
