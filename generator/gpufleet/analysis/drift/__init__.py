@@ -1,0 +1,1 @@
+"""Compares a cluster's spec with its live nodes."""

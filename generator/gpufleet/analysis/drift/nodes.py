@@ -1,0 +1,85 @@
+"""What a Node object says of itself. Any part of a dump may be missing or of the wrong type."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from gpufleet.dumps import NodeGpus, node_gpus, node_resources, parse_objects
+from gpufleet.dumps.mistakes import DUMP_COMMAND, stop
+from gpufleet.findings import Place, listing
+from gpufleet.spec import limits
+from gpufleet.spec.reader import decode
+from gpufleet.targets.built import Object
+from gpufleet.targets.kubernetes.objects import dig, dig_map, dig_maps
+
+NFD_PREFIX = "feature.node.kubernetes.io/"
+
+
+@dataclass(frozen=True)
+class LiveNode:
+    name: str
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    # The Ready condition, if it is there and is not true.
+    unready: Object | None
+    cordoned: bool
+    taints: list[Object]
+    # Extended resources. An unhealthy device is in `capacity` alone.
+    allocatable: dict[str, int]
+    capacity: dict[str, int]
+    gpus: NodeGpus | None
+
+    @property
+    def has_nfd(self) -> bool:
+        """NFD also publishes the labels of GPU Feature Discovery."""
+        has_product = bool(self.gpus and self.gpus.product)
+        return has_product or any(key.startswith(NFD_PREFIX) for key in self.labels)
+
+    @property
+    def waits_for_nic_driver(self) -> bool:
+        # Mellanox/network-operator controllers/nicclusterpolicy_controller.go
+        return self.labels.get("network.nvidia.com/operator.mofed.wait") == "true"
+
+
+def live_nodes(objects: Iterable[Object]) -> list[LiveNode]:
+    """In the order of their names, `n2` before `n10`. Of two with one name, the later counts."""
+    by_name = {obj["metadata"]["name"]: obj for obj in objects}
+    return [_live_node(by_name[name]) for name in sorted(by_name, key=natural_order)]
+
+
+def natural_order(name: str) -> tuple[str, str]:
+    return re.sub("[0-9]+", lambda number: number[0].zfill(20), name), name
+
+
+def read_nodes(stream: BinaryIO, name: str) -> list[Object]:
+    """The Nodes in a dump. Other objects may stand beside them, but not in their place."""
+    data = stream.read(limits.INPUT_BYTES + 1)
+    found = parse_objects(data, name)
+    nodes = [obj for obj, _ in found if (obj["apiVersion"], obj["kind"]) == ("v1", "Node")]
+    fix = f"Dump the nodes, as in {DUMP_COMMAND}."
+    if found and not nodes:
+        kinds = listing(dict.fromkeys(obj["kind"] for obj, _ in found), 3)
+        raise stop(found[0].place, f"this holds no Node, only {kinds}", fix)
+    # Unlike an empty list, this is what a failed kubectl leaves.
+    if not found and not decode(data, name).strip():
+        raise stop(Place(name), "the dump is empty", fix)
+    return nodes
+
+
+def _live_node(obj: Object) -> LiveNode:
+    ready = [c for c in dig_maps(obj, "status", "conditions") if c.get("type") == "Ready"]
+    allocatable = node_resources(obj)
+    return LiveNode(
+        name=obj["metadata"]["name"],
+        labels=dig_map(obj, "metadata", "labels"),
+        annotations=dig_map(obj, "metadata", "annotations"),
+        unready=next((c for c in ready if str(c.get("status")) != "True"), None),
+        cordoned=dig(obj, "spec", "unschedulable") is True,
+        taints=list(dig_maps(obj, "spec", "taints")),
+        allocatable=allocatable,
+        capacity=allocatable | node_resources(obj, "capacity"),
+        gpus=node_gpus(obj),
+    )

@@ -1,0 +1,117 @@
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from gpufleet.analysis.drift.comparison import Comparison, compare
+from gpufleet.analysis.drift.differences import Difference
+from gpufleet.analysis.drift.nodes import live_nodes, read_nodes
+from gpufleet.cli import options
+from gpufleet.cli.console import paint, printable, say
+from gpufleet.cli.findings import stop_on_errors
+from gpufleet.findings import UsageError, count
+from gpufleet.pipeline import compile_one
+from gpufleet.spec.ranges import fold
+from gpufleet.spec.repository import Repository
+from gpufleet.tools.kubectl import Kubectl
+
+# More nodes than this with one fault are printed as ranges.
+_NAMED_SINGLY = 8
+
+
+@click.command("drift")
+@options.cluster
+@click.option(
+    "--nodes",
+    "dumps",
+    metavar="FILE",
+    multiple=True,
+    type=click.File("rb", lazy=True),
+    help="The output of `kubectl get nodes -o json` or `-o yaml`; - is standard input. "
+    "May be repeated. Default: ask kubectl.",
+)
+@click.option("--context", metavar="NAME", help="The kubectl context. Default: the current one.")
+@click.option(
+    "--kubeconfig",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="Default: kubectl's own.",
+)
+@click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
+@click.pass_obj
+def command(
+    root: Path,
+    name: str,
+    dumps: tuple[BinaryIO, ...],
+    context: str | None,
+    kubeconfig: Path | None,
+    form: str,
+) -> None:
+    """Compare a cluster's spec with its live nodes. Only reads.
+
+    Exits with 1 if they differ, and with 2 if kubectl is missing or cannot list the nodes.
+
+    \b
+    Example:
+      gpufleet drift mixed-prod --context prod
+      gpufleet drift mixed-prod --nodes nodes.json --format json
+    """
+    if dumps and (context or kubeconfig):
+        message = "--nodes reads a file, so --context and --kubeconfig would do nothing"
+        raise UsageError(message, "Give one or the other.")
+    if context == "":
+        raise UsageError("--context is empty", "Name a context, or leave the option out.")
+    compiled = compile_one(Repository(root), name)
+    stop_on_errors(compiled.findings)
+    assert compiled.outcome
+    if not compiled.outcome.cluster.is_kube:
+        platform = compiled.outcome.cluster.spec.platform
+        message = f"{name} has `platform: {platform}`, and drift reads Kubernetes nodes"
+        raise UsageError(message, "Name a Kubernetes or OpenShift cluster.")
+    if dumps:
+        names = ["<stdin>" if dump.name == "-" else dump.name for dump in dumps]
+        objects = [obj for nodes in map(read_nodes, dumps, names) for obj in nodes]
+        source = ", ".join(names)
+    else:
+        kubectl = Kubectl(context, kubeconfig)
+        objects, context = kubectl.nodes(), kubectl.context_name()
+        source = f"context {context}" if context else "kubectl"
+    comparison = compare(compiled.outcome, live_nodes(objects))
+    if form == "json":
+        drift = [
+            {"node": d.node, "pool": d.pool} | d.difference._asdict() for d in comparison.drift
+        ]
+        click.echo(
+            json.dumps({"cluster": name, "pools": comparison.pools, "drift": drift}, indent=2)
+        )
+    else:
+        _print(comparison)
+        _summarise(comparison, name, source)
+    if comparison.drift:
+        raise click.exceptions.Exit(1)
+
+
+def _print(comparison: Comparison) -> None:
+    alike: dict[tuple[str | None, Difference], list[str]] = {}
+    for drift in comparison.drift:
+        alike.setdefault((drift.pool, drift.difference), []).append(drift.node)
+    for (pool, difference), nodes in alike.items():
+        names = ", ".join(nodes if len(nodes) <= _NAMED_SINGLY else fold(nodes))
+        kind, message, cause, fix = map(_one_line, difference)
+        where = f" (pool {pool})" if pool else ""
+        click.echo(f"{paint(_one_line(names), 'red')}{where}: {message} [{kind}]")
+        click.echo(f"  likely cause: {cause}\n  fix: {fix}")
+
+
+def _one_line(text: str) -> str:
+    return printable(text.replace("\n", "\\n"))
+
+
+def _summarise(comparison: Comparison, name: str, source: str) -> None:
+    found = ", ".join(f"{pool}: {len(nodes)}" for pool, nodes in comparison.pools.items())
+    drifted = len({drift.node for drift in comparison.drift})
+    verdict = f"Drift on {count(drifted, 'node')}" if drifted else "No drift"
+    say(f"{verdict} of {name}. Nodes in {source}, by pool: {found}.")
