@@ -27,23 +27,21 @@ def _write(path: Path, text: str) -> None:
 
 
 def _texts(folder: Path) -> dict[str, str]:
+    """Without a leading dot in any name, since Kapitan passes over hidden files."""
     files = sorted(path for path in folder.rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_text() for path in files}
+    return {
+        path.with_name(path.name.lstrip(".")).relative_to(folder).as_posix(): path.read_text()
+        for path in files
+    }
 
 
 def _one_stream(texts: dict[str, str]) -> str:
     return "---\n".join(text for name, text in texts.items() if name.endswith(".yaml"))
 
 
-def _target(folder: Path, templates: str) -> str:
-    # Kapitan passes over hidden files in a folder, so those are named one by one.
-    hidden = [path.relative_to(folder) for path in (folder / templates).rglob(".*")]
-    steps = [(templates, "."), *((str(p), str(p.parent.relative_to(templates))) for p in hidden)]
-    compile_steps = [
-        {"input_type": "jinja2", "input_paths": [source], "output_path": output}
-        for source, output in steps
-    ]
-    kapitan = {"vars": {"target": "${_reclass_:name:short}"}, "compile": compile_steps}
+def _target(templates: str) -> str:
+    step = {"input_type": "jinja2", "input_paths": [templates], "output_path": "."}
+    kapitan = {"vars": {"target": "${_reclass_:name:short}"}, "compile": [step]}
     return yaml.safe_dump({"parameters": {"kapitan": kapitan}})
 
 
@@ -54,14 +52,14 @@ def kapitan_project(folder: Path, overlays: Path, names: list[str], *, one_file:
         # Jinja2 drops a template's last line end.
         template = text.replace(names[0], "{{ inventory.parameters.site }}") + "\n"
         _write(folder / "templates" / name, template)
-    _write(folder / "inventory/classes/site.yml", _target(folder, "templates"))
+    _write(folder / "inventory/classes/site.yml", _target("templates"))
     for name in names:
         target = yaml.safe_dump({"classes": ["site"], "parameters": {"site": name}})
         _write(folder / f"inventory/targets/{name}.yml", target)
     if not one_file:
         for name, text in _texts(overlays / "_base").items():
             _write(folder / "bases" / name, text + "\n")
-        _write(folder / "inventory/targets/base.yml", _target(folder, "bases"))
+        _write(folder / "inventory/targets/base.yml", _target("bases"))
 
 
 def same_output(overlays: Path, compiled: Path) -> bool:

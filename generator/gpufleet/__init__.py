@@ -16,10 +16,9 @@ __all__ = ["Finding", "GpufleetError", "check", "render"]
 
 def check(root: str | os.PathLike[str] = ".", clusters: Sequence[str] = ()) -> list[Finding]:
     """The findings of the named clusters of a config repository, or of all."""
-    from gpufleet.pipeline import compile_fleet
-    from gpufleet.spec.repository import Repository
+    from gpufleet import rendering
 
-    return compile_fleet(Repository(Path(root)), clusters, lambda compiled: None).findings
+    return rendering.check(Path(root), clusters).findings
 
 
 def render(root: str | os.PathLike[str] = ".", clusters: Sequence[str] = ()) -> list[Finding]:
