@@ -1,5 +1,6 @@
 """Runs every benchmark, or those named: `python -m benchmarks [NAME...]`."""
 
+import compileall
 import importlib
 import sys
 from pathlib import Path
@@ -13,6 +14,8 @@ MODULES = {
 
 if unknown := set(sys.argv[1:]) - set(MODULES):
     sys.exit(f"No benchmark {', '.join(unknown)} in {Path(__file__).parent}: {', '.join(MODULES)}.")
+# As pip does on installing, whatever PYTHONDONTWRITEBYTECODE says.
+compileall.compile_dir(Path(__file__).parents[1] / "generator", quiet=1)
 for name in sys.argv[1:] or MODULES:
     print(f"\n## {name}\n", flush=True)
     importlib.import_module(f"benchmarks.{MODULES[name]}").main()

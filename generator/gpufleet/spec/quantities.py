@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 _FACTORS: dict[str, Fraction] = {
     "": Fraction(1),
@@ -27,6 +28,7 @@ def quantity(value: object) -> Fraction | None:
     return Fraction(match[1]) * scale
 
 
+@lru_cache(maxsize=1024)
 def amount(value: str | None, scale: int = 1) -> int | None:
     """A validated quantity as a whole number: bytes, or with a scale of 1000, millicores."""
     parsed = quantity(value) if value is not None else None
