@@ -5,6 +5,8 @@ PYTEST_ARGS ?=
 BIN := .venv/bin
 GPUFLEET := $(BIN)/python -m gpufleet
 
+# Tests start gpufleet many times, and each start would compile it again.
+unexport PYTHONDONTWRITEBYTECODE
 export PYTHONPATH := $(CURDIR)/generator
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 export GPUFLEET_CACHE ?= $(CURDIR)/.cache

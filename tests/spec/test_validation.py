@@ -111,7 +111,7 @@ def test_every_card_is_found_by_each_of_its_names():
 
 
 def test_generated_files_are_current():
-    for path, text in generated_files().items():
+    for path, text in generated_files():
         assert (ROOT / path).read_text() == text, f"{path} is stale: run `make generated`"
 
 
