@@ -2,10 +2,10 @@
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: ai-benchmark-82d36772
+  name: ai-benchmark-d4cd5fad
   namespace: ai-benchmark
   labels:
-    app.kubernetes.io/name: ai-benchmark
+    gpufleet.io/workload: ai-benchmark
 spec:
   parallelism: 4
   completions: 4
@@ -13,7 +13,7 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: ai-benchmark
+        gpufleet.io/workload: ai-benchmark
     spec:
       nodeSelector:
         gpufleet.io/pool: a30

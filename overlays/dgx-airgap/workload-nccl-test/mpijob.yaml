@@ -2,10 +2,10 @@
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
-  name: nccl-test-791441bf
+  name: nccl-test-2718fb9f
   namespace: nccl-test
   labels:
-    app.kubernetes.io/name: nccl-test
+    gpufleet.io/workload: nccl-test
 spec:
   slotsPerWorker: 8
   launcherCreationPolicy: WaitForWorkersReady
@@ -18,7 +18,7 @@ spec:
       template:
         metadata:
           labels:
-            app.kubernetes.io/name: nccl-test
+            gpufleet.io/workload: nccl-test
         spec:
           nodeSelector:
             gpufleet.io/pool: dgx
@@ -85,7 +85,7 @@ spec:
       template:
         metadata:
           labels:
-            app.kubernetes.io/name: nccl-test
+            gpufleet.io/workload: nccl-test
           annotations:
             k8s.v1.cni.cncf.io/networks: default/ibnetwork0,default/ibnetwork1,default/ibnetwork2,default/ibnetwork3,default/ibnetwork4,default/ibnetwork5,default/ibnetwork6,default/ibnetwork7
         spec:

@@ -2,10 +2,10 @@
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
-  name: tensorflow-benchmarks-5005ee93
+  name: tensorflow-benchmarks-420078dc
   namespace: tensorflow-benchmarks
   labels:
-    app.kubernetes.io/name: tensorflow-benchmarks
+    gpufleet.io/workload: tensorflow-benchmarks
 spec:
   slotsPerWorker: 1
   launcherCreationPolicy: WaitForWorkersReady
@@ -18,7 +18,7 @@ spec:
       template:
         metadata:
           labels:
-            app.kubernetes.io/name: tensorflow-benchmarks
+            gpufleet.io/workload: tensorflow-benchmarks
         spec:
           nodeSelector:
             gpufleet.io/pool: dgx
@@ -82,7 +82,7 @@ spec:
       template:
         metadata:
           labels:
-            app.kubernetes.io/name: tensorflow-benchmarks
+            gpufleet.io/workload: tensorflow-benchmarks
           annotations:
             k8s.v1.cni.cncf.io/networks: default/ibnetwork0,default/ibnetwork1,default/ibnetwork2,default/ibnetwork3,default/ibnetwork4,default/ibnetwork5,default/ibnetwork6,default/ibnetwork7
         spec:

@@ -2,10 +2,10 @@
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
-  name: all-reduce-54d4c6a6
+  name: all-reduce-7bb9266b
   namespace: research
   labels:
-    app.kubernetes.io/name: all-reduce
+    gpufleet.io/workload: all-reduce
 spec:
   slotsPerWorker: 8
   launcherCreationPolicy: WaitForWorkersReady
@@ -18,7 +18,7 @@ spec:
       template:
         metadata:
           labels:
-            app.kubernetes.io/name: all-reduce
+            gpufleet.io/workload: all-reduce
         spec:
           nodeSelector:
             gpufleet.io/pool: train
@@ -93,7 +93,7 @@ spec:
       template:
         metadata:
           labels:
-            app.kubernetes.io/name: all-reduce
+            gpufleet.io/workload: all-reduce
           annotations:
             k8s.v1.cni.cncf.io/networks: default/roce-0,default/roce-1,default/roce-2,default/roce-3
         spec:

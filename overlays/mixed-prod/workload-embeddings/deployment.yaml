@@ -5,7 +5,7 @@ metadata:
   name: embeddings
   namespace: research
   labels:
-    app.kubernetes.io/name: embeddings
+    gpufleet.io/workload: embeddings
 spec:
   replicas: 3
   strategy:
@@ -15,11 +15,11 @@ spec:
       maxUnavailable: "25%"
   selector:
     matchLabels:
-      app.kubernetes.io/name: embeddings
+      gpufleet.io/workload: embeddings
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: embeddings
+        gpufleet.io/workload: embeddings
     spec:
       nodeSelector:
         gpufleet.io/pool: notebooks

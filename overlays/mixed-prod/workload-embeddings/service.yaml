@@ -6,7 +6,7 @@ metadata:
   namespace: research
 spec:
   selector:
-    app.kubernetes.io/name: embeddings
+    gpufleet.io/workload: embeddings
   ports:
   - name: http
     port: 8080

@@ -5,18 +5,18 @@ metadata:
   name: images
   namespace: images
   labels:
-    app.kubernetes.io/name: images
+    gpufleet.io/workload: images
 spec:
   replicas: 1
   strategy:
     type: Recreate
   selector:
     matchLabels:
-      app.kubernetes.io/name: images
+      gpufleet.io/workload: images
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: images
+        gpufleet.io/workload: images
     spec:
       nodeSelector:
         gpufleet.io/pool: inference

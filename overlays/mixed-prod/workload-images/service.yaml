@@ -6,7 +6,7 @@ metadata:
   namespace: images
 spec:
   selector:
-    app.kubernetes.io/name: images
+    gpufleet.io/workload: images
   ports:
   - name: http
     port: 7860

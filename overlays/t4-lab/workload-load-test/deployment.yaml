@@ -5,7 +5,7 @@ metadata:
   name: load-test
   namespace: load-test
   labels:
-    app.kubernetes.io/name: load-test
+    gpufleet.io/workload: load-test
 spec:
   replicas: 16
   strategy:
@@ -15,11 +15,11 @@ spec:
       maxUnavailable: "25%"
   selector:
     matchLabels:
-      app.kubernetes.io/name: load-test
+      gpufleet.io/workload: load-test
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: load-test
+        gpufleet.io/workload: load-test
     spec:
       nodeSelector:
         gpufleet.io/pool: t4

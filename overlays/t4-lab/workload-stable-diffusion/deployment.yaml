@@ -5,18 +5,18 @@ metadata:
   name: stable-diffusion
   namespace: stable-diffusion
   labels:
-    app.kubernetes.io/name: stable-diffusion
+    gpufleet.io/workload: stable-diffusion
 spec:
   replicas: 1
   strategy:
     type: Recreate
   selector:
     matchLabels:
-      app.kubernetes.io/name: stable-diffusion
+      gpufleet.io/workload: stable-diffusion
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: stable-diffusion
+        gpufleet.io/workload: stable-diffusion
     spec:
       nodeSelector:
         gpufleet.io/pool: t4

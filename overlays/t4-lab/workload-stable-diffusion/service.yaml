@@ -6,7 +6,7 @@ metadata:
   namespace: stable-diffusion
 spec:
   selector:
-    app.kubernetes.io/name: stable-diffusion
+    gpufleet.io/workload: stable-diffusion
   ports:
   - name: http
     port: 7860

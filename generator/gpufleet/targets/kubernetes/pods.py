@@ -11,7 +11,7 @@ from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.merging import merge_pod
 from gpufleet.targets.kubernetes.objects import copy, make, present
 
-NAME_LABEL = "app.kubernetes.io/name"
+NAME_LABEL = "gpufleet.io/workload"
 NETWORKS_ANNOTATION = "k8s.v1.cni.cncf.io/networks"
 RUN_ANNOTATION = "gpufleet.io/run"
 
