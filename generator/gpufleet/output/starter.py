@@ -1,0 +1,95 @@
+"""The files that start a config repository. Writing them overwrites nothing."""
+
+from __future__ import annotations
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import jinja2
+
+from gpufleet.catalog.stacks import stacks
+from gpufleet.findings import GpufleetError
+from gpufleet.model.cluster import version_tuple
+from gpufleet.spec.schema import editor_schema
+from gpufleet.yamltext import quote
+
+SCHEMA = "schemas/cluster.editor.schema.json"
+REQUIREMENTS = "gpufleet-requirements.txt"
+SPECS = {"clusters/_site.yaml": "site.yaml", "clusters/lab.yaml": "cluster.yaml"}
+PIPELINES = {"github": ".github/workflows/gpufleet.yml", "gitlab": ".gitlab-ci.yml"}
+_FILES = {
+    "README.md": "README.md",
+    "Makefile": "Makefile",
+    REQUIREMENTS: "requirements.txt",
+    ".gitattributes": "gitattributes",
+    ".vscode/settings.json": "vscode.json",
+}
+# Go verifies each against its checksum database.
+_TOOLS = (
+    "sigs.k8s.io/kustomize/kustomize/v5@v5.8.1",
+    "github.com/yannh/kubeconform/cmd/kubeconform@v0.7.0",
+)
+# Versions that every operator of the newest stack supports.
+_VERSIONS = {"openshift": "4.20", "kubernetes": "1.34"}
+
+
+@dataclass(frozen=True)
+class Starter:
+    """`branch` and `prefix` go into scripts, so they must be what the spec's `gitops` accepts."""
+
+    platform: str = "kubernetes"
+    engine: str = "argocd"
+    ci: str = "github"
+    repo: str | None = None
+    branch: str = "main"
+    # From the top of the Git repository to the config repository, ending in a slash.
+    prefix: str = ""
+    # A line of a pip requirements file, and that file.
+    source: str | None = None
+    requirements: str = REQUIREMENTS
+
+    def files(self) -> dict[str, bytes]:
+        # GitHub's expressions have Jinja's usual braces.
+        environment = jinja2.Environment(
+            "<%",
+            "%>",
+            "<%=",
+            "%>",
+            "<%#",
+            "%>",
+            loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates" / "starter"),
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            keep_trailing_newline=True,
+        )
+        environment.filters["yaml"] = quote
+        values = asdict(self) | {
+            "schema": SCHEMA,
+            "stack": max(stacks(), key=version_tuple),
+            "version": _VERSIONS[self.platform],
+            "tools": _TOOLS,
+            "unnamed": f"Name gpufleet's Git URL or wheel in {self.requirements}.",
+        }
+        pipeline = {PIPELINES[self.ci]: f"{self.ci}.yml"} if self.ci in PIPELINES else {}
+        texts = {
+            path: environment.get_template(template).render(values)
+            for path, template in (SPECS | _FILES | pipeline).items()
+        }
+        texts[SCHEMA] = json.dumps(editor_schema(), indent=1) + "\n"
+        return {path: text.encode() for path, text in texts.items()}
+
+
+def create(root: Path, files: dict[str, bytes]) -> list[str]:
+    """Writes the files that do not exist, and returns their paths."""
+    new = [path for path in files if not os.path.lexists(root / path)]
+    for folder in sorted({root / parent for path in new for parent in Path(path).parents}):
+        if folder.is_symlink() or (folder.exists() and not folder.is_dir()):
+            message = f"{folder} is a link or a file, where a folder must be"
+            raise GpufleetError(message, "Move it away, and run this again.")
+    for path in new:
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        with open(root / path, "xb") as file:
+            file.write(files[path])
+    return new

@@ -1,0 +1,19 @@
+# yaml-language-server: $schema=../<%= schema %>
+# What every cluster shares. A file whose name starts with _ is not a cluster itself.
+apiVersion: gpufleet/v1
+platform: <%= platform %>
+version: "<%= version %>"
+# The versions of operators and images. Upgrading gpufleet never changes them; this line does.
+stack: "<%= stack %>"
+
+<% if repo %>
+# Without `gitops`, each cluster's README lists the commands to apply it by hand.
+<% else %>
+# Until `gitops` is set, each cluster's README lists the commands to apply it by hand.
+<% endif %>
+<% set off = "" if repo else "# " %>
+<%= off %>gitops:
+<%= off %>  engine: <%= engine %>  # argocd or flux
+<%= off %>  repo: <%= (repo or "https://git.example.com/team/gpu-config.git") | yaml %>  # this repository
+<%= off %>  revision: <%= branch | yaml %>
+<%= off %>  path: <%= (prefix ~ "overlays") | yaml %>
