@@ -246,3 +246,16 @@ def test_readme_lists_charts_git_sources_and_the_model(repo):
         "| `https://files.example.com/sd.bin` |",
     ):
         assert row in readme
+
+
+@pytest.mark.parametrize(
+    ("layers", "where"),
+    [
+        ([KUBERNETES, KUBE_AIRGAP, FABRIC], ["`gpu-operator`, `nvidia-network-operator`"]),
+        ([OPENSHIFT, AIRGAP, FABRIC], ["`nvidia-network-operator`"]),
+        ([OPENSHIFT, AIRGAP], []),
+    ],
+)
+def test_readme_says_where_the_package_map_must_be(repo, layers, where):
+    readme = repo.cluster(*layers).compiled().outcome.built.files["README.md"]
+    assert re.findall(r"ConfigMap `packages`.* in (.*)\.", readme) == where

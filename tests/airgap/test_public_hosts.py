@@ -158,6 +158,7 @@ def test_a_pool_that_compiles_needs_packages_though_the_others_do_not(repo):
         ("https://notgithub.com/a", None),
         ("https://proxy.example.com/github.com/a", None),
         ("mirror.example.com/docker.io/a:1", None),
+        ("docker.io", "docker.io"),
         ("nvidia.com/gpu", None),
     ],
 )

@@ -94,8 +94,9 @@ _HOST = re.compile(
 
 def public_host(text: str) -> str | None:
     """The first well-known public host that `text` would fetch from."""
-    if "." not in text:
-        return None
+    # Charts often take a registry as a value of its own.
+    if text in PUBLIC_HOSTS:
+        return text
     hosts = (match[match.lastindex or 0].lower().rstrip(".") for match in _HOST.finditer(text))
     return next((host for host in hosts if f".{host}".endswith(_SUBDOMAINS)), None)
 
@@ -206,7 +207,7 @@ def public_hosts(outcome: Outcome) -> Iterator[Problem]:
     reported = [_address(each.url) for each in _sources(cluster, built) if public_host(each.url)]
     for value, path, obj in _users_parts(cluster, built):
         place = built.origin(obj).place if obj else None
-        texts = {text for text in _texts(value) if "/" in text}
+        texts = {text for text in _texts(value) if "/" in text or text in PUBLIC_HOSTS}
         hosts = {
             host
             for text in texts

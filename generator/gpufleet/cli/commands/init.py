@@ -3,9 +3,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import get_args
 
 import click
-import msgspec
 
 from gpufleet.cli.console import printable, say
 from gpufleet.findings import UsageError
@@ -97,11 +97,9 @@ def _starter(
 
 
 def _is(text: str, kind: object) -> bool:
-    try:
-        msgspec.convert(text, kind)
-    except (msgspec.ValidationError, UnicodeError):
-        return False
-    return text.isprintable()
+    """Whether a spec would accept `text` for a key of this type."""
+    schema = get_args(kind)[1].extra_json_schema
+    return len(text) <= schema["maxLength"] and bool(re.fullmatch(schema["pattern"], text))
 
 
 def _has_specs(root: Path) -> bool:

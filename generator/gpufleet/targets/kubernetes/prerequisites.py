@@ -115,15 +115,25 @@ def _named_objects(cluster: Cluster) -> Iterator[str]:
     if spec.pull_secrets:
         names = _codes(spec.pull_secrets)
         yield f"The pull secrets {names}, in each operator's and workload's namespace."
-    if spec.airgap and spec.airgap.package_repo_config:
+    if spec.airgap and spec.airgap.package_repo_config and (where := _codes(_compilers(cluster))):
         name = code(spec.airgap.package_repo_config)
-        yield f"The ConfigMap {name}, with the package mirror's files, in {_codes(drivers)}."
+        yield f"The ConfigMap {name}, with the package mirror's files, in {where}."
     if spec.proxy and spec.proxy.ca_config_map:
         downloads = [
             w.namespace for w in cluster.workloads.values() if w.spec.type == "stable-diffusion"
         ]
         name = code(spec.proxy.ca_config_map)
         yield f"The ConfigMap {name}, with the proxy's CA, in {_codes(drivers + downloads)}."
+
+
+def _compilers(cluster: Cluster) -> Iterator[str]:
+    """The namespaces of the drivers that mount the package mirror's files."""
+    drivers = [cluster.driver, *(pool.driver for pool in cluster.pools.values())]
+    compiles = any(each and not (each.preinstalled or each.precompiled) for each in drivers)
+    if compiles and cluster.configures("gpu") and not cluster.is_openshift:
+        yield cluster.operators["gpu"].namespace
+    if cluster.configures("network") and not cluster.spec.nic_driver.preinstalled:
+        yield cluster.operators["network"].namespace
 
 
 def _workloads(cluster: Cluster) -> Iterator[str]:

@@ -38,7 +38,8 @@ def readme(cluster: Cluster, built: Built) -> str:
             "## Workloads",
             table(["Workload", "Type", "Namespace", "Pods", "Each pod"], rows),
         ]
-    parts += ["## What gpufleet cannot set up", "\n".join(f"- {x}" for x in prerequisites(cluster))]
+    if needs := "\n".join(f"- {line}" for line in prerequisites(cluster)):
+        parts += ["## What gpufleet cannot set up", needs]
     if spec.airgap:
         parts += _air_gap(cluster, built)
     parts += _bootstrap(cluster) if spec.gitops else _by_hand(cluster, built)
