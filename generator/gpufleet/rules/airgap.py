@@ -206,6 +206,10 @@ def public_hosts(outcome: Outcome) -> Iterator[Problem]:
         return
     reported = [_address(each.url) for each in _sources(cluster, built) if public_host(each.url)]
     for value, path, obj in _users_parts(cluster, built):
+        # Nearly always nothing is there, which this tells far sooner than a walk does.
+        everything = repr(value).lower()
+        if not any(host in everything for host in PUBLIC_HOSTS):
+            continue
         place = built.origin(obj).place if obj else None
         texts = {text for text in _texts(value) if "/" in text or text in PUBLIC_HOSTS}
         hosts = {

@@ -70,7 +70,7 @@ class _Searcher:
         """Containers at any depth, as kustomize finds them, and `image` fields with a host."""
         if isinstance(value, list):
             for item in value:
-                if isinstance(item, dict | list):
+                if isinstance(item, (dict, list)):
                     self.anywhere(item)
             return
         for key, item in value.items():
@@ -79,7 +79,7 @@ class _Searcher:
                     self._whole(container, "image")
             elif key == "image":
                 self._image_field(value, item)
-            elif key != "metadata" and isinstance(item, dict | list):
+            elif key != "metadata" and isinstance(item, (dict, list)):
                 self.anywhere(item)
 
     def _image_field(self, holder: dict[str, Any], image: object) -> None:
