@@ -119,7 +119,7 @@ def _sources(cluster: Cluster, built: Built) -> Iterator[_Source]:
     for load in cluster.workloads.values():
         if load.spec.type == "stable-diffusion":
             url = load.spec.model.url or MODEL_URL
-            yield _Source(f"the model of {load.name}", url, (*load.path, "model", "url"))
+            yield _Source(f"the model of workload {load.name}", url, (*load.path, "model", "url"))
     if (gitops := cluster.spec.gitops) and gitops.repo:
         yield _Source("the config repository", gitops.repo, ("gitops", "repo"))
 

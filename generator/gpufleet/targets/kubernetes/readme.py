@@ -73,18 +73,18 @@ def _air_gap(cluster: Cluster, built: Built) -> Iterator[str]:
     if cluster.is_openshift:
         yield (
             f"{code(imageset.FILE)} names the operators and images. Run the first command outside, "
-            "carry `mirror/` in, and run the others inside:"
+            "carry `~/mirror` in, and run the others inside:"
         )
         mirror = f"oc mirror --v2 -c {imageset.FILE}"
         commands = [
-            f"{mirror} file://mirror",
-            f"{mirror} --from file://mirror docker://{airgap.registry}",
-            "oc apply -f mirror/working-dir/cluster-resources",
+            f"{mirror} file://$HOME/mirror",
+            f"{mirror} --from file://$HOME/mirror docker://{airgap.registry}",
+            "oc apply -f $HOME/mirror/working-dir/cluster-resources",
         ]
         yield fenced("\n".join(commands), "sh")
     else:
         yield f"Copy every image to {code(airgap.registry)}. This prints both names of each:"
-        yield fenced(f"gpufleet images {cluster.name} --mapping", "sh")
+        yield fenced(f"gpufleet images {cluster.name} --mapping --strict", "sh")
     if rows := list(_sources(cluster, built)):
         yield table(["Also copy", "Version", "From", "To"], rows)
 
