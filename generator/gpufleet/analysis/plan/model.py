@@ -79,3 +79,59 @@ def unnamed_nodes(pool: Pool) -> str | None:
         "selector": f"nodes labelled {labels}",
     }.get(pool.found_by)
     return f"pool {pool.name} ({how})" if how else None
+
+
+@dataclass(frozen=True)
+class CapacityChange:
+    """How much of a resource a pool advertises. `before` is None where the base does not tell."""
+
+    pool: str
+    resource: str
+    before: int | None
+    after: int
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """A workload of which more pods wait than before."""
+
+    workload: str
+    pods: int
+    # The pods that run.
+    before: int | None
+    after: int
+    short_of: str
+
+
+@dataclass(frozen=True)
+class ClusterPlan:
+    # The worst first.
+    changes: tuple[Change, ...] = ()
+    capacity: tuple[CapacityChange, ...] = ()
+    stops_fitting: tuple[Misfit, ...] = ()
+    stays_behind: tuple[str, ...] = ()
+    # Objects that would have two owners.
+    warnings: tuple[str, ...] = ()
+    # What the plan had to assume.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def impact(self) -> Impact:
+        return worst(change.impact for change in self.changes)
+
+    @property
+    def is_empty(self) -> bool:
+        return self == ClusterPlan()
+
+
+@dataclass(frozen=True)
+class Plan:
+    # What the specs are compared with, in words.
+    against: str
+    # Every cluster that was compared, changed or not.
+    clusters: dict[str, ClusterPlan]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def impact(self) -> Impact:
+        return worst(cluster.impact for cluster in self.clusters.values())

@@ -1,0 +1,151 @@
+"""The plan for one cluster whose committed folder differs from what its spec now gives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from gpufleet.analysis.plan import capacity
+from gpufleet.analysis.plan.comparison import UNCLASSIFIED, Comparison, change
+from gpufleet.analysis.plan.fields import in_words
+from gpufleet.analysis.plan.kubernetes import ODD_SHAPE, classify, described, worst_first
+from gpufleet.analysis.plan.kustomization import Unbuildable
+from gpufleet.analysis.plan.model import Change, ClusterPlan, Impact, Snapshot, unnamed_nodes
+from gpufleet.analysis.plan.nodes import node_groups
+from gpufleet.analysis.plan.owners import clashes
+from gpufleet.analysis.plan.pruning import left_behind
+from gpufleet.analysis.plan.releases import by_hand_key
+from gpufleet.analysis.plan.state import State, compiled_state
+from gpufleet.output.overlays import KUSTOMIZATION
+from gpufleet.rules.engine import KUBE
+from gpufleet.targets.kubernetes import health_checks
+
+_REMOVED = "the cluster is removed"
+_UNTENDED = "Its folder leaves Git. What runs there goes on, and nothing looks after it."
+_README = "README.md"
+# Files that nothing syncs, and what to do when one changes.
+_BY_HAND = {
+    health_checks.FILE: "Patch Argo CD with it again, if you use these health checks.",
+    "imageset-config.yaml": "Run oc-mirror with it before you merge.",
+}
+
+
+def cluster_plan(before: Snapshot, after: Snapshot, old_state: Callable[[], State]) -> ClusterPlan:
+    """`old_state` builds the objects of `before`."""
+    platforms = [_platform(side) for side in (before, after) if side.exists]
+    if len({platform for platform in platforms if platform}) > 1:
+        plan = _unclassified(before, after, f"platform {platforms[0]} to {platforms[1]}")
+    elif platforms[-1] in KUBE or _has_overlays(before):
+        try:
+            plan = _kubernetes_plan(before, after, old_state())
+        except Unbuildable as error:
+            summary = "the overlays at the base cannot be built"
+            plan = _unclassified(before, after, summary, f"overlays/{error}.")
+        except ODD_SHAPE as error:
+            plan = _unclassified(before, after, f"a field has a value of the wrong type: {error}")
+    else:
+        plan = _with_capacity(_host_changes(before, after), before, after)
+    if not after.exists and not any(each.summary == _REMOVED for each in plan.changes):
+        removal = _on_every_node(before, after, _REMOVED, "delete", _UNTENDED)
+        return replace(plan, changes=worst_first([removal, *plan.changes]))
+    return plan
+
+
+def _host_changes(before: Snapshot, after: Snapshot) -> list[Change]:
+    return [_on_every_node(before, after, f"{in_words(_differing(before, after))} changes")]
+
+
+def _platform(snapshot: Snapshot) -> str | None:
+    known = snapshot.cluster.spec.platform if snapshot.cluster else None
+    return snapshot.about.get("platform") or known
+
+
+def _has_overlays(snapshot: Snapshot) -> bool:
+    return any(file.endswith(f"/{KUSTOMIZATION}") for file in snapshot.files)
+
+
+def _differing(before: Snapshot, after: Snapshot) -> list[str]:
+    files = sorted({*before.files, *after.files})
+    return [file for file in files if before.files.get(file) != after.files.get(file)]
+
+
+def _on_every_node(
+    before: Snapshot,
+    after: Snapshot,
+    summary: str,
+    impact: Impact = "unknown",
+    reason: str = UNCLASSIFIED,
+) -> Change:
+    pools = [p for side in (before, after) if side.cluster for p in side.cluster.pools.values()]
+    nodes = tuple(name for pool in pools for name in pool.nodes)
+    return Change(summary, impact, nodes, tuple(filter(None, map(unnamed_nodes, pools))), reason)
+
+
+def _unclassified(
+    before: Snapshot, after: Snapshot, summary: str, reason: str = UNCLASSIFIED
+) -> ClusterPlan:
+    return _with_capacity(
+        [_on_every_node(before, after, summary, "unknown", reason)], before, after
+    )
+
+
+def _with_capacity(changes: list[Change], before: Snapshot, after: Snapshot) -> ClusterPlan:
+    totals = capacity.spec_totals(before), capacity.spec_totals(after)
+    return ClusterPlan(
+        worst_first(changes),
+        capacity.capacity_changes(*totals),
+        capacity.stops_fitting(before, after, (None, None)),
+    )
+
+
+def _kubernetes_plan(before: Snapshot, after: Snapshot, old: State) -> ClusterPlan:
+    new = compiled_state(after)
+    left = left_behind(old, new)
+    on_cluster = new.plus(old.objects[key] for key in left)
+    # A removed cluster's nodes keep their labels, since its rules stay.
+    on_cluster.cluster = new.cluster or old.cluster
+    stack = after.about.get("stack") or before.about.get("stack")
+    c = Comparison(old, on_cluster, node_groups(old, on_cluster), frozenset(left), stack)
+    changes = [*classify(c), *_file_changes(before, after, c)]
+    for text, groups in clashes(c):
+        changes.append(change("an object that stays behind is in the way", "unknown", groups, text))
+    if not changes:
+        changes += _without_effect(c)
+    totals = capacity.object_totals(c)
+    totals = (totals[0] if before.exists else {}), (totals[1] if after.exists else {})
+    if not before.exists:
+        changes = [change("the cluster is new", "none", c.groups), *_disturbing(changes)]
+    elif not after.exists:
+        changes.insert(0, change(_REMOVED, "delete", c.groups, _UNTENDED))
+    return ClusterPlan(
+        worst_first(changes),
+        capacity.capacity_changes(*totals),
+        capacity.stops_fitting(before, after, totals),
+        (*described(old.objects[key] for key in left), *c.stays_behind),
+    )
+
+
+def _without_effect(c: Comparison) -> Iterator[Change]:
+    """So that a plan never says "no changes" of a diff that has some."""
+    old, new = c.before.objects, c.after.objects
+    if objects := [new.get(k) or old[k] for k in {**old, **new} if old.get(k) != new.get(k)]:
+        summary = f"changes that reach no node or pod: {in_words(described(objects))}"
+        yield change(summary, "none", objects=objects)
+
+
+def _disturbing(changes: list[Change]) -> list[Change]:
+    return [each for each in changes if each.impact != "none"]
+
+
+def _file_changes(before: Snapshot, after: Snapshot, c: Comparison) -> Iterator[Change]:
+    """Files that hold no objects."""
+    for file in _differing(before, after):
+        folder = file.partition("/")[0]
+        is_overlay = any(f"{folder}/{KUSTOMIZATION}" in side.files for side in (before, after))
+        if file == _README or is_overlay or by_hand_key(file):
+            continue
+        if file in _BY_HAND:
+            if file in after.files and before.exists:
+                yield Change(f"{file} changes", "none", reason=_BY_HAND[file], objects=(file,))
+        elif after.exists:
+            yield change(f"{file} changes", "unknown", c.groups)

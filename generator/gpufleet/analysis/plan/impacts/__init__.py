@@ -1,0 +1,1 @@
+"""The classifiers: each says what one controller does about the objects that it reads."""

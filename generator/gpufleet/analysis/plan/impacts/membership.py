@@ -1,0 +1,63 @@
+"""Nodes that join or leave a pool, and labels. What follows from a label, the others tell."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gpufleet.analysis.plan.comparison import Comparison, change
+from gpufleet.analysis.plan.fields import edits, folded, in_words
+from gpufleet.analysis.plan.labels import read_rule, rules_of
+from gpufleet.analysis.plan.model import Change
+from gpufleet.analysis.plan.nodes import Group
+from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
+
+
+def changes(c: Comparison) -> Iterator[Change]:
+    c.claim_kinds("NodeFeatureRule")
+    moves: dict[tuple[str | None, str | None], list[Group]] = {}
+    for group in c.groups:
+        old, new = group.before.pool_name, group.after.pool_name
+        if old != new:
+            moves.setdefault((old, new), []).append(group)
+        yield from _labels(c, group)
+    for (old, new), groups in moves.items():
+        yield change(_move(old, new, groups), "none", groups)
+    yield from _foreign_rules(c)
+
+
+def _move(old: str | None, new: str | None, groups: list[Group]) -> str:
+    names = [name for group in groups for name in group.names]
+    described = [group.words.partition("(")[2][:-1] for group in groups if group.words]
+    who = ", ".join(filter(None, [folded(names), *described])) or "nodes"
+    if old and new:
+        return f"pool {new}: takes {who} from pool {old}"
+    return f"pool {new}: gains {who}" if new else f"pool {old}: loses {who}"
+
+
+def _labels(c: Comparison, group: Group) -> Iterator[Change]:
+    found = list(edits(dict(group.before.labels), dict(group.after.labels)))
+    pools = [view.pool for view in (group.before, group.after) if view.pool]
+    derived = {POOL_LABEL, MIG_LABEL, PLUGIN_LABEL}.union(*(pool.selector for pool in pools))
+    others = [edit for edit in found if edit.path[0] not in derived]
+    # The operators read labels of these domains as orders, such as to remove a driver.
+    orders = [edit for edit in others if edit.path[0].partition("/")[0].endswith("nvidia.com")]
+    if orders:
+        yield change(f"{group.title}: label {in_words(orders)}", "unknown", [group])
+    if group.before.pool_name != group.after.pool_name:
+        return
+    if rest := [edit for edit in (found if c.is_live else others) if edit not in orders]:
+        yield change(f"{group.title}: label {in_words(rest)}", "none", [group])
+
+
+def _foreign_rules(c: Comparison) -> Iterator[Change]:
+    old, new = (
+        [rule for rule in rules_of(state.of("NodeFeatureRule")) if read_rule(rule) is None]
+        for state in (c.before, c.after)
+    )
+    if differing := [rule for rule in old + new if rule not in old or rule not in new]:
+        yield change(
+            f"NodeFeatureRule: rule {in_words(rule.get('name') for rule in differing)} changes",
+            "unknown",
+            c.groups,
+            "It tests or sets more than node names, cards and labels, so its nodes are not known.",
+        )

@@ -1,0 +1,145 @@
+"""What the MIG manager does: NVIDIA/mig-parted pkg/mig/reconfigure/reconfigure.go.
+
+It compares the GPUs with the config that a node's label names. So neither the map's name nor the
+key matters, and a node whose layout stays the same is left alone.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from gpufleet.analysis.plan.comparison import Comparison, change
+from gpufleet.analysis.plan.fields import folded, variables
+from gpufleet.analysis.plan.model import Change
+from gpufleet.analysis.plan.nodes import Group, View
+from gpufleet.analysis.plan.state import State
+from gpufleet.model.pools import MIG_DISABLED, MIG_LABEL
+from gpufleet.targets.kubernetes.objects import dig, dig_map, dig_maps
+
+# The instances of each GPU, or None for a GPU without MIG.
+Layout = list[dict[str, int] | None]
+_BUILT_IN_MAP = "default-mig-parted-config"
+# For nodes of no pool, whose GPUs nobody has counted.
+_USUAL_GPUS = 8
+_EMPTY_FIRST = (
+    "Empty these nodes first: the MIG manager evicts nothing, and fails on a GPU in use. "
+    "Other nodes keep their layout."
+)
+_REBOOTS = "MIG is turned on or off, and the MIG manager may reboot for that (migReboot)."
+
+
+def changes(c: Comparison) -> Iterator[Change]:
+    c.claim(state.gpu_map(map_name(state)) for state in (c.before, c.after))
+    for group in c.gpu_groups:
+        if group.pool is None or group.pool.gpu.mig_capable:
+            yield from _group_changes(c, group)
+
+
+def map_name(state: State) -> Any:
+    return dig(state.gpu_spec, "migManager", "config", "name") or None
+
+
+def layouts(c: Comparison, group: Group) -> tuple[Layout | str, Layout | str]:
+    """Before and after. A text names a config whose content is not known."""
+    pools = [view.pool for view in (group.before, group.after) if view.pool]
+    whole: Layout = [None] * max((p.spec.gpus_per_node for p in pools), default=_USUAL_GPUS)
+    old = _wanted(c.before, group.before, group, whole)
+    if old is None:
+        old = "the present instances" if group.instances else whole
+    new = _wanted(c.after, group.after, group, whole if isinstance(old, str) else old)
+    if isinstance(old, str) and isinstance(new, list) and group.instances == instances(new):
+        old = new
+    return old, old if new is None else new
+
+
+def instances(layout: Layout) -> dict[str, int]:
+    return dict(sum((Counter(gpu) for gpu in layout if gpu), Counter[str]()))
+
+
+def _key(state: State, view: View) -> str | None:
+    """The config that the node is told to have."""
+    manager = dig_map(state.gpu_spec, "migManager")
+    if manager.get("enabled") is False:
+        return None
+    default = dig_map(manager, "config").get("default", MIG_DISABLED) if state.gpu_policy else None
+    return view.labels.get(MIG_LABEL) or default or None
+
+
+def _wanted(state: State, view: View, group: Group, present: Layout) -> Layout | str | None:
+    """None where nothing is asked for, and the GPUs stay as they are."""
+    key, name = _key(state, view), map_name(state)
+    if key is None or (state.gpu_policy is None and key == MIG_DISABLED):
+        return None
+    entries = dig_maps(state.config(name, "config.yaml"), "mig-configs", key)
+    if not entries and (name in (None, _BUILT_IN_MAP) or state.gpu_map(name) is None):
+        entries = _built_in(key, group)
+    if not entries:
+        return f"config {key}"
+    layout = list(present)
+    for entry in filter(lambda entry: _is_for_card(entry, group), entries):
+        devices = entry.get("devices")
+        wanted = {name: n for name, n in sorted(dig_map(entry, "mig-devices").items()) if n}
+        for index in range(len(layout)):
+            if devices == "all" or (isinstance(devices, list) and index in devices):
+                layout[index] = wanted if entry.get("mig-enabled") else None
+    return layout
+
+
+def _built_in(key: str, group: Group) -> list[dict[str, Any]]:
+    if key == MIG_DISABLED:
+        return [{"devices": "all"}]
+    grid = group.pool.gpu.layout if group.pool else None
+    profile = grid and grid.profile(key.removeprefix("all-").replace(".me", "+me"))
+    if not profile:
+        return []
+    devices = {profile.name: profile.max_instances}
+    return [{"devices": "all", "mig-enabled": True, "mig-devices": devices}]
+
+
+def _is_for_card(entry: dict[str, Any], group: Group) -> bool:
+    wanted = str(entry.get("device-filter") or "").lower()
+    if not wanted or group.pool is None:
+        return True
+    return any(f"0x{device}10de" in wanted for device in group.pool.gpu.pci_device_ids)
+
+
+def _group_changes(c: Comparison, group: Group) -> Iterator[Change]:
+    old, new = layouts(c, group)
+    objects = [c.after.gpu_map(map_name(c.after))]
+    if isinstance(new, str):
+        if new != old or map_name(c.before) != map_name(c.after):
+            summary = f"{group.title}: the nodes' label names MIG {new}, whose content is not known"
+            reason = "The MIG manager fails on a name that its ConfigMap lacks."
+            yield change(summary, "unknown", [group], reason, objects)
+    elif old != new:
+        is_switched = isinstance(old, str) or [g is None for g in old] != [g is None for g in new]
+        reboots = variables(dig(c.after.gpu_spec, "migManager")).get("WITH_REBOOT") == "true"
+        summary = f"{group.title}: MIG {_in_words(old, new)}"
+        if is_switched and reboots:
+            yield change(summary, "reboot", [group], f"{_REBOOTS} {_EMPTY_FIRST}", objects)
+        else:
+            yield change(summary, "drain", [group], _EMPTY_FIRST, objects)
+    elif instances(new) and _key(c.before, group.before) and not _key(c.after, group.after):
+        where = folded(group.names) or group.words
+        c.stays_behind.append(f"The MIG instances on {where}: label them {MIG_DISABLED} to undo.")
+
+
+def _in_words(old: Layout | str, new: Layout) -> str:
+    steps: dict[tuple[str, str], list[str]] = {}
+    for index, gpu in enumerate(new):
+        step = (old if isinstance(old, str) else _gpu(old[index]), _gpu(gpu))
+        if step[0] != step[1]:
+            steps.setdefault(step, []).append(str(index))
+    return "; ".join(
+        f"{was} to {now} on "
+        + ("every GPU" if len(gpus) == len(new) else f"GPU {folded(gpus).strip('[]')}")
+        for (was, now), gpus in steps.items()
+    )
+
+
+def _gpu(profiles: dict[str, int] | None) -> str:
+    if profiles is None:
+        return "off"
+    return " + ".join(f"{n} x {name}" for name, n in profiles.items()) or "no instances"

@@ -1,0 +1,107 @@
+"""What the Network Operator does about its policy: Mellanox/network-operator pkg/state/."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from gpufleet.analysis.plan.comparison import Comparison, change
+from gpufleet.analysis.plan.fields import Edit, edits, embedded, in_words
+from gpufleet.analysis.plan.impacts.defaults import settings
+from gpufleet.analysis.plan.impacts.gpu_driver import upgrade_in_words, versions_first
+from gpufleet.analysis.plan.labels import of_pods
+from gpufleet.analysis.plan.model import Change, Impact
+from gpufleet.analysis.plan.nodes import Group, View
+from gpufleet.analysis.plan.state import State
+from gpufleet.targets.built import Object
+from gpufleet.targets.kubernetes.objects import dig, dig_map
+
+_PLUGINS = ("secondaryNetwork", "nvIpam", "rdmaSharedDevicePlugin", "sriovDevicePlugin")
+_PLACEMENT = ("nodeAffinity", "tolerations")
+_PORTS_GO_DOWN = "The NIC's ports go down while its driver is swapped. Empty these nodes first."
+
+
+def policy(state: State) -> Object | None:
+    """The operator reconciles one name, and marks a policy of any other as ignored."""
+    unmarked = (p for p in state.of("NicClusterPolicy") if dig(p, "status", "state") != "ignore")
+    return state.named("NicClusterPolicy", "nic-cluster-policy") or next(unmarked, None)
+
+
+def running(state: State, view: View) -> dict[str, Any]:
+    """The policy's settings, if it covers these nodes."""
+    spec = dig_map(policy(state), "spec")
+    if not view.match(of_pods(None, spec.get("nodeAffinity"))):
+        return {}
+    found = settings("NicClusterPolicy", spec)
+    for plugin in _PLUGINS:
+        if dig(found, plugin, "config"):
+            found[plugin]["config"] = embedded(found[plugin]["config"])
+    return found
+
+
+def reload_in_words(spec: dict[str, Any]) -> str:
+    return upgrade_in_words(dig_map(spec, "ofedDriver", "upgradePolicy"), "the node's pods")
+
+
+def changes(c: Comparison) -> Iterator[Change]:
+    objects = [policy(c.before), policy(c.after)]
+    c.claim(objects)
+    if objects[0] and not objects[1]:
+        reason = "The operator removes the NIC driver and its plugins."
+        yield change("the NicClusterPolicy is deleted", "delete", (), reason, objects)
+    for group in c.groups:
+        old, new = running(c.before, group.before), running(c.after, group.after)
+        yield from _driver_changes(group, old, new, objects)
+        if old and new:
+            yield from _plugin_changes(group, old, new, objects)
+
+
+def _driver_changes(
+    group: Group, old: dict[str, Any], new: dict[str, Any], objects: list[Object | None]
+) -> Iterator[Change]:
+    was, now = dig_map(old, "ofedDriver"), dig_map(new, "ofedDriver")
+    if not (was and now):
+        if was or now:
+            what = f"{now.get('version')} is installed" if now else "is removed"
+            summary = f"{group.title}: NIC driver {what}"
+            yield change(summary, "drain", [group], _PORTS_GO_DOWN, objects)
+        return
+    found = list(edits(was, now))
+    # Any edit of the DaemonSet's pod template starts an upgrade, its node affinity included.
+    in_pod = [edit for edit in found if not edit.under("upgradePolicy")]
+    words = [versions_first(in_pod, "none")] if in_pod else []
+    if not in_pod and list(dig_map(was, "env")) != list(dig_map(now, "env")):
+        words.append("has its variables in another order")
+    if moved := [key for key in _PLACEMENT if old.get(key) != new.get(key)]:
+        words.append(f"reloads, since the policy for all fabric pools changes in {in_words(moved)}")
+    if words:
+        summary = f"NIC driver {'; '.join(words)}"
+        yield change(summary, "drain", [group], reload_in_words(new), objects)
+    if upgrade := [edit for edit in found if edit.under("upgradePolicy")]:
+        yield change(f"NIC driver {in_words(upgrade)}", "none", objects=objects)
+
+
+def _plugin_changes(
+    group: Group, old: dict[str, Any], new: dict[str, Any], objects: list[Object | None]
+) -> Iterator[Change]:
+    found: dict[Impact, list[Edit]] = {}
+    has_plugins = any(plugin in new for plugin in _PLUGINS)
+    for edit in edits(old | {"ofedDriver": None}, new | {"ofedDriver": None}):
+        if has_plugins or not edit.under(*_PLACEMENT):
+            found.setdefault(_impact(edit, new), []).append(edit)
+    reasons = {
+        "restart": "The plugins' pods restart. Running pods keep their interfaces.",
+        "delete": "The operator deletes its DaemonSet, and pods on the fabric need what it does.",
+    }
+    for impact, alike in found.items():
+        words = [f"{e.path[0]} changes" if e.under(*_PLACEMENT) else e for e in alike]
+        summary = f"NicClusterPolicy: {in_words(words)}"
+        yield change(summary, impact, [group], reasons.get(impact, ""), objects)
+
+
+def _impact(edit: Edit, new: dict[str, Any]) -> Impact:
+    if edit.under(*_PLUGINS):
+        part = edit.path[:2] if edit.under("secondaryNetwork") else edit.path[:1]
+        return "restart" if dig(new, *part) else "delete"
+    is_placement = edit.under(*_PLACEMENT, "deploymentNodeAffinity", "deploymentTolerations")
+    return "restart" if is_placement else "unknown"

@@ -1,0 +1,208 @@
+"""Operators' installs and their own settings, under Helm and under OLM."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from gpufleet.analysis.plan.comparison import Comparison, change
+from gpufleet.analysis.plan.fields import Edit, edits, embedded, in_words, look_up
+from gpufleet.analysis.plan.impacts import gpu_driver, nic, sriov
+from gpufleet.analysis.plan.impacts.defaults import settings
+from gpufleet.analysis.plan.impacts.sharing import mps_restarts
+from gpufleet.analysis.plan.model import Change, Impact
+from gpufleet.analysis.plan.nodes import Group
+from gpufleet.analysis.plan.pruning import UNIT_KINDS
+from gpufleet.analysis.plan.releases import Release
+from gpufleet.targets.built import Object
+from gpufleet.targets.kubernetes.objects import dig, dig_map
+
+TITLES = {
+    "gpu": "GPU Operator",
+    "network": "Network Operator",
+    "nfd": "Node Feature Discovery",
+    "sriov": "SR-IOV operator",
+    "mpi": "MPI operator",
+}
+_SRIOV = "values.sriov-network-operator"
+_DAEMON = f"{_SRIOV}.sriovOperatorConfig"
+# An operator of another version may write other DaemonSets, its drivers' among them.
+_UPGRADES = ("version", "channel", "catalog", "values.operator.version", "values.operator.tag")
+_DRIVER_PODS = ("values.operator.ofedDriver",)
+_RESTARTS = (
+    *("repo", "config", "sourceNamespace", "kustomize", "values.imagePullSecrets"),
+    *("values.operator", "values.image", "values.master", "values.gc", "values.worker.resources"),
+    # Default images, which the ClusterPolicy overrides.
+    *("values.validator", "values.driver.manager"),
+    *(f"{_SRIOV}.{key}" for key in ("operator", "images", "imagePullSecrets")),
+)
+_HARMLESS = (
+    *("approval", "values.postDeleteCleanup", "values.upgradeCRDs"),
+    *("values.operator.upgradeCRD", "values.operator.cleanupCRD"),
+)
+_IMPACTS: dict[str, Impact] = {
+    **dict.fromkeys(_RESTARTS, "restart"),
+    **dict.fromkeys(_HARMLESS, "none"),
+}
+# What a chart removes when one of these goes off.
+_SWITCHES = {
+    "values.clusterPolicy.deployCR": "Helm deletes its ClusterPolicy, and the drivers with it.",
+    "values.nfd.enabled": "Helm deletes its NFD. Nodes lose their labels, and so their drivers.",
+    "values.sriovNetworkOperator.enabled": "Helm deletes the SR-IOV operator and its daemons.",
+}
+_DAEMON_IMPACTS: dict[str, Impact] = {
+    "disableDrain": "none",
+    **dict.fromkeys(("logLevel", "enableInjector", "enableOperatorWebhook"), "restart"),
+}
+_NFD_POD = ("image", "version", "imagePullPolicy", "servicePort")
+# The SR-IOV daemon's selector has these only to wait for the NIC.
+_GATES = {"network.nvidia.com/operator.mofed.wait", "feature.node.kubernetes.io/pci-15b3.present"}
+
+
+def changes(c: Comparison) -> Iterator[Change]:
+    old, new = c.releases
+    for key in {**old, **new}:
+        if key not in old:
+            version = new[key].settings.get("version") or new[key].settings.get("channel")
+            summary = " ".join(filter(None, (TITLES[key], str(version or ""), "is installed")))
+            yield change(summary, "none", objects=new[key].objects)
+        elif key in new:
+            yield from _release_changes(c, old[key], new[key])
+        elif not old[key].objects or old[key].objects[0]["kind"] in UNIT_KINDS:
+            # Only a workload's Application or Kustomization takes its objects with it.
+            c.stays_behind.append(f"The {TITLES[key]}")
+        else:
+            reason = "Its chart's delete hooks run, and nothing looks after its operands."
+            yield change(f"{TITLES[key]} is removed", "delete", (), reason, old[key].objects)
+    c.claim(r.objects[0] for r in (*old.values(), *new.values()) if "channel" in r.settings)
+    yield from _daemon_changes(c)
+    yield from _nfd_changes(c)
+
+
+def _release_changes(c: Comparison, old: Release, new: Release) -> Iterator[Change]:
+    title, objects = TITLES[new.key], new.objects[:1]
+    found = [e for e in edits(_installed(old), _installed(new)) if not e.under(_DAEMON)]
+    upgrades = [e for e in found if e.under(*_UPGRADES, *_DRIVER_PODS) or _approves(e)]
+    if upgrades:
+        yield from _upgrade(c, new, f"{title}: {in_words(upgrades)}")
+    alike: dict[tuple[Impact, str], list[Edit]] = {}
+    for edit in found:
+        if edit not in upgrades:
+            alike.setdefault(_judge(c, edit, new), []).append(edit)
+    for (impact, reason), some in alike.items():
+        groups = c.groups if impact in ("delete", "unknown") else ()
+        yield change(f"{title}: {in_words(some)}", impact, groups, reason, objects)
+
+
+def _installed(release: Release) -> dict[str, Any]:
+    """With the defaults that matter filled in."""
+    values = release.values
+    if release.key == "gpu" and "version" in release.settings:
+        switches = {"clusterPolicy": "deployCR", "nfd": "enabled"}
+        defaults = {key: {name: True} | dig_map(values, key) for key, name in switches.items()}
+        # The other values only fill in the chart's ClusterPolicy, which is compared itself.
+        own = ("operator", "node-feature-discovery", "platform")
+        if defaults["clusterPolicy"]["deployCR"]:
+            values = {key: value for key, value in values.items() if key in own}
+        values = values | defaults
+    return release.settings | {"values": values}
+
+
+def _approves(edit: Edit) -> bool:
+    """An upgrade that was waiting for approval then goes ahead."""
+    return edit.under("approval") and edit.new == "Automatic"
+
+
+def _judge(c: Comparison, edit: Edit, release: Release) -> tuple[Impact, str]:
+    if (loss := look_up(edit, _SWITCHES, "")) and edit.old is True:
+        is_spared = edit.under("values.clusterPolicy") and is_kept_by_helm(c.before.gpu_policy)
+        return ("none", "") if is_spared else ("delete", loss)
+    if edit.under("values.sriovNetworkOperator.enabled"):
+        return "none", ""
+    if edit.under("namespace", "name"):
+        return "unknown", "This is a second install, or under Flux a removal and a new one."
+    if edit.under("values.worker.config"):
+        return _judge_nfd(edit.path[3:], dig(release.values, "worker", "config"))
+    impact = look_up(edit, _IMPACTS, "unknown")
+    return impact, "The operator's own pods restart." if impact == "restart" else ""
+
+
+def is_kept_by_helm(obj: Object | None) -> bool:
+    return bool(dig(obj, "metadata", "annotations", "helm.sh/resource-policy") == "keep")
+
+
+def _upgrade(c: Comparison, release: Release, summary: str) -> Iterator[Change]:
+    others: list[Group] = []
+    drains = False
+    for group in c.groups:
+        driver, network = gpu_driver.driver(c.after, group.after), nic.running(c.after, group.after)
+        if release.key == "gpu" and driver and group.has_gpus:
+            how = gpu_driver.reload_in_words(driver)
+        elif release.key == "network" and "ofedDriver" in network:
+            how = nic.reload_in_words(network)
+        else:
+            reaches = {"gpu": group.has_gpus, "network": bool(network), "nfd": True}
+            has_vfs = release.key == "sriov" and sriov.claims(c.after, group.after)
+            others += [group] if reaches.get(release.key) or has_vfs else []
+            continue
+        drains = True
+        reason = f"Another version of the operator changes the driver's pods. {how}"
+        yield change(summary, "drain", [group], reason, release.objects[:1])
+    if others or not drains:
+        reason = "The operator and its operands restart."
+        yield change(summary, "restart", others, reason, release.objects[:1])
+    if release.key == "gpu":
+        yield from mps_restarts(c, "the GPU Operator changes")
+
+
+def _daemon_changes(c: Comparison) -> Iterator[Change]:
+    objects = [state.named("SriovOperatorConfig", "default") for state in (c.before, c.after)]
+    if objects[1] or not objects[0]:
+        c.claim(objects)
+    old, new = sriov.daemon_configs(c)
+    if not (old and new):
+        return
+    groups = [group for group in c.groups if sriov.claims(c.after, group.after)]
+    for edit in edits(settings("SriovOperatorConfig", old), settings("SriovOperatorConfig", new)):
+        impact, reason = look_up(edit, _DAEMON_IMPACTS, "unknown"), ""
+        if edit.under("configDaemonNodeSelector") and edit.path[-1] in _GATES:
+            impact = "restart"
+        elif edit.under("disablePlugins"):
+            impact = "reboot" if "mellanox" in str(edit.old) and not edit.new else "restart"
+            if impact == "reboot":
+                reason = "The daemon may set the firmware again, and reboots where it differs."
+        if impact == "restart":
+            reason = "The SR-IOV operator's pods restart, and leave VFs that are in place alone."
+        reached = () if impact == "none" else groups
+        yield change(f"SR-IOV operator: {edit}", impact, reached, reason, objects[1:])
+
+
+def _nfd_changes(c: Comparison) -> Iterator[Change]:
+    old, new = (next(iter(state.of("NodeFeatureDiscovery")), None) for state in (c.before, c.after))
+    if new is None:
+        return
+    c.claim([old, new])
+    for edit in edits(_nfd_settings(old), _nfd_settings(new)) if old else ():
+        verdict: tuple[Impact, str] = ("unknown", "")
+        if edit.under("workerConfig"):
+            verdict = _judge_nfd(edit.path[1:], _nfd_settings(new).get("workerConfig"))
+        elif edit.under(*(f"operand.{key}" for key in _NFD_POD)):
+            verdict = ("restart", "NFD's pods restart, and the nodes keep their labels.")
+        yield change(f"{TITLES['nfd']}: {edit}", verdict[0], c.groups, verdict[1], [new])
+
+
+def _nfd_settings(obj: Object | None) -> dict[str, Any]:
+    spec = dig_map(obj, "spec")
+    config = embedded(dig(spec, "workerConfig", "configData"))
+    return settings("NodeFeatureDiscovery", {**spec, "workerConfig": config})
+
+
+def _judge_nfd(path: tuple[str, ...], config: Any) -> tuple[Impact, str]:
+    """The operators find their nodes by labels that are made of a PCI vendor alone."""
+    pci = dig_map(config, "sources", "pci")
+    classes = set(map(str, pci.get("deviceClassWhitelist") or ()))
+    finds_both = classes & {"02", "0207"} and classes & {"03", "0302"}
+    is_sound = finds_both and pci.get("deviceLabelFields") == ["vendor"]
+    if is_sound and path[:2] in (("sources", "pci"), ("core", "sleepInterval")):
+        return "restart", "NFD's workers restart, and GPUs and NICs keep their labels."
+    return "unknown", "A node that loses NFD's labels loses its drivers."

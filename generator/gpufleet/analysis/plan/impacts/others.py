@@ -1,0 +1,88 @@
+"""Every object that no other classifier answers for. What is not listed here is `unknown`."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from collections.abc import Iterator
+
+from gpufleet.analysis.plan.comparison import Comparison, change
+from gpufleet.analysis.plan.fields import Edit, edits, embedded, in_words
+from gpufleet.analysis.plan.model import Change, Impact
+from gpufleet.analysis.plan.state import Identity, kind_of
+from gpufleet.targets.built import Object
+from gpufleet.targets.kubernetes.objects import describe, dig_map
+
+# No pod stops when one of these is made or edited.
+_QUIET = frozenset(
+    (
+        *("Namespace", "ResourceQuota", "LimitRange", "ServiceAccount", "PersistentVolumeClaim"),
+        *("Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding", "OperatorGroup"),
+        *("Service", "Route", "Ingress", "PodDisruptionBudget", "ServiceMonitor", "PrometheusRule"),
+    )
+)
+# Making one does nothing by itself. What an edit does depends on who reads it.
+_DATA = frozenset(("ConfigMap", "Secret", "NetworkAttachmentDefinition", "PriorityClass"))
+_FIXED = {
+    "RoleBinding": ("roleRef",),
+    "ClusterRoleBinding": ("roleRef",),
+    "Service": ("spec.clusterIP",),
+    "OperatorGroup": ("spec",),
+    "PersistentVolumeClaim": tuple(
+        f"spec.{key}" for key in ("accessModes", "storageClassName", "volumeMode", "volumeName")
+    ),
+}
+_REFUSED = "The API server or the operator may refuse this edit, until someone deletes the object."
+
+
+def changes(c: Comparison) -> Iterator[Change]:
+    added, relabelled = [], []
+    for key in {**c.before.objects, **c.after.objects}:
+        old, new = c.before.objects.get(key), c.after.objects.get(key)
+        if old and new:
+            yield from _moved(c, key, new)
+        if c.is_claimed(key) or old is new:
+            continue
+        kind = kind_of(key)
+        if old and new:
+            found = list(edits(_content(old), _content(new)))
+            if found and kind in _QUIET | _DATA and all(edit.under("metadata") for edit in found):
+                relabelled.append(new)
+            elif found:
+                yield _edited(kind, found, new)
+        elif old:
+            impact: Impact = "delete" if kind in _QUIET | _DATA else "unknown"
+            yield change(f"{describe(old)} is deleted", impact, objects=[old])
+        elif new and kind in _QUIET | _DATA:
+            added.append(new)
+        elif new:
+            yield change(f"{describe(new)} is new", "unknown", objects=[new])
+    for what, objects in (("new", added), ("other labels or annotations", relabelled)):
+        if objects:
+            yield change(f"{what}: {in_words(map(describe, objects))}", "none", objects=objects)
+
+
+def _moved(c: Comparison, key: Identity, obj: Object) -> Iterator[Change]:
+    old, new = c.before.components.get(key), c.after.components.get(key)
+    if old and new and old != new:
+        reason = "The engine may prune it from the one before it applies it from the other."
+        yield change(f"{describe(obj)} moves from {old}/ to {new}/", "unknown", (), reason, [obj])
+
+
+def _edited(kind: str, found: list[Edit], new: Object) -> Change:
+    if kind == "Secret":
+        found = [Edit(edit.path[:1], [], []) for edit in found]
+    summary = f"{describe(new)}: {in_words(found)}"
+    if any(edit.under(*_FIXED.get(kind, ())) for edit in found):
+        return change(summary, "unknown", (), _REFUSED, [new])
+    return change(summary, "none" if kind in _QUIET else "unknown", objects=[new])
+
+
+def _content(obj: Object) -> Object:
+    if obj["kind"] == "Secret":
+        # The server stores `stringData` as `data`.
+        written = dig_map(obj, "stringData").items()
+        data = {key: b64encode(str(text).encode()).decode() for key, text in written}
+        return obj | {"data": dig_map(obj, "data") | data, "stringData": None}
+    if obj["kind"] != "ConfigMap":
+        return obj
+    return obj | {"data": {key: embedded(text) for key, text in dig_map(obj, "data").items()}}

@@ -1,0 +1,227 @@
+"""A cluster's nodes, in groups to which the same things happen.
+
+Labels come from the NodeFeatureRules, so that a patch counts as a spec key does. The specs add
+what no object tells: a pool's card, and the labels that its nodes carry already.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from gpufleet.analysis.plan import labels as rules
+from gpufleet.analysis.plan.labels import HOSTNAME, Match, Probe, Selector
+from gpufleet.analysis.plan.model import unnamed_nodes
+from gpufleet.analysis.plan.state import State
+from gpufleet.catalog.gpus import find_gpu
+from gpufleet.dumps import node_gpus
+from gpufleet.model.cluster import Pool
+from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
+from gpufleet.targets.built import Object
+from gpufleet.targets.kubernetes.objects import dig, dig_map
+
+_OUR_KEYS = frozenset((POOL_LABEL, MIG_LABEL, PLUGIN_LABEL))
+
+
+@dataclass(frozen=True)
+class View:
+    """A group's nodes at one time."""
+
+    labels: Mapping[str, str]
+    # The keys whose absence from `labels` is a fact. None for a dumped node, where all are.
+    known: Container[str] | None
+    pool: Pool | None = None
+
+    @property
+    def pool_name(self) -> str | None:
+        return self.pool.name if self.pool else self.labels.get(POOL_LABEL)
+
+    def match(self, selector: Selector) -> Match:
+        return rules.match(selector, self.labels, self.known)
+
+
+@dataclass(eq=False)
+class Group:
+    before: View
+    after: View
+    names: list[str] = field(default_factory=list)
+    # For nodes whose names are not known.
+    words: str | None = None
+    # For dumped nodes: whether they have a GPU, and the MIG instances that each has now.
+    has_gpus: bool = True
+    instances: Mapping[str, int] | None = None
+
+    @property
+    def pool(self) -> Pool | None:
+        """For facts about the hardware, which a sync does not change."""
+        return self.after.pool or self.before.pool
+
+    @property
+    def title(self) -> str:
+        name = self.after.pool_name or self.before.pool_name
+        return f"pool {name}" if name else "outside the pools"
+
+
+class _Side:
+    """Finds a node's pool and labels at one time."""
+
+    def __init__(self, state: State) -> None:
+        self.rules = rules.label_rules(state)
+        self.pools = dict(state.cluster.pools) if state.cluster else {}
+        self.by_name = {name: pool for pool in self.pools.values() for name in pool.nodes}
+        # Otherwise gpufleet writes no rule, and the nodes' provisioner sets the labels.
+        self.writes_rules = state.cluster is None or state.cluster.configures("nfd")
+
+    def pool_of(self, probe: Probe, labels: Mapping[str, str]) -> Pool | None:
+        def takes(pool: Pool) -> bool:
+            if pool.found_by == "pattern":
+                return rules.fits(probe, _anchored(pool))
+            if pool.found_by == "selector":
+                return pool.selector.items() <= labels.items()
+            return pool.found_by == "card" and not probe.devices.isdisjoint(pool.gpu.pci_device_ids)
+
+        last_by_card = sorted(self.pools.values(), key=lambda pool: pool.found_by == "card")
+        return self.by_name.get(probe.name or "") or next(filter(takes, last_by_card), None)
+
+    def provisioned(self, pool: Pool | None) -> dict[str, str]:
+        is_ruled = pool is None or (self.writes_rules and pool.found_by != "selector")
+        return {} if pool is None or is_ruled else pool.labels
+
+
+class _Grouper:
+    def __init__(self, before: State, after: State, *, is_live: bool) -> None:
+        self.old, self.new, self.is_live = _Side(before), _Side(after), is_live
+        self.is_new = not before.objects
+        self.sides = (self.old, self.new)
+        self.pools = [pool for side in self.sides for pool in side.pools.values()]
+        self.rules = self.old.rules + self.new.rules
+        self.known = _OUR_KEYS.union(
+            *(rule.labels for rule in self.rules),
+            *(pool.labels | pool.selector for pool in self.pools),
+        )
+        objects = [obj for state in (before, after) for obj in state.objects.values()]
+        self.wanted = self.known.union(rules.selected_keys([obj.get("spec") for obj in objects]))
+        self.groups: dict[object, Group] = {}
+
+    def add(self, probe: Probe, carried: Mapping[str, str], words: str | None = None) -> None:
+        """Nodes that only specs and rules tell of."""
+        pools = [side.pool_of(probe, carried) for side in self.sides]
+        if (card := pools[1] or pools[0]) and card.found_by != "selector" and not probe.devices:
+            probe = probe._replace(devices=frozenset(card.gpu.pci_device_ids))
+            pools = [side.pool_of(probe, carried) for side in self.sides]
+        old, new = pools
+        was, now = (pool.spec.selector if pool else {} for pool in pools)
+        facts = dict(carried)
+        if probe.name and HOSTNAME in self.wanted:
+            facts[HOSTNAME] = probe.name
+        # A sync takes no such label away. A node that is new to a pool has only just got them.
+        stays = bool(old and new and old.name == new.name)
+        after = (was if stays or not new else {}) | now | facts | self.new.provisioned(new)
+        if self.is_live or not (self.old.pools or self.is_new):
+            before = dict(after)
+        else:
+            before = (now if stays else {}) | was | facts | self.old.provisioned(old)
+        ruled = rules.labels_from(self.new.rules, probe)
+        before |= (ruled if self.is_live else {}) | rules.labels_from(self.old.rules, probe)
+        after |= ruled
+        views = View(before, self.known, old), View(after, self.known, new)
+        self._enter(Group(*views, words=words), probe.name)
+
+    def add_dumped(self, node: Object) -> None:
+        name, labels = node["metadata"]["name"], dig_map(node, "metadata", "labels")
+        gpus = node_gpus(node)
+        cards = {pool.gpu_id: pool.gpu for pool in self.pools}
+        card = find_gpu(gpus.product, cards) if gpus and gpus.product else None
+        probe = Probe(name, None, frozenset(card[1].pci_device_ids if card else ()))
+        pool = self.new.pool_of(probe, labels)
+        if pool and not card:
+            probe = probe._replace(devices=frozenset(pool.gpu.pci_device_ids))
+        before = {key: value for key, value in labels.items() if key in self.wanted}
+        ruled = rules.labels_from(self.old.rules, probe)
+        kept = {key: value for key, value in before.items() if ruled.get(key) != value}
+        after = self.new.provisioned(pool) | kept | rules.labels_from(self.new.rules, probe)
+        group = Group(View(before, None, pool), View(after, None, pool))
+        group.has_gpus, group.instances = bool(gpus or pool), gpus.instances if gpus else None
+        self._enter(group, name)
+
+    def _enter(self, group: Group, name: str | None) -> None:
+        views = [(v.pool_name, v.known is None, *v.labels.items()) for v in _views(group)]
+        key = (*views, group.words, group.has_gpus, str(group.instances))
+        self.groups.setdefault(key, group).names += [name] if name else []
+
+    def names(self) -> Iterator[str]:
+        yield from self.new.by_name
+        yield from self.old.by_name
+        for rule in self.rules:
+            yield from sorted(rule.names or ())
+
+    def unnamed(self) -> Iterator[tuple[Probe, dict[str, str], str | None]]:
+        for pool in reversed(self.pools):
+            if pool.found_by == "pattern":
+                yield Probe(pattern=_anchored(pool)), {}, unnamed_nodes(pool)
+            elif pool.found_by == "card":
+                yield Probe(devices=frozenset(pool.gpu.pci_device_ids)), {}, unnamed_nodes(pool)
+            elif pool.found_by == "selector":
+                yield Probe(), dict(pool.selector), unnamed_nodes(pool)
+        for rule in self.rules:
+            pool_name = rule.labels.get(POOL_LABEL)
+            if rule.names is None:
+                for pattern in sorted(rule.patterns or ()):
+                    shown = pattern.removeprefix("^(?:").removesuffix(")$")
+                    yield Probe(pattern=pattern), {}, _of_pool(pool_name, f"that match {shown}")
+                if rule.patterns is None:
+                    card = ", ".join(sorted(rule.devices or ["of NVIDIA's"]))
+                    words = _of_pool(pool_name, f"with the PCI device {card}")
+                    yield Probe(devices=rule.devices or frozenset()), {}, words
+        old, new = ({d for rule in side.rules for d in rule.devices or ()} for side in self.sides)
+        if old & new:
+            for device in sorted(old ^ new):
+                yield Probe(devices=frozenset([device])), {}, f"nodes with the PCI device {device}"
+
+
+def _views(group: Group) -> tuple[View, View]:
+    return group.before, group.after
+
+
+def _of_pool(name: str | None, how: str) -> str:
+    return f"pool {name} (nodes {how})" if name else f"nodes {how}"
+
+
+def _anchored(pool: Pool) -> str:
+    return f"^(?:{pool.spec.node_pattern})$"
+
+
+def node_groups(before: State, after: State, dumped: Sequence[Object] | None = None) -> list[Group]:
+    """`dumped` has a dump's Nodes, if any, and is None for a plan against a commit."""
+    grouper = _Grouper(before, after, is_live=dumped is not None)
+    for node in dumped or ():
+        grouper.add_dumped(node)
+    seen = {node["metadata"]["name"] for node in dumped or ()}
+    found = {group.after.pool_name for group in grouper.groups.values()}
+    for name in dict.fromkeys(grouper.names()):
+        if name not in seen:
+            grouper.add(Probe(name), {})
+    probed = set()
+    for probe, carried, words in grouper.unnamed():
+        pool = grouper.new.pool_of(probe, carried)
+        key = (probe, frozenset(carried.items()))
+        if key not in probed and not (pool and pool.name in found):
+            probed.add(key)
+            grouper.add(probe, carried, words)
+    if not dumped:
+        _add_the_rest(grouper, before, after)
+    return list(grouper.groups.values())
+
+
+def _add_the_rest(grouper: _Grouper, before: State, after: State) -> None:
+    """Nodes that a policy selects and that no pool or rule tells of."""
+    for state in (before, after):
+        for policy in state.of("SriovNetworkNodePolicy", "NVIDIADriver"):
+            selector = rules.by_labels(dig(policy, "spec", "nodeSelector"))
+            labels = {test.key: test.values[0] for test in selector[0]}
+            views = [view for group in grouper.groups.values() for view in _views(group)]
+            if labels and not any(view.match(selector) for view in views):
+                pairs = ",".join(f"{key}={value}" for key, value in labels.items())
+                grouper.add(Probe(), labels, f"nodes labelled {pairs}")
+    if not grouper.groups:
+        grouper.add(Probe(), {}, "every GPU node")

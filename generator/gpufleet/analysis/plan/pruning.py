@@ -1,0 +1,58 @@
+"""Which of the objects that leave Git the engine deletes, and which stay on the cluster."""
+
+from __future__ import annotations
+
+import posixpath
+
+from gpufleet.analysis.plan.state import Identity, State
+from gpufleet.targets.built import Object
+from gpufleet.targets.kubernetes import argocd, flux
+from gpufleet.targets.kubernetes.engines import BOOTSTRAP, SYNC
+from gpufleet.targets.kubernetes.objects import dig, dig_map, identity
+
+UNIT_KINDS = ("Application", "Kustomization")
+
+
+def units(state: State) -> dict[str, Object]:
+    """The Application or Kustomization that syncs each component."""
+    return {
+        posixpath.basename(str(dig(unit, "spec", "source", "path") or dig(unit, "spec", "path"))): (
+            unit
+        )
+        for unit in state.of(*UNIT_KINDS)
+        if state.components.get(identity(unit)) in (SYNC, BOOTSTRAP)
+    }
+
+
+def left_behind(before: State, after: State) -> list[Identity]:
+    old, new = units(before), units(after)
+
+    def is_deleted(key: Identity) -> bool:
+        obj, component = before.objects[key], before.components[key]
+        if component in new:
+            return _prunes(new[component]) and not is_kept(obj, "Prune=false")
+        unit = old.get(component)
+        if unit is None or not _cascades(unit) or is_kept(obj, "Delete=false"):
+            return False
+        # A root whose folder is gone fails to sync, and so prunes nothing.
+        return SYNC in new and _prunes(new[SYNC]) and not is_kept(unit, "Prune=false")
+
+    return [key for key in before.objects if key not in after.objects and not is_deleted(key)]
+
+
+def is_kept(obj: Object, option: str) -> bool:
+    annotations = dig_map(obj, "metadata", "annotations")
+    options = [word.strip() for word in annotations.get(argocd.OPTIONS, "").split(",")]
+    return option in options or annotations.get(flux.PRUNE) == "disabled"
+
+
+def _prunes(unit: Object) -> bool:
+    return bool(dig(unit, "spec", "prune") or dig(unit, "spec", "syncPolicy", "automated", "prune"))
+
+
+def _cascades(unit: Object) -> bool:
+    if unit["kind"] == "Application":
+        finalizer = argocd.CASCADE.partition("/")[0]
+        return finalizer in str(dig(unit, "metadata", "finalizers"))
+    policy = dig(unit, "spec", "deletionPolicy") or "MirrorPrune"
+    return _prunes(unit) if policy == "MirrorPrune" else policy != "Orphan"

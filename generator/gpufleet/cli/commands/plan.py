@@ -1,0 +1,85 @@
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from gpufleet.analysis.plan.model import IMPACTS, Impact, Plan, reaches
+from gpufleet.cli import options
+from gpufleet.cli.console import say
+from gpufleet.cli.findings import stop_on_errors
+from gpufleet.cli.plan_formats.as_json import as_json
+from gpufleet.cli.plan_formats.as_markdown import as_markdown
+from gpufleet.cli.plan_formats.as_text import as_text
+from gpufleet.cli.progress import progress_bar
+from gpufleet.findings import Finding, UsageError, count
+
+_FORMATS = {"text": as_text, "markdown": as_markdown, "json": as_json}
+
+
+@click.command("plan")
+@options.clusters
+@click.option("--base", metavar="REF", help="Compare with the overlays committed at this Git ref.")
+@click.option(
+    "--live",
+    "dumps",
+    metavar="FILE...",
+    multiple=True,
+    help="Compare one cluster with dumps of its objects: files, folders, or - for standard input.",
+)
+@click.option("--format", "form", type=click.Choice(list(_FORMATS)), default="text")
+@click.option(
+    "--fail-on",
+    "gate",
+    type=click.Choice(IMPACTS, case_sensitive=False),
+    help="Exit with 1 if a change has this impact, or one further right.",
+)
+@click.option("--strict", is_flag=True, help="With --live, exit with 1 on a warning of two owners.")
+@click.pass_obj
+def command(
+    root: Path,
+    names: tuple[str, ...],
+    base: str | None,
+    dumps: tuple[str, ...],
+    form: str,
+    gate: Impact | None,
+    strict: bool,
+) -> None:
+    """Say what the specs, as they are now, will do to each cluster. Writes nothing.
+
+    \b
+    Example:
+      gpufleet plan --base origin/main --fail-on reboot
+      gpufleet plan t4-lab --live nodes.yaml objects.yaml
+    """
+    if (base is None) == (not dumps):
+        fix = "Run `gpufleet plan --base origin/main`, or `gpufleet plan CLUSTER --live FILE`."
+        raise UsageError("plan needs one of --base and --live", fix)
+    if strict and not dumps:
+        raise UsageError("--strict is for --live", "With --base, use --fail-on IMPACT.")
+    plan, findings = _live(root, names, dumps) if base is None else _against(root, names, base)
+    stop_on_errors(findings)
+    click.echo(_FORMATS[form](plan))
+    clusters = plan.clusters.values()
+    stopped = [c for each in clusters for c in each.changes if gate and reaches(c.impact, gate)]
+    if stopped:
+        say(f"--fail-on {gate} stops {count(len(stopped), 'change')}.")
+    if stopped or (strict and any(cluster.warnings for cluster in clusters)):
+        raise click.exceptions.Exit(1)
+
+
+def _against(root: Path, names: tuple[str, ...], ref: str) -> tuple[Plan, list[Finding]]:
+    from gpufleet.analysis.plan.base import plan_against
+
+    with progress_bar("Planning") as progress:
+        return plan_against(root, ref, names, progress)
+
+
+def _live(root: Path, names: tuple[str, ...], dumps: tuple[str, ...]) -> tuple[Plan, list[Finding]]:
+    from gpufleet.analysis.plan.live import plan_live
+
+    if not names:
+        raise UsageError("--live needs a cluster", "Run `gpufleet plan CLUSTER --live FILE...`.")
+    # An option takes one value, so the files after the first arrive among the arguments.
+    name, *more = names
+    return plan_live(root, name, [*dumps, *more])

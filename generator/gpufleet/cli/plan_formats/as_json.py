@@ -1,0 +1,46 @@
+"""For scripts. Keys may be added, and none is ever renamed."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from typing import Any
+
+from gpufleet.analysis.plan.model import ClusterPlan, Plan
+
+
+def as_json(plan: Plan) -> str:
+    clusters = {name: _cluster(cluster) for name, cluster in plan.clusters.items()}
+    top = {"against": plan.against, "impact": plan.impact, "notes": plan.notes}
+    return json.dumps({**top, "clusters": clusters}, indent=2)
+
+
+def _cluster(cluster: ClusterPlan) -> dict[str, Any]:
+    return {
+        "impact": cluster.impact,
+        "changes": [
+            {
+                "summary": change.summary,
+                "impact": change.impact,
+                "nodes": change.nodes,
+                "unnamedNodes": change.unnamed,
+                "reason": change.reason,
+                "objects": change.objects,
+            }
+            for change in cluster.changes
+        ],
+        "capacity": [asdict(row) for row in cluster.capacity],
+        "stopsFitting": [
+            {
+                "workload": each.workload,
+                "pods": each.pods,
+                "before": each.before,
+                "after": each.after,
+                "shortOf": each.short_of,
+            }
+            for each in cluster.stops_fitting
+        ],
+        "staysBehind": cluster.stays_behind,
+        "warnings": cluster.warnings,
+        "notes": cluster.notes,
+    }

@@ -1,0 +1,115 @@
+"""For one comment on a pull request: like changes are grouped, and the worst come first.
+
+Whatever a user can have written stands in a code span, where it is neither markup nor a mention.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from gpufleet.analysis.plan.fields import folded
+from gpufleet.analysis.plan.model import IMPACTS, Change, ClusterPlan, Impact, Plan
+from gpufleet.cli.plan_formats import words
+from gpufleet.findings import count
+from gpufleet.markdown import code, escape
+
+# GitHub refuses a comment of more than 65,536 characters. The rest is for a pipeline's own lines.
+LIMIT = 60_000
+_LONGEST_TEXT = 400
+_CLUSTERS_WITH_NODES = 5
+_FOR_HEADINGS = 3_000
+
+
+class _Section(NamedTuple):
+    title: str
+    entries: list[str]
+
+
+def as_markdown(plan: Plan) -> str:
+    title = f"## gpufleet plan: {plan.impact}" if plan.impact != "none" else "## gpufleet plan"
+    parts = [title, f"Against {_text(plan.against)}. {words.verdict(plan)}"]
+    parts += [f"> {escape(note)}" for note in plan.notes]
+    changes = _changes(plan)
+    sections = [
+        *(_Section(f"Impact: {impact}", changes[impact]) for impact in IMPACTS[:0:-1]),
+        _grouped("Two owners", plan, lambda cluster: cluster.warnings),
+        _grouped("Stops fitting", plan, lambda cluster: map(words.misfit, cluster.stops_fitting)),
+        _grouped("Capacity", plan, lambda cluster: words.capacity(cluster.capacity)),
+        _grouped("Stays behind", plan, lambda cluster: cluster.stays_behind),
+        _Section("Impact: none", changes["none"]),
+        _grouped("Notes", plan, lambda cluster: cluster.notes),
+    ]
+    return "\n\n".join([*parts, *_fitted([section for section in sections if section.entries])])
+
+
+def _text(text: str) -> str:
+    flat = words.one_line(text)
+    return code(flat if len(flat) <= _LONGEST_TEXT else f"{flat[:_LONGEST_TEXT]}...")
+
+
+def _clusters(names: list[str]) -> str:
+    shown = _text(folded(names))
+    return shown if len(names) == 1 else f"{len(names)} clusters: {shown}"
+
+
+def _changes(plan: Plan) -> dict[Impact, list[str]]:
+    alike: dict[tuple[Impact, str, str], dict[str, Change]] = {}
+    for name, cluster in plan.clusters.items():
+        for change in cluster.changes:
+            alike.setdefault((change.impact, change.summary, change.reason), {})[name] = change
+    entries: dict[Impact, list[str]] = {impact: [] for impact in IMPACTS}
+    said: dict[Impact, str] = {}
+    widest_first = sorted(alike.items(), key=lambda item: (-len(item[1]), item[0][2]))
+    for (impact, summary, reason), clusters in widest_first:
+        lines = [f"- {_text(summary)} in {_clusters(list(clusters))}", *_nodes(clusters)]
+        if reason and said.get(impact) != reason:
+            is_plain = not any(mark in reason for mark in "@#/`")
+            lines.append(f"  - {escape(reason[:_LONGEST_TEXT]) if is_plain else _text(reason)}")
+        said[impact] = reason
+        entries[impact].append("\n".join(lines))
+    return entries
+
+
+def _nodes(clusters: dict[str, Change]) -> list[str]:
+    reached = {name: change for name, change in clusters.items() if change.nodes or change.unnamed}
+    if len(clusters) == 1:
+        return [f"  - Nodes: {_text(words.nodes(change))}" for change in reached.values()]
+    if len(reached) <= _CLUSTERS_WITH_NODES:
+        return [f"  - {_text(name)}: {_text(words.nodes(each))}" for name, each in reached.items()]
+    named = sum(len(change.nodes) for change in reached.values())
+    unnamed = sum(len(change.unnamed) for change in reached.values())
+    amounts = [count(named, "node")] if named else []
+    amounts += [f"{count(unnamed, 'pool')} whose nodes have no names"] if unnamed else []
+    return [f"  - In all: {' and '.join(amounts)}"]
+
+
+def _grouped(title: str, plan: Plan, read: Callable[[ClusterPlan], Iterable[str]]) -> _Section:
+    alike: dict[str, list[str]] = {}
+    for name, cluster in plan.clusters.items():
+        for text in read(cluster):
+            alike.setdefault(text, []).append(name)
+    return _Section(
+        title, [f"- {_text(text)} in {_clusters(names)}" for text, names in alike.items()]
+    )
+
+
+def _fitted(sections: list[_Section]) -> list[str]:
+    """The earlier sections get the room, but each keeps some, and says what it leaves out."""
+    room, parts = LIMIT - _FOR_HEADINGS, []
+    reserved = [min(sum(map(_size, s.entries)), room // (2 * len(sections))) for s in sections]
+    for index, (title, entries) in enumerate(sections):
+        shown = []
+        for entry in entries:
+            if room - _size(entry) < sum(reserved[index + 1 :]):
+                break
+            room -= _size(entry)
+            shown.append(entry)
+        if rest := len(entries) - len(shown):
+            shown.append(f"- **And {rest} more.** Run `gpufleet plan` to see them.")
+        parts += [f"### {title}", "\n".join(shown)]
+    return parts
+
+
+def _size(entry: str) -> int:
+    return len(entry.encode()) + 1

@@ -1,0 +1,51 @@
+"""The wording that the text and Markdown formats share."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from gpufleet.analysis.plan.fields import folded
+from gpufleet.analysis.plan.model import IMPACTS, CapacityChange, Change, Misfit, Plan
+from gpufleet.cli.console import printable
+from gpufleet.findings import count, listing
+from gpufleet.spec.ranges import fold
+
+
+def one_line(text: str) -> str:
+    """Names from a commit can hold anything, bytes that are not UTF-8 included."""
+    return printable(text.encode(errors="backslashreplace").decode()).replace("\n", "\\n")
+
+
+def verdict(plan: Plan) -> str:
+    changed = [cluster for cluster in plan.clusters.values() if cluster.changes]
+    total = count(len(plan.clusters), "cluster")
+    if not changed:
+        return f"No changes in {total}."
+    worst = Counter(cluster.impact for cluster in changed)
+    parts = ", ".join(f"{impact} in {worst[impact]}" for impact in IMPACTS[::-1] if worst[impact])
+    return f"Changes in {len(changed)} of {total}. Worst impact: {parts}."
+
+
+def nodes(change: Change, most: int = 6) -> str:
+    named = [f"{folded(change.nodes, most)} ({count(len(change.nodes), 'node')})"]
+    return listing([*(named if change.nodes else ()), *change.unnamed], most)
+
+
+def capacity(rows: tuple[CapacityChange, ...]) -> list[str]:
+    """With the rails of a fabric on one line."""
+    alike: dict[tuple[str, str, str], list[str]] = {}
+    for row in rows:
+        before = "?" if row.before is None else str(row.before)
+        alike.setdefault((row.pool, before, str(row.after)), []).append(row.resource)
+    return [
+        f"pool {pool}: {before} to {after} of {term}"
+        for (pool, before, after), resources in alike.items()
+        for term in fold(resources)
+    ]
+
+
+def misfit(each: Misfit) -> str:
+    before = "" if each.before is None else f" ({each.before} before)"
+    why = {"quota": "its quota is used up", "no-node": "no node matches it"}
+    cause = why.get(each.short_of, f"{each.short_of} runs out")
+    return f"{each.workload}: {each.after} of {count(each.pods, 'pod')} run{before}; {cause}"

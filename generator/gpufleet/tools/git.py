@@ -1,0 +1,129 @@
+"""Reads a commit through Git's plumbing, which touches neither the work tree nor the index."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from gpufleet.findings import GpufleetError, UsageError
+from gpufleet.tools.process import require
+
+_FILE_MODES = {b"100644": False, b"100755": True}
+
+
+class Blob(NamedTuple):
+    id: str
+    size: int
+    executable: bool
+
+    def holds(self, content: bytes) -> bool:
+        """Without reading it: a blob's id is a hash of its content."""
+        if len(content) != self.size:
+            return False
+        algorithm = "sha1" if len(self.id) == 40 else "sha256"
+        data = b"blob %d\0%b" % (len(content), content)
+        return hashlib.new(algorithm, data, usedforsecurity=False).hexdigest() == self.id
+
+
+@dataclass(frozen=True)
+class Commit:
+    """One folder of one commit. Paths are relative to that folder."""
+
+    folder: Path
+    id: str
+    # Plain files only, so no path here leads through a link or into a submodule.
+    files: dict[str, Blob]
+
+    def read(self, paths: Iterable[str]) -> dict[str, bytes]:
+        blobs = {path: self.files[path] for path in paths}
+        if not blobs:
+            return {}
+        request = "".join(f"{blob.id}\n" for blob in blobs.values()).encode()
+        stream = _output(self.folder, "cat-file", "--batch", stdin=request)
+        contents, start = {}, 0
+        for path, blob in blobs.items():
+            header = f"{blob.id} blob {blob.size}\n".encode()
+            if not stream.startswith(header, start):
+                fix = "Fetch the base again, without --filter."
+                raise GpufleetError(f"Git lacks the content of {path} at {self.id[:12]}", fix)
+            start += len(header)
+            contents[path] = stream[start : start + blob.size]
+            start += blob.size + 1
+        return contents
+
+
+def open_commit(folder: Path, ref: str) -> Commit:
+    """`folder` may lie anywhere in a repository."""
+    inside = _git(folder, "rev-parse", "--is-inside-work-tree")
+    if inside.stdout.strip() != b"true":
+        raise UsageError(
+            f"Git finds no repository at {folder}: {_complaint(inside)}",
+            "Run this in a clone, or compare with a dump: gpufleet plan CLUSTER --live FILE.",
+        )
+    commit = _resolve(folder, ref)
+    files = {}
+    for line in _output(folder, "ls-tree", "-r", "-l", "-z", commit).split(b"\0")[:-1]:
+        about, _, path = line.partition(b"\t")
+        mode, _, blob, size = about.split()
+        if mode in _FILE_MODES:
+            known_size = int(size) if size.isdigit() else 0
+            files[os.fsdecode(path)] = Blob(blob.decode(), known_size, _FILE_MODES[mode])
+    return Commit(folder, commit, files)
+
+
+def is_ignored(folder: Path, path: str) -> bool:
+    return _git(folder, "check-ignore", "--quiet", "--", path).returncode == 0
+
+
+def _resolve(folder: Path, ref: str) -> str:
+    if not ref or ref.startswith("-") or "\0" in ref:
+        raise UsageError(f'"{ref}" cannot be a Git ref', "Name a branch, a tag or a commit.")
+    if commit := _commit_id(folder, ref):
+        return commit
+    if _commit_id(folder, f"origin/{ref}"):
+        raise UsageError(f'there is no commit "{ref}"', f'Did you mean "origin/{ref}"?')
+    if not _commit_id(folder, "HEAD"):
+        raise UsageError("the repository has no commits yet", "Commit once, to have a base.")
+    if _output(folder, "rev-parse", "--is-shallow-repository").strip() == b"true":
+        raise UsageError(
+            f'there is no commit "{ref}" in this shallow clone',
+            "Fetch it: `git fetch origin BRANCH`, then --base FETCH_HEAD. In CI, clone the whole "
+            "history: `fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab.",
+        )
+    raise UsageError(
+        f'there is no commit "{ref}"', "Run `git fetch`; `git branch --all` lists the branches."
+    )
+
+
+def _commit_id(folder: Path, ref: str) -> str | None:
+    # In two steps, since a suffix would become part of a ref such as `:/text`.
+    for suffix in ("", "^{commit}"):
+        ref = _git(folder, "rev-parse", "--verify", "--quiet", ref + suffix).stdout.decode().strip()
+        if not ref.isalnum():
+            return None
+    return ref
+
+
+def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    command = [require("git"), "--no-optional-locks", *arguments]
+    # In a hook these are relative to the top of the work tree, and would hide a subfolder.
+    hidden = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE") if "GIT_PREFIX" in os.environ else ()
+    env = {name: value for name, value in os.environ.items() if name not in hidden}
+    return subprocess.run(command, cwd=folder, input=stdin, env=env, capture_output=True)
+
+
+def _output(folder: Path, *arguments: str, stdin: bytes = b"") -> bytes:
+    done = _git(folder, *arguments, stdin=stdin)
+    if done.returncode != 0:
+        message = f"git {arguments[0]} failed: {_complaint(done)}"
+        raise GpufleetError(message, "Mend the repository, or clone it again.")
+    return done.stdout
+
+
+def _complaint(done: subprocess.CompletedProcess[bytes]) -> str:
+    return " ".join(done.stderr.decode(errors="replace").split()) or "it has no work tree"
