@@ -6,6 +6,7 @@ from functools import partial
 
 from gpufleet import yamltext
 from gpufleet.model.cluster import Cluster
+from gpufleet.model.pools import MIG_DISABLED
 from gpufleet.spec.repository import Repository
 from gpufleet.targets import templating
 from gpufleet.targets.built import Built
@@ -43,7 +44,10 @@ def build(cluster: Cluster, repository: Repository) -> Built:
         files[paths.TASK_PROLOG] = render("task-prolog")
         files[paths.MPS_NODES] = render("mps-nodes")
     if mig:
-        config = {"version": "v1", "mig-configs": {pool.name: mig_config(pool) for pool in mig}}
+        # A pool that leaves MIG needs a config that undoes it.
+        configs = {MIG_DISABLED: [{"devices": "all", "mig-enabled": False}]}
+        configs |= {pool.name: mig_config(pool) for pool in mig}
+        config = {"version": "v1", "mig-configs": configs}
         files[paths.MIG_CONFIG] = f"# {templating.NOTICE}\n{yamltext.dump(config)}"
         files[paths.MIG_DROP_IN] = render("slurmd-after-mig.conf")
     installed = dict(files)

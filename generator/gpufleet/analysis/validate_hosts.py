@@ -1,0 +1,172 @@
+"""Checks a Slurm or workstation tree with the programs that will read it, without root."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from gpufleet.targets.slurm import paths as slurm
+from gpufleet.targets.workstation import paths as workstation
+from gpufleet.tools import process
+
+_RENDER_AGAIN = "Undo any edit by hand: run `gpufleet render`."
+# No program reads these without the machine's own devices.
+_ONLY_ON_THE_MACHINE = {
+    slurm.GRES: "gres.conf and cgroup.conf: run `slurmd -G` on a node",
+    slurm.MIG_CONFIG: "the mig-parted config: run `nvidia-mig-parted assert` on a node",
+    workstation.UDEV: "the udev rule: run `udevadm verify` on a machine",
+}
+
+
+class Fault(NamedTuple):
+    file: str
+    message: str
+    fix: str = _RENDER_AGAIN
+
+
+@dataclass
+class HostReport:
+    faults: list[Fault] = field(default_factory=list)
+    checked: set[str] = field(default_factory=set)
+    # What was not checked, and why.
+    unchecked: list[str] = field(default_factory=list)
+
+
+Texts = dict[str, str]
+# Takes the program, the files that it is for, and a scratch folder.
+Check = Callable[[str, Texts, Path], Iterator[Fault]]
+
+
+class _CannotRun(Exception):
+    """The program is there, but gives no verdict on this machine."""
+
+
+def validate_host(folder: Path, files: Sequence[str]) -> HostReport:
+    """A program that is not installed leaves its files unchecked, and the report says so."""
+    texts = {
+        file: (folder / file).read_bytes().decode(errors="replace")
+        for file in files
+        if (folder / file).is_file() and not (folder / file).is_symlink()
+    }
+    report = HostReport(list(_modes(folder, texts)))
+    report.unchecked += [what for file, what in _ONLY_ON_THE_MACHINE.items() if file in texts]
+    scripts = [file for file, text in texts.items() if text.startswith(("#!", "# shellcheck"))]
+    checks: list[tuple[str, str, list[str], Check]] = [
+        ("scripts", "shellcheck", scripts, _shellcheck),
+        ("units", "systemd-analyze", [f for f in texts if f.startswith("etc/systemd/")], _units),
+        ("module options", "modprobe", [workstation.MODPROBE], _module_options),
+        ("groups", "systemd-sysusers", [workstation.SYSUSERS], _groups),
+        ("Slurm's config", "scontrol", [slurm.SETTINGS, slurm.NODES], _slurm_config),
+    ]
+    for what, name, wanted, check in checks:
+        if chosen := {file: texts[file] for file in wanted if file in texts}:
+            try:
+                with tempfile.TemporaryDirectory() as scratch:
+                    (Path(scratch) / "tree").symlink_to(folder.resolve())
+                    report.faults += check(_find(name), chosen, Path(scratch))
+                report.checked |= chosen.keys()
+            except (_CannotRun, OSError) as error:
+                report.unchecked.append(f"{what}: {error}")
+    return report
+
+
+def _find(name: str) -> str:
+    # An ordinary user's PATH often lacks sbin.
+    if found := shutil.which(name) or shutil.which(name, path="/usr/sbin:/sbin"):
+        return found
+    raise _CannotRun(f"{name} is not installed")
+
+
+def _modes(folder: Path, texts: Texts) -> Iterator[Fault]:
+    for file, text in texts.items():
+        if "\r\n" in text and file != "README.md":
+            fix = "Check it out with LF: add `overlays/** text eol=lf` to .gitattributes."
+            yield Fault(file, "has CRLF line ends, which Linux reads as part of each line", fix)
+        if os.name == "posix" and text.startswith("#!") and not os.access(folder / file, os.X_OK):
+            yield Fault(file, "is not executable", "Run `gpufleet render`, and commit the mode.")
+
+
+def _shellcheck(program: str, texts: Texts, scratch: Path) -> Iterator[Fault]:
+    for file, text in texts.items():
+        # A job holds its author's `setup` lines, whose style is their own affair.
+        is_job = file.startswith("jobs/")
+        fix = "Mend the workload's `setup`, and render again." if is_job else _RENDER_AGAIN
+        for message in _remarks(program, text.replace("\r\n", "\n"), only_errors=is_job):
+            yield Fault(file, message, fix)
+
+
+@cache
+def _remarks(program: str, script: str, *, only_errors: bool) -> list[str]:
+    """Cached, since most scripts are the same on every cluster."""
+    severity = "error" if only_errors else "warning"
+    command = [program, "--norc", "--format=json1", f"--severity={severity}", "-"]
+    done = process.run(command, stdin=script)
+    if done.returncode > 1:
+        raise _CannotRun(f"shellcheck says: {done.stderr.strip()[:200]}")
+    comments = json.loads(done.stdout)["comments"]
+    return [f"line {c['line']}: {c['message']} (SC{c['code']})" for c in comments]
+
+
+def _units(program: str, texts: Texts, scratch: Path) -> Iterator[Fault]:
+    owners = {}
+    for file, text in texts.items():
+        path = PurePosixPath(file)
+        unit = path.parent.name.removesuffix(".d") if path.suffix == ".conf" else path.name
+        copy = scratch / unit
+        if path.suffix == ".conf":
+            # The unit that a drop-in extends is on the machine, not here.
+            copy.write_text("[Service]\nExecStart=/bin/true\n")
+            copy = scratch / path.parent.name / path.name
+            copy.parent.mkdir(exist_ok=True)
+        copy.write_text(text.replace("\nExecStart=/", f"\nExecStart={scratch}/tree/"))
+        owners[unit] = file
+    done = process.run([program, "verify", "--man=no", *(scratch / unit for unit in owners)])
+    # It exits with 0 on an unknown key, and also speaks of this machine's own units.
+    faults = [
+        Fault(file, line.replace(f"{scratch}/tree", "").replace(f"{scratch}/", ""))
+        for line in done.stderr.splitlines()
+        for unit, file in owners.items()
+        if line.startswith((f"{scratch}/{unit}", f"{unit}:", f"Unit {unit}"))
+    ]
+    if done.returncode and not faults:
+        raise _CannotRun(f"systemd-analyze says: {done.stderr.strip()[:200]}")
+    yield from faults
+
+
+def _module_options(program: str, texts: Texts, scratch: Path) -> Iterator[Fault]:
+    # It exits with 0 on a line that it cannot read. The empty --dirname spares the host's modules.
+    path = scratch / "tree" / workstation.MODPROBE
+    done = process.run([program, "--dirname", scratch, "--config", path, "--showconfig"])
+    for line in done.stderr.splitlines():
+        if f"{path} " in line:
+            yield Fault(workstation.MODPROBE, line.partition(f"{path} ")[2])
+
+
+def _groups(program: str, texts: Texts, scratch: Path) -> Iterator[Fault]:
+    (scratch / "etc").mkdir()
+    done = process.run([program, f"--root={scratch}", "-"], stdin=texts[workstation.SYSUSERS])
+    if done.returncode:
+        yield Fault(workstation.SYSUSERS, " ".join(done.stderr.split()))
+
+
+def _slurm_config(program: str, texts: Texts, scratch: Path) -> Iterator[Fault]:
+    for file, text in texts.items():
+        # These would make scontrol read other files, or load code from the repository.
+        if re.search(r"^\s*include\s|plugindir\s*\W?=|\\", text, re.IGNORECASE | re.MULTILINE):
+            yield Fault(file, "holds a line that gpufleet does not write")
+            continue
+        config = scratch / "slurm.conf"
+        config.write_text(f"ClusterName=none\nSlurmctldHost=localhost\n{text}")
+        # Expanding a name makes scontrol parse the config, and contacts no daemon.
+        done = process.run(["env", f"SLURM_CONF={config}", program, "show", "hostnames", "none"])
+        if done.returncode:
+            said = done.stderr.replace("scontrol: ", "").splitlines()
+            yield Fault(file, f"Slurm says: {said[0] if said else done.returncode}")
