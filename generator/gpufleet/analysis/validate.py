@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+from gpufleet.analysis.validate_hosts import validate_host
 from gpufleet.catalog.upstream import crd_files
 from gpufleet.findings import GpufleetError, UsageError, suggest
 from gpufleet.output.tree import BASES, HUB, OVERLAYS, read_listing
@@ -39,6 +40,9 @@ class Report:
     clusters: int = 0
     folders: int = 0
     objects: int = 0
+    # Of Slurm and workstation trees: the files that a program read, and what none could.
+    host_files: int = 0
+    unchecked: list[str] = field(default_factory=list)
     # Folders of overlays/ without a file list, which gpufleet did not write.
     foreign: list[str] = field(default_factory=list)
 
@@ -78,7 +82,9 @@ def validate(
     for cluster in _select(root / OVERLAYS, names, report):
         report.clusters += cluster.path.name != HUB
         report.problems += _missing_files(cluster)
-        if cluster.about.get("platform") not in ("slurm", "workstation"):
+        if cluster.about.get("platform") in ("slurm", "workstation"):
+            _check_host(cluster, report)
+        else:
             kustomized.append(cluster)
     if kustomized:
         kustomize.command()
@@ -150,6 +156,15 @@ def _missing_files(cluster: Rendered) -> list[Problem]:
         for path in (cluster.path / file for file in cluster.files)
         if not path.is_file()
     ]
+
+
+def _check_host(cluster: Rendered, report: Report) -> None:
+    found = validate_host(cluster.path, cluster.files)
+    report.problems += [
+        cluster.problem(cluster.path / f.file, f.message, f.fix) for f in found.faults
+    ]
+    report.host_files += len(found.checked)
+    report.unchecked = list(dict.fromkeys(report.unchecked + found.unchecked))
 
 
 def _build(

@@ -18,6 +18,8 @@ from gpufleet.targets.workstation import paths as workstation
 from gpufleet.tools import process
 
 _RENDER_AGAIN = "Undo any edit by hand: run `gpufleet render`."
+# These would make scontrol read other files, or load code. A backslash could hide them.
+_LOADS_MORE = re.compile(r"(?<![-\w=,.@])include\s|plugindir\s*\W?=", re.IGNORECASE)
 # No program reads these without the machine's own devices.
 _ONLY_ON_THE_MACHINE = {
     slurm.GRES: "gres.conf and cgroup.conf: run `slurmd -G` on a node",
@@ -159,8 +161,7 @@ def _groups(program: str, texts: Texts, scratch: Path) -> Iterator[Fault]:
 
 def _slurm_config(program: str, texts: Texts, scratch: Path) -> Iterator[Fault]:
     for file, text in texts.items():
-        # These would make scontrol read other files, or load code from the repository.
-        if re.search(r"^\s*include\s|plugindir\s*\W?=|\\", text, re.IGNORECASE | re.MULTILINE):
+        if "\\" in text or _LOADS_MORE.search(re.sub("#.*", "", text)):
             yield Fault(file, "holds a line that gpufleet does not write")
             continue
         config = scratch / "slurm.conf"

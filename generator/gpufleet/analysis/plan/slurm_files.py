@@ -68,7 +68,9 @@ def _mig(snapshot: Snapshot) -> dict[str, tuple[str, str]]:
 
 
 def read_config(snapshot: Snapshot) -> Config:
-    settings, partitions, defined = {}, {}, {}
+    settings: dict[str, str] = {}
+    partitions: dict[str, dict[str, str]] = {}
+    defined: dict[str, dict[str, str]] = {}
     for record in _records(snapshot, paths.SETTINGS) + _records(snapshot, paths.CGROUP):
         settings |= record
     for record in _records(snapshot, paths.NODES):

@@ -16,7 +16,7 @@ GONE: tuple[str, Impact, str] = ("removed: run uninstall.sh and reboot", "reboot
 
 
 class _Card(NamedTuple):
-    index: str
+    number: str
     address: str
     users: frozenset[str]
 
@@ -75,12 +75,12 @@ def _compare_cards(
         reason = "Without `pciAddresses`, a machine with fewer cards than that closes them all."
         add(f"{len(old)} to {len(new)} cards; run install.sh", "none", reason)
     if moved := [(a, b) for a, b in zip(old, new, strict=False) if a.address != b.address]:
-        cards = listing(f"{b.index} ({_place(a)} to {_place(b)})" for a, b in moved)
+        cards = listing(f"{b.number} ({_place(a)} to {_place(b)})" for a, b in moved)
         add(f"card {cards} may be another card; run install.sh, then log out", "restart", keeps)
     users = sorted({user for card in (*old, *new) for user in card.users})
     alike: dict[str, list[str]] = {}
     for user in users:
-        had, has = ([card.index for card in side if user in card.users] for side in (old, new))
+        had, has = ([card.number for card in side if user in card.users] for side in (old, new))
         lost, gained = [i for i in had if i not in has], [i for i in has if i not in had]
         steps = (("no longer card", lost), ("now card", gained))
         if words := " and ".join(f"{verb} {listing(cards, 64)}" for verb, cards in steps if cards):

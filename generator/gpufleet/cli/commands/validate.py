@@ -35,6 +35,9 @@ def command(root: Path, clusters: tuple[str, ...], crds: tuple[Path, ...]) -> No
     the cache yet are downloaded. Exits with 1 if anything is invalid, and with 2 if a
     program or a download is missing.
 
+    Slurm and workstation trees go through shellcheck, systemd-analyze and the like, as far as
+    these are installed. What was not checked is listed.
+
     \b
     Example:
       gpufleet validate
@@ -50,10 +53,13 @@ def command(root: Path, clusters: tuple[str, ...], crds: tuple[Path, ...]) -> No
         click.echo(_describe(problem))
     for name in report.foreign:
         say(f"overlays/{name} was not validated: it has no .gpufleet.json")
-    scope = (
-        f"{count(report.objects, 'object')} in {count(report.folders, 'folder')} "
-        f"of {count(report.clusters, 'cluster')}"
-    )
+    for what in report.unchecked:
+        say(f"Not checked: {what}")
+    scope = f"{count(report.objects, 'object')} in {count(report.folders, 'folder')}"
+    if report.host_files or report.unchecked:
+        files = count(report.host_files, "host file")
+        scope = f"{scope} and {files}" if report.folders else files
+    scope += f" of {count(report.clusters, 'cluster')}"
     if not report.problems:
         say(f"Valid: {scope}.")
         return

@@ -18,7 +18,9 @@ home=${azure%/*}/gpufleet
 
 install -d "$home" /etc/systemd/system/slurmctld.service.d
 install -m 644 "$files/pools" "$home/"
-install -m 755 "$files/patch" "$files/mps-hook" "$files/task-prolog" "$home/"
+for script in patch mps-hook task-prolog; do
+  [ ! -e "$files/$script" ] || install -m 755 "$files/$script" "$home/"
+done
 
 # `azslurm scale` writes azure.conf and gres.conf anew and then restarts slurmctld, so each start
 # patches them again: as root (+), and without keeping the scheduler down if that fails (-).
