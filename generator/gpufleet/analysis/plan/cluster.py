@@ -8,6 +8,7 @@ from dataclasses import replace
 from gpufleet.analysis.plan import capacity
 from gpufleet.analysis.plan.comparison import UNCLASSIFIED, Comparison, change
 from gpufleet.analysis.plan.fields import in_words
+from gpufleet.analysis.plan.hosts import host_changes
 from gpufleet.analysis.plan.kubernetes import ODD_SHAPE, classify, described, worst_first
 from gpufleet.analysis.plan.kustomization import Unbuildable
 from gpufleet.analysis.plan.model import Change, ClusterPlan, Impact, Snapshot, unnamed_nodes
@@ -44,15 +45,11 @@ def cluster_plan(before: Snapshot, after: Snapshot, old_state: Callable[[], Stat
         except ODD_SHAPE as error:
             plan = _unclassified(before, after, f"a field has a value of the wrong type: {error}")
     else:
-        plan = _with_capacity(_host_changes(before, after), before, after)
+        plan = _with_capacity(host_changes(before, after), before, after)
     if not after.exists and not any(each.summary == _REMOVED for each in plan.changes):
         removal = _on_every_node(before, after, _REMOVED, "delete", _UNTENDED)
         return replace(plan, changes=worst_first([removal, *plan.changes]))
     return plan
-
-
-def _host_changes(before: Snapshot, after: Snapshot) -> list[Change]:
-    return [_on_every_node(before, after, f"{in_words(_differing(before, after))} changes")]
 
 
 def _platform(snapshot: Snapshot) -> str | None:

@@ -20,7 +20,7 @@ NEW: tuple[str, Impact, str] = (
     "The folder's README has the steps.",
 )
 GONE: tuple[str, Impact, str] = (
-    "removed: the installed files stay",
+    "the installed files stay",
     "none",
     "Nothing changes on the machines until someone takes them out of slurm.conf.",
 )

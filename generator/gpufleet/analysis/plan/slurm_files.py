@@ -89,6 +89,9 @@ def read_config(snapshot: Snapshot) -> Config:
         for name in _names(record, "NodeName", paths.GRES):
             devices.setdefault(name, []).append(line)
     limits = dict(line.partition(" ")[::2] for line in lines(snapshot, paths.MPS_NODES))
+    for path, names in ((paths.GRES, devices), (paths.MPS_NODES, limits)):
+        if not names.keys() <= defined.keys():
+            raise Unreadable(path)
     mig = _mig(snapshot)
     nodes = {
         name: Node(

@@ -10,9 +10,10 @@ from gpufleet.findings import listing
 from gpufleet.targets.workstation import paths
 
 _FIRST_INSTALL = "The driver takes its new options only when it is loaded."
+_LOG_OUT = "run install.sh, then log out"
 _STAYS = "Its users keep their cards until someone runs uninstall.sh there."
 NEW: tuple[str, Impact, str] = ("new: run install.sh and reboot", "reboot", _FIRST_INSTALL)
-GONE: tuple[str, Impact, str] = ("removed: run uninstall.sh and reboot", "reboot", _STAYS)
+GONE: tuple[str, Impact, str] = ("run uninstall.sh and reboot", "reboot", _STAYS)
 
 
 class _Card(NamedTuple):
@@ -74,20 +75,15 @@ def _compare_cards(
     if len(old) != len(new):
         reason = "Without `pciAddresses`, a machine with fewer cards than that closes them all."
         add(f"{len(old)} to {len(new)} cards; run install.sh", "none", reason)
-    if moved := [(a, b) for a, b in zip(old, new, strict=False) if a.address != b.address]:
-        cards = listing(f"{b.number} ({_place(a)} to {_place(b)})" for a, b in moved)
-        add(f"card {cards} may be another card; run install.sh, then log out", "restart", keeps)
+    if moved := [b.number for a, b in zip(old, new, strict=False) if a.address != b.address]:
+        add(f"the address of card {listing(moved)} changes; {_LOG_OUT}", "restart", keeps)
     users = sorted({user for card in (*old, *new) for user in card.users})
     alike: dict[str, list[str]] = {}
     for user in users:
         had, has = ([card.number for card in side if user in card.users] for side in (old, new))
         lost, gained = [i for i in had if i not in has], [i for i in has if i not in had]
-        steps = (("no longer card", lost), ("now card", gained))
+        steps = (("no longer open card", lost), ("now open card", gained))
         if words := " and ".join(f"{verb} {listing(cards, 64)}" for verb, cards in steps if cards):
             alike.setdefault(words, []).append(user)
     for words, names in alike.items():
-        add(f"for {listing(names, 30)} {words}; run install.sh, then log out", "restart", keeps)
-
-
-def _place(card: _Card) -> str:
-    return "PCI order" if card.address == "-" else card.address
+        add(f"{listing(names, 30)} may {words}; {_LOG_OUT}", "restart", keeps)
