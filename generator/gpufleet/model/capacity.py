@@ -6,16 +6,31 @@ same room left are one entry, so the work does not grow with the number of nodes
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from gpufleet.findings import KeyPath
+from gpufleet.findings import KeyPath, Place
 from gpufleet.model.cluster import Cluster, Pool
-from gpufleet.spec.quantities import amount
+from gpufleet.model.pools import is_gpu_resource
+from gpufleet.model.room import NO_LIMIT, History, NodeSet, Resources, pods_per_node
+from gpufleet.spec.quantities import amount, format_bytes
 
-# Extended resources by name, `cpu` in millicores and `memory` in bytes.
-Resources = Mapping[str, int]
-_NO_LIMIT = 1 << 62
+__all__ = [
+    "Capacity",
+    "Demand",
+    "Placement",
+    "Resources",
+    "format_amount",
+    "node_resources",
+    "place",
+    "pods_per_node",
+]
+
+# What waiting pods are short of, where it is not a resource.
+QUOTA = "quota"
+NO_NODE = "no-node"
+NODES = "nodes"
 
 
 @dataclass(frozen=True)
@@ -31,6 +46,13 @@ class Demand:
     namespace: str | None = None
     # All of its pods run, or none.
     gang: bool = False
+    # The only nodes that it may use, in the pools that name theirs.
+    nodes: frozenset[str] | None = None
+    one_per_node: bool = False
+    # A scheduling constraint that is not modelled, and may keep any of the pods waiting.
+    unmodelled: str | None = None
+    # For a carried object, its place in its own file.
+    place: Place | None = None
 
 
 @dataclass(frozen=True)
@@ -42,9 +64,15 @@ class Placement:
     at_most: int
     # How many would run with the cluster, and the namespace's quota, to themselves.
     alone: int
-    # For pods that wait: "quota", "no-node" (none matches), or the resource that runs out.
+    # For pods that wait: QUOTA, NO_NODE (none matches), NODES (each pod needs its own), or the
+    # resource that runs out.
     short_of: str | None
     by_pool: dict[str, int]
+    # How many the empty nodes hold, and how many the unused quota admits.
+    room_alone: int = 0
+    quota_alone: int = NO_LIMIT
+    # Workers of a waiting gang that a plain scheduler binds all the same.
+    stranded: int = 0
 
     @property
     def certain(self) -> bool:
@@ -58,154 +86,130 @@ class Capacity:
     used: dict[str, dict[str, int]]
 
 
-@dataclass
-class _Nodes:
-    count: int
-    free: dict[str, int]
-
-
-@dataclass
-class _State:
-    rooms: dict[str, dict[str, int]]
-    sizes: dict[str, int]
-    nodes: dict[str, list[_Nodes]]
-    quotas: dict[str, dict[str, int]]
-    placed: list[Placement] = field(default_factory=list)
+def format_amount(resource: str, number: int) -> str:
+    if resource == "cpu":
+        return f"{number / 1000:.3f}".rstrip("0").rstrip(".")
+    return format_bytes(number) if resource == "memory" else str(number)
 
 
 def node_resources(cluster: Cluster, pool: Pool) -> dict[str, int]:
-    """What one node can give. CPU and memory are unlimited unless stated."""
+    """What one node can give. CPU, memory and existing fabrics are unlimited unless stated."""
     unknown = {
-        resource: _NO_LIMIT
+        resource: NO_LIMIT
         for fabric in cluster.fabrics.values()
         for resource in fabric.spec.resources
     }
     stated = {"cpu": amount(pool.spec.cpus, 1000), "memory": amount(pool.spec.memory)}
-    return unknown | pool.advertised | {key: n or _NO_LIMIT for key, n in stated.items()}
-
-
-def pods_per_node(free: Resources, requests: Resources) -> int:
-    return min((free.get(key, 0) // n for key, n in requests.items() if n), default=_NO_LIMIT)
+    return unknown | pool.advertised | {key: n or NO_LIMIT for key, n in stated.items()}
 
 
 def place(cluster: Cluster, demands: list[Demand], quotas: Mapping[str, Resources]) -> Capacity:
     """`quotas` holds each namespace's limits."""
-    rooms = {name: node_resources(cluster, pool) for name, pool in cluster.pools.items()}
-    sizes = {name: pool.node_count for name, pool in cluster.pools.items()}
-    state = _State(
-        rooms=rooms,
-        sizes=sizes,
-        nodes={name: [_Nodes(sizes[name], dict(room))] for name, room in rooms.items()},
-        quotas={namespace: dict(limits) for namespace, limits in quotas.items()},
-    )
-    used: dict[str, dict[str, int]] = {name: {} for name in rooms}
-    for demand in demands:
-        placement = _place_one(state, demand, quotas.get(demand.namespace or "", {}))
-        state.placed.append(placement)
+    sets = _node_sets(cluster, demands)
+    ledgers = {namespace: _Quota(limits) for namespace, limits in quotas.items()}
+    history = History()
+    capacity = Capacity([], {name: {} for name in cluster.pools})
+    for index, demand in enumerate(demands):
+        allowed = [
+            nodes
+            for pool in demand.pools
+            for nodes in sets[pool]
+            if demand.nodes is None or not cluster.pools[pool].nodes or index in nodes.pinned_by
+        ]
+        quota = ledgers.get(demand.namespace or "") or _Quota({})
+        placement = _place_one(demand, allowed, quota, history)
+        capacity.placements.append(placement)
         for pool, pods in placement.by_pool.items():
             for key, each in demand.requests.items():
-                used[pool][key] = used[pool].get(key, 0) + pods * each
-    return Capacity(state.placed, used)
+                capacity.used[pool][key] = capacity.used[pool].get(key, 0) + pods * each
+    return capacity
 
 
-def _allowed(quota: Resources, requests: Resources) -> int:
-    return pods_per_node(quota, {key: n for key, n in requests.items() if key in quota})
+def _node_sets(cluster: Cluster, demands: list[Demand]) -> dict[str, list[NodeSet]]:
+    """Each pool's nodes, split only where some demand names them."""
+    rooms = {name: node_resources(cluster, pool) for name, pool in cluster.pools.items()}
+    requested = {key for demand in demands for key in demand.requests}
+    # The spec says nothing of other vendors' devices, so they hold no pod back.
+    foreign = {key: NO_LIMIT for key in requested.difference(*rooms.values()) if "/" in key}
+    foreign = {key: n for key, n in foreign.items() if not is_gpu_resource(key)}
+    pins: dict[str, tuple[int, ...]] = {}
+    for index, demand in enumerate(demands):
+        for node in demand.nodes or ():
+            pins[node] = (*pins.get(node, ()), index)
+    sets = {}
+    for name, pool in cluster.pools.items():
+        sizes = Counter(pins.get(node, ()) for node in pool.nodes) if pins else None
+        sets[name] = [
+            NodeSet(name, size, foreign | rooms[name], pinned_by)
+            for pinned_by, size in sorted((sizes or {(): pool.node_count}).items())
+        ]
+    return sets
 
 
-def _place_one(state: _State, demand: Demand, whole_quota: Resources) -> Placement:
+class _Quota:
+    """What is left of a namespace's quota: as predicted, at least and at most."""
+
+    def __init__(self, limits: Resources) -> None:
+        self.whole = limits
+        self.left, self.least, self.most = dict(limits), dict(limits), dict(limits)
+
+
+def _admitted(left: Resources, requests: Resources) -> int:
+    return pods_per_node(left, {key: n for key, n in requests.items() if key in left})
+
+
+def _spend(left: dict[str, int], requests: Resources, pods: int) -> None:
+    for key in left.keys() & requests.keys():
+        left[key] = max(left[key] - pods * requests[key], 0)
+
+
+def _place_one(demand: Demand, sets: list[NodeSet], quota: _Quota, history: History) -> Placement:
     def runs(*limits: int) -> int:
         pods = max(min(demand.pods, *limits), 0)
         return 0 if demand.gang and pods < demand.pods else pods
 
-    requests = demand.requests
-    quota = state.quotas.get(demand.namespace or "", {})
-    groups = [group for pool in demand.pools for group in state.nodes[pool]]
-    room = sum(group.count * pods_per_node(group.free, requests) for group in groups)
-    empty = sum(state.sizes[p] * pods_per_node(state.rooms[p], requests) for p in demand.pools)
-    allowed = _allowed(quota, requests)
-    running = runs(room, allowed)
-    least, most = _bounds(state, demand, empty, room)
-    least_allowed, most_allowed = _quota_bounds(state, demand, whole_quota)
+    requests, cap = demand.requests, 1 if demand.one_per_node else NO_LIMIT
+    room = sum(nodes.room_for(requests, cap) for nodes in sets)
+    empty = sum(nodes.room_when_empty(requests, cap) for nodes in sets)
+    least, most = history.bounds(sets, requests, cap)
+    least = 0 if demand.unmodelled else least
+    admitted, least_admitted, most_admitted, admitted_alone = (
+        _admitted(left, requests) for left in (quota.left, quota.least, quota.most, quota.whole)
+    )
+    running = runs(room, admitted)
+    at_least = min(running, runs(least, least_admitted))
     short_of = None
     if running < demand.pods:
-        short_of = (
-            "quota" if allowed < demand.pods and allowed <= room else _scarcest(groups, demand)
-        )
-    by_pool, left = {}, running
-    for pool in demand.pools:
-        if taken := _fill(state.nodes[pool], requests, left):
-            by_pool[pool] = taken
-            left -= taken
-    for key in quota.keys() & requests.keys():
-        quota[key] -= running * requests[key]
+        short_of = QUOTA if admitted <= room and sets else _scarcest(sets, demand, room)
+    by_pool: Counter[str] = Counter()
+    for nodes in sets:
+        by_pool[nodes.pool] += nodes.fill(requests, cap, running - by_pool.total())
+    # Without a gang scheduler, the workers that fit are bound even if the job cannot start.
+    history.add(sets, requests, at_least, min(demand.pods, most, most_admitted))
+    # A Pending pod uses quota too.
+    _spend(quota.left, requests, running if demand.gang else min(demand.pods, admitted))
+    _spend(quota.least, requests, min(demand.pods, most_admitted))
+    _spend(quota.most, requests, at_least if demand.gang else min(demand.pods, least_admitted))
     return Placement(
         demand=demand,
         running=running,
-        at_least=min(running, runs(least, least_allowed)),
-        at_most=max(running, runs(most, most_allowed)),
-        alone=runs(empty, _allowed(whole_quota, requests)),
+        at_least=at_least,
+        at_most=max(running, runs(most, most_admitted)),
+        alone=runs(empty, admitted_alone),
         short_of=short_of,
-        by_pool=by_pool,
+        by_pool=dict(+by_pool),
+        room_alone=empty,
+        quota_alone=admitted_alone,
+        stranded=min(demand.pods, room, admitted) - running,
     )
 
 
-def _scarcest(groups: list[_Nodes], demand: Demand) -> str:
-    def room(key: str) -> int:
-        return sum(g.count * pods_per_node(g.free, {key: demand.requests[key]}) for g in groups)
+def _scarcest(sets: list[NodeSet], demand: Demand, room: int) -> str:
+    def room_for(requests: Resources) -> int:
+        return sum(nodes.room_for(requests, NO_LIMIT) for nodes in sets)
 
-    return min(demand.requests, key=room) if groups else "no-node"
-
-
-def _fill(groups: list[_Nodes], requests: Resources, pods: int) -> int:
-    """Packs up to `pods` pods onto the nodes, splitting the entries that it only partly uses."""
-    left, after = pods, []
-    for group in groups:
-        each = min(pods_per_node(group.free, requests), left)
-        full = min(group.count, left // each) if each else 0
-        rest = left - full * each if each and full < group.count else 0
-        left -= full * each + rest
-        untouched = group.count - full - bool(rest)
-        for nodes, taken in ((full, each), (int(bool(rest)), rest), (untouched, 0)):
-            if nodes:
-                free = {key: n - taken * requests.get(key, 0) for key, n in group.free.items()}
-                after.append(_Nodes(nodes, free))
-    groups[:] = after
-    return pods - left
-
-
-def _bounds(state: _State, demand: Demand, empty: int, room: int) -> tuple[int, int]:
-    """The least and most room that earlier pods can leave, wherever they land."""
-    pools = set(demand.pools)
-    limited = {
-        key: each
-        for key, each in demand.requests.items()
-        if each and any(state.rooms[pool].get(key, 0) < _NO_LIMIT for pool in pools)
-    }
-    earlier = [p for p in state.placed if pools & set(p.demand.pools)]
-    is_one_node = sum(state.sizes[pool] for pool in pools) == 1
-    if not limited or (
-        is_one_node and all(p.certain and set(p.demand.pools) == pools for p in earlier)
-    ):
-        return room, room
-    least = most = empty
-    left = {key: sum(state.sizes[p] * state.rooms[p].get(key, 0) for p in pools) for key in limited}
-    for other in earlier:
-        theirs = other.demand.requests
-        least -= other.at_most * max(-(-theirs.get(key, 0) // n) for key, n in limited.items())
-        if set(other.demand.pools) <= pools:
-            most -= other.at_least * pods_per_node(theirs, limited)
-            left = {key: n - other.at_least * theirs.get(key, 0) for key, n in left.items()}
-    return least, min(most, pods_per_node(left, limited))
-
-
-def _quota_bounds(state: _State, demand: Demand, quota: Resources) -> tuple[int, int]:
-    """The least and most pods that the quota can still admit. A Pending pod uses quota too."""
-    earlier = [p for p in state.placed if quota and p.demand.namespace == demand.namespace]
-    least, most = dict(quota), dict(quota)
-    for other in earlier:
-        admitted = min(other.demand.pods, _allowed(most, other.demand.requests))
-        surely = min(other.at_least, admitted)
-        for key in quota:
-            least[key] -= admitted * other.demand.requests.get(key, 0)
-            most[key] -= surely * other.demand.requests.get(key, 0)
-    return _allowed(least, demand.requests), _allowed(most, demand.requests)
+    if not sets:
+        return NO_NODE
+    if room < room_for(demand.requests):
+        return NODES
+    return min(demand.requests, key=lambda key: room_for({key: demand.requests[key]}))

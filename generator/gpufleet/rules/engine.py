@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import pkgutil
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import NamedTuple
 
@@ -17,7 +17,8 @@ from gpufleet.targets.backends import load_backends
 from gpufleet.targets.built import Built
 
 KUBE = ("openshift", "kubernetes")
-ANYWHERE = (*KUBE, "slurm", "workstation")
+SCHEDULED = (*KUBE, "slurm")
+ANYWHERE = (*SCHEDULED, "workstation")
 
 BAD_IGNORE = Rule(
     "invalid-ignore",
@@ -46,10 +47,26 @@ class Outcome:
 
     cluster: Cluster
     built: Built
+    _refused: dict[str, set[KeyPath]] = field(default_factory=dict, repr=False, compare=False)
 
     @cached_property
     def capacity(self) -> Capacity:
         return place(self.cluster, self.built.demands, self.built.quotas)
+
+    def is_refused(self, entry: KeyPath, *by: Rule) -> bool:
+        """Whether one of these model rules reports this pool, workload or other entry.
+
+        An outcome rule asks before it reports what may only follow from that mistake.
+        """
+        return any(entry[:2] in self._refused_by(rule) for rule in by)
+
+    def _refused_by(self, rule: Rule) -> set[KeyPath]:
+        if rule.id not in self._refused:
+            cluster = self.cluster
+            checks = [c for r, on, c in _MODEL if r is rule and cluster.spec.platform in on]
+            problems = (p for check in checks for p in _heeded(cluster, rule, check(cluster)))
+            self._refused[rule.id] = {path[:2] for p in problems for path in (p.path, p.about)}
+        return self._refused[rule.id]
 
 
 ModelCheck = Callable[[Cluster], Iterable[Problem]]
@@ -127,14 +144,19 @@ def _ignores(cluster: Cluster) -> dict[KeyPath, dict[str, str]]:
     }
 
 
-def _findings(cluster: Cluster, rule: Rule, problems: Iterable[Problem]) -> Iterator[Finding]:
+def _heeded(cluster: Cluster, rule: Rule, problems: Iterable[Problem]) -> Iterator[Problem]:
     ignores = None
     for problem in problems:
         ignores = ignores or _ignores(cluster)
         scopes = ((), problem.path[:2], problem.about[:2])
         if not (rule.ignorable and any(rule.id in ignores.get(scope, ()) for scope in scopes)):
-            where = problem.place or cluster.source.place(problem.path)
-            yield rule.at(where, problem.message, problem.fix, cluster.name)
+            yield problem
+
+
+def _findings(cluster: Cluster, rule: Rule, problems: Iterable[Problem]) -> Iterator[Finding]:
+    for problem in _heeded(cluster, rule, problems):
+        where = problem.place or cluster.source.place(problem.path)
+        yield rule.at(where, problem.message, problem.fix, cluster.name)
 
 
 def _check_ignores(cluster: Cluster) -> Iterator[Finding]:
