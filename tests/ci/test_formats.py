@@ -70,3 +70,11 @@ def test_paths_start_at_the_top_of_the_checkout(tmp_path):
     assert output.startswith("::error file=infra/gpu/clusters/c.yaml,line=8,")
     location = sarif_run(repo, status=1)["results"][0]["locations"][0]["physicalLocation"]
     assert location["artifactLocation"]["uri"] == "infra/gpu/clusters/c.yaml"
+
+
+def test_a_warning_fails_only_with_strict(repo):
+    too_many = {"type": "deployment", "image": "example.com/a:1", "replicas": 9}
+    repo.cluster(KUBERNETES, {"workloads": {"w": too_many}})
+    assert repo.run("check", "--format", "github").stdout.startswith("::warning file=")
+    assert [result["level"] for result in sarif_run(repo, status=0)["results"]] == ["warning"]
+    repo.run("check", "--format", "github", "--strict", status=1)
