@@ -61,6 +61,7 @@ def test_a_node_on_which_nfd_shows_no_gpu(live, label, expected):
         ({}, {}, "still being built"),
         ({}, {"gpu.present": None}, "has no ClusterPolicy"),
         ({}, {"gpu.deploy.operands": "false"}, "gpu.deploy.operands=false"),
+        ({}, {"gpu.deploy.device-plugin": "paused-for-driver-upgrade"}, "Wait."),
         ({"preinstalled": True}, {"gpu.deploy.driver": "false"}, "host's driver"),
     ],
 )
@@ -122,6 +123,9 @@ def test_a_lost_gpu_is_counted_through_the_single_strategy(repo):
     live.label("n1", {"gpu.count": 12})
     live.offer("n1", {"gpu": 12})
     assert "has 3 GPUs, not 4" in live.only("n1", "lost-gpus")
+    # Now the twelve may be an earlier layout of all four cards.
+    live.label("n1", {"mig.config.state": "failed"})
+    live.only("n1", "mig-failed")
 
 
 def test_an_unhealthy_gpu(live):
@@ -148,7 +152,9 @@ def test_a_device_plugin_that_is_down(live):
 def test_a_mig_state_explains_the_instances(live, state, kind):
     live.label("a100-2", {"mig.config.state": state})
     assert f"mig.config.state={state}" in live.only("a100-2", kind)
-    live.withdraw("a100-2", "mig")
+    live.without_driver("a100-2")
+    paused = {"gpu.deploy.device-plugin": "paused-for-mig-change"}
+    live.label("a100-2", paused | {"mig.config.state": state})
     live.only("a100-2", kind)
 
 
@@ -212,6 +218,12 @@ def test_a_rule_that_is_not_applied_explains_the_vfs(live):
     live.label("h100-1", dict.fromkeys(["gpufleet.io/pool", "mig.config", "device-plugin.config"]))
     live.withdraw("h100-1", "roce")
     assert "NodeFeatureRule" in live.only("h100-1", "missing-labels")
+
+
+def test_missing_labels_do_not_hide_failed_hardware(live):
+    live.label("h100-1", dict.fromkeys(["gpufleet.io/pool", "mig.config", "device-plugin.config"]))
+    live.offer("h100-1", {"gpu": 7, "roce_0": 0})
+    assert [kind for _, kind in live.kinds()] == ["missing-labels", "lost-gpus", "lost-vfs"]
 
 
 def test_labels_that_no_rule_sets(repo):

@@ -12,6 +12,7 @@ from gpufleet.analysis.drift.network import network_differences, sriov_activity
 from gpufleet.analysis.drift.nodes import NFD_PREFIX, LiveNode
 from gpufleet.dumps import NodeGpus
 from gpufleet.model.cluster import Cluster, Pool
+from gpufleet.model.pools import MIG_STATE_LABEL
 
 # Taints that follow a node's condition, or an autoscaler's plan to remove it.
 _PASSING_TAINTS = ("node.kubernetes.io/", "ToBeDeletedByClusterAutoscaler", "karpenter.sh/")
@@ -30,8 +31,10 @@ def diagnose(
         yield upgrade
     else:
         yield from filter(None, _gpu_differences(cluster, pool, labels, node, node.gpus))
-    # The fabric's objects select the pool's nodes by these labels.
-    is_selected = pool.selector.items() <= node.labels.items()
+    # The fabric's objects select the pool's nodes by these labels, unless older ones did already.
+    is_selected = pool.selector.items() <= node.labels.items() or any(
+        port.network.resource in node.capacity for port in pool.ports
+    )
     network = list(network_differences(cluster, pool, node)) if is_selected else []
     yield from network
     if node.cordoned and not upgrade and not (network and sriov_activity(node)):
@@ -69,17 +72,22 @@ def _fault_of_whole_node(cluster: Cluster, pool: Pool, node: LiveNode) -> Differ
 def _gpu_differences(
     cluster: Cluster, pool: Pool, labels: WantedLabels, node: LiveNode, found: NodeGpus
 ) -> Iterator[Difference | None]:
+    unsettled = gpus.mig_state(cluster, pool, node)
     if not found.product and not found.resources:
-        yield driver.no_driver(cluster, pool, node)
+        # The MIG manager needs a driver, and stops the pods that report the GPUs while it works.
+        is_cutting = unsettled and MIG_STATE_LABEL in node.labels
+        yield unsettled if is_cutting else driver.no_driver(cluster, pool, node)
         return
     yield driver.wrong_version(cluster, pool, node)
-    miscount = gpus.wrong_count(pool, found)
-    yield miscount
-    if labels.configs_hold(node):
-        unsettled = gpus.mig_state(cluster, pool, node)
-        yield unsettled
-        if not miscount and not unsettled:
-            yield gpus.wrong_offer(cluster, pool, node, found)
+    # Under `single` the cards are counted by their instances, which takes the right layout.
+    is_countable = found.strategy != "single" or (labels.configs_hold(node) and not unsettled)
+    miscount = gpus.wrong_count(pool, found) if is_countable else None
+    yield from (miscount, unsettled)
+    if not miscount and not unsettled and (offer := gpus.wrong_offer(cluster, pool, node, found)):
+        # Another config gives other resources, or none, but does not make one GPU fail.
+        is_failure = offer.kind == "lost-gpus" and found.resources
+        if is_failure or labels.configs_hold(node):
+            yield offer
 
 
 def _cordoned(node: LiveNode) -> Difference:

@@ -32,21 +32,25 @@ def upgrade(cluster: Cluster, node: LiveNode) -> Difference | None:
     return Difference("driver-upgrade", message, cause, fix)
 
 
-def switched_off(node: LiveNode, pool: Pool) -> str | None:
-    """The label, if any, that keeps the driver or the device plugin off this node."""
+def switched_off(cluster: Cluster, pool: Pool, node: LiveNode) -> tuple[str, str] | None:
+    """The cause and fix, if a label keeps the driver or the device plugin off this node."""
     operands, driver, plugin = _SWITCHES
     is_hosts = pool.driver and pool.driver.preinstalled
     for key in (operands, plugin) if is_hosts else (operands, driver, plugin):
         value = node.labels.get(key, "")
-        if value == "false" or value.startswith("paused"):
-            return f"{key}={value}"
+        cause = f"The label {key}={value} keeps the operator's pods off it."
+        if value == "false":
+            return cause, "Set it to true."
+        if value.startswith("paused"):
+            pod = "nvidia-mig-manager" if "mig" in value else "driver"
+            return cause, f"Wait. If it stays so: {read_log(cluster, pod)}"
     return None
 
 
 def no_driver(cluster: Cluster, pool: Pool, node: LiveNode) -> Difference:
     fix = read_log(cluster, "driver")
-    if switch := switched_off(node, pool):
-        cause, fix = f"The label {switch} keeps the operator's pods off it.", "Set it to true."
+    if switch := switched_off(cluster, pool, node):
+        cause, fix = switch
     elif "nvidia.com/gpu.present" not in node.labels:
         cause = "The GPU Operator has not taken it up: it does not run, or has no ClusterPolicy."
         fix = "Sync the `gpu-operator` and `gpu-policy` components."

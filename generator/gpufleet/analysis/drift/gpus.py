@@ -75,9 +75,8 @@ def wrong_offer(cluster: Cluster, pool: Pool, node: LiveNode, gpus: NodeGpus) ->
         fix = f"Sync the `gpu-policy` component, then {_RETRY_MIG}."
         return Difference("wrong-mig", "offers no GPU, and is labelled MIG-INVALID", cause, fix)
     if not gpus.resources:
-        cause, fix = "Its device plugin does not run, or finds no healthy GPU.", plugin_log
-        if switch := switched_off(node, pool):
-            cause, fix = f"The label {switch} keeps the device plugin off it.", "Set it to true."
+        stopped = "Its device plugin does not run, or finds no healthy GPU.", plugin_log
+        cause, fix = switched_off(cluster, pool, node) or stopped
         return Difference("lost-gpus", f"offers no GPU, not {amounts(wanted)}", cause, fix)
     if {name: n for name, n in node.capacity.items() if is_gpu_resource(name)} == wanted:
         cause = "The device plugin has marked a GPU unhealthy, as it does after an Xid error."

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import re
 
-import re2
-
 from gpufleet.analysis.drift.differences import Difference, pairs
 from gpufleet.analysis.drift.nodes import LiveNode
 from gpufleet.catalog.gpus import find_gpu
 from gpufleet.model.cluster import Cluster, Pool
+from gpufleet.model.patterns import matching
 from gpufleet.model.pools import POOL_LABEL
 
 
@@ -34,11 +33,6 @@ class Membership:
         self._cluster = cluster
         self._pools = sorted(cluster.pools.values(), key=lambda pool: pool.name)
         self.named = {name: pool for pool in self._pools for name in pool.nodes}
-        # Of two rules that match, NFD lets the later one win.
-        self._patterns = [
-            (re2.compile(pool.spec.node_pattern), pool)
-            for pool in reversed(self._found_by("pattern"))
-        ]
 
     def _found_by(self, way: str) -> list[Pool]:
         return [pool for pool in self._pools if pool.found_by == way]
@@ -46,9 +40,10 @@ class Membership:
     def pool_of(self, node: LiveNode) -> Pool | None:
         if node.name in self.named:
             return self.named[node.name]
-        by_card = self._found_by("card")
+        # Of two rules that match, NFD lets the later one win.
+        by_pattern, by_card = self._found_by("pattern")[::-1], self._found_by("card")
         candidates = [
-            *(pool for pattern, pool in self._patterns if pattern.fullmatch(node.name)),
+            *(pool for pool in by_pattern if matching(pool.spec.node_pattern or "", [node.name])),
             *(p for p in self._found_by("selector") if p.selector.items() <= node.labels.items()),
             *(pool for pool in by_card if has_card(node, pool)),
             # NFD knows the card by its PCI id, before any driver has told its name.
