@@ -1,0 +1,142 @@
+"""A compiled cluster as the page shows it. Views are small, as workers send them back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from gpufleet.analysis.capacity import WorkloadCapacity, summarize
+from gpufleet.analysis.report.pools import PoolView, Usage, pool_view
+from gpufleet.model.capacity import Demand
+from gpufleet.model.cluster import Cluster, Tenant
+from gpufleet.model.pools import is_gpu_resource
+from gpufleet.pipeline import Compiled
+from gpufleet.rules.engine import Outcome
+from gpufleet.spec.ranges import fold
+
+_PLATFORMS = {
+    "openshift": "OpenShift",
+    "kubernetes": "Kubernetes",
+    "slurm": "Slurm",
+    "workstation": "Workstation",
+}
+_ENGINES = {"argocd": "Argo CD", "flux": "Flux"}
+
+
+@dataclass(frozen=True)
+class WorkloadView:
+    name: str
+    kind: str
+    # Its namespace, or under Slurm its tenant.
+    owner: str | None
+    pools: list[str]
+    # What one pod or job asks for, as amounts and range lists of resources.
+    requests: list[tuple[int, str]]
+    requested: int
+    running: int
+    # Why pods wait, and why the number that run is not certain.
+    remarks: list[str]
+
+
+@dataclass(frozen=True)
+class TenantView:
+    name: str
+    users: list[str]
+    groups: list[str]
+    pools: list[str]
+    devices: str | None
+    quota: list[Usage] | None
+
+
+@dataclass(frozen=True)
+class ClusterView:
+    """A cluster that could not be built has a name and a file, and nothing else."""
+
+    name: str
+    file: str
+    platform: str | None = None
+    title: str | None = None
+    facts: list[str] = field(default_factory=list)
+    pools: list[PoolView] = field(default_factory=list)
+    workloads: list[WorkloadView] = field(default_factory=list)
+    tenants: list[TenantView] = field(default_factory=list)
+
+    @property
+    def nodes(self) -> int:
+        return sum(pool.node_count for pool in self.pools)
+
+    @property
+    def gpus(self) -> int:
+        return sum(pool.modes.total() for pool in self.pools)
+
+    @property
+    def taken(self) -> float:
+        """The part of its GPUs that is taken."""
+        return sum(pool.taken for pool in self.pools) / self.gpus
+
+
+def cluster_view(compiled: Compiled) -> ClusterView:
+    if not (outcome := compiled.outcome):
+        return ClusterView(compiled.name, compiled.file)
+    cluster, capacity = outcome.cluster, outcome.capacity
+    spec = cluster.spec
+    placed = zip(capacity.placements, summarize(outcome).workloads, strict=True)
+    return ClusterView(
+        name=compiled.name,
+        file=compiled.file,
+        platform=spec.platform,
+        title=f"{_PLATFORMS[spec.platform]} {spec.version or ''}".rstrip(),
+        facts=_facts(cluster),
+        pools=[pool_view(cluster, p, capacity.used[p.name]) for p in cluster.pools.values()],
+        workloads=[_workload(cluster, placement.demand, load) for placement, load in placed],
+        tenants=[_tenant(outcome, tenant) for tenant in cluster.tenants.values()],
+    )
+
+
+def _facts(cluster: Cluster) -> list[str]:
+    spec = cluster.spec
+    facts = [
+        spec.distribution != "generic" and spec.distribution,
+        spec.stack and f"stack {spec.stack}",
+        spec.gitops and _ENGINES[spec.gitops.engine],
+        spec.airgap and "air-gapped",
+        spec.secure_boot and "Secure Boot",
+        spec.cyclecloud and "CycleCloud",
+    ]
+    return [fact for fact in facts if isinstance(fact, str)]
+
+
+def _workload(cluster: Cluster, demand: Demand, capacity: WorkloadCapacity) -> WorkloadView:
+    declared = demand.path[:1] == ("workloads",)
+    load = cluster.workloads.get(demand.name) if declared else None
+    by_amount: dict[tuple[bool, int], list[str]] = {}
+    for resource, amount in demand.requests.items():
+        if resource not in ("cpu", "memory"):
+            by_amount.setdefault((not is_gpu_resource(resource), amount), []).append(resource)
+    return WorkloadView(
+        name=demand.name,
+        kind=load.spec.type if load else "manifest",
+        owner=demand.namespace or (load.spec.tenant if load else None),
+        pools=demand.pools,
+        requests=[(n, term) for (_, n), names in sorted(by_amount.items()) for term in fold(names)],
+        requested=demand.pods,
+        running=capacity.running,
+        remarks=[remark for remark in (capacity.reason, capacity.caveat) if remark],
+    )
+
+
+def _tenant(outcome: Outcome, tenant: Tenant) -> TenantView:
+    own = [p for p in outcome.capacity.placements if p.demand.namespace == tenant.name]
+    quota = [
+        Usage(resource, sum(p.running * p.demand.requests.get(resource, 0) for p in own), limit)
+        for resource, limit in outcome.built.quotas.get(tenant.name, {}).items()
+        if limit and is_gpu_resource(resource)
+    ]
+    devices = tenant.spec.devices
+    return TenantView(
+        name=tenant.name,
+        users=tenant.spec.users,
+        groups=tenant.spec.groups,
+        pools=tenant.pools,
+        devices=",".join(devices) if isinstance(devices, list) else devices,
+        quota=quota if tenant.quota is not None else None,
+    )

@@ -1,0 +1,94 @@
+"""The fleet as a whole: each cluster with its findings, and the totals."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, replace
+
+from gpufleet.analysis.report.cards import MODES, Mode
+from gpufleet.analysis.report.clusters import ClusterView
+from gpufleet.findings import Finding
+from gpufleet.pipeline import Fleet
+
+
+@dataclass(frozen=True)
+class Entry:
+    view: ClusterView
+    # Errors first.
+    findings: list[Finding]
+
+    @property
+    def severities(self) -> Counter[str]:
+        return Counter(finding.severity for finding in self.findings)
+
+    @property
+    def status(self) -> str:
+        return self.findings[0].severity if self.findings else "ok"
+
+    @property
+    def words(self) -> str:
+        """What the search looks in, apart from node names."""
+        view = self.view
+        words = [view.name, view.file, view.title, *view.facts]
+        for pool in view.pools:
+            words += [pool.name, pool.gpu, *pool.nodes, *pool.facts]
+            words += [word for mode in pool.modes for word in (mode, MODES[mode])]
+            for block in (block for card in pool.cards for block in card.blocks):
+                words += [block.key, block.sharing]
+            words += [usage.resource for usage in pool.usage]
+            for wiring in pool.wiring:
+                words += [wiring.fabric, *wiring.facts]
+                for rail in wiring.rails:
+                    words += [*rail.ports, rail.resource, rail.network, rail.subnet, rail.gateway]
+        words += [word for w in view.workloads for word in (w.name, w.kind, w.owner)]
+        words += [word for t in view.tenants for word in (t.name, *t.users, *t.groups)]
+        words += [word for f in self.findings for word in (f.rule, f.severity, f.file, f.message)]
+        return " ".join(dict.fromkeys(" ".join(filter(None, words)).lower().split()))
+
+    @property
+    def node_ranges(self) -> list[str]:
+        return [term for p in self.view.pools if p.found_by == "name" for term in p.nodes]
+
+
+@dataclass(frozen=True)
+class Overview:
+    # Clusters with errors first, then by name.
+    entries: list[Entry]
+    # Findings about the repository's folders, which belong to no cluster.
+    stray: list[Finding]
+    # As `check` counts: a parent's mistake is one, however many clusters inherit it.
+    severities: Counter[str]
+    # GPUs by model and by how they are cut; the commonest model first.
+    models: list[tuple[str, Counter[Mode]]]
+    platforms: Counter[str]
+    nodes: int
+    pools: int
+    gpus: int
+    requested: int
+    running: int
+
+
+def overview(fleet: Fleet[ClusterView]) -> Overview:
+    findings: dict[str | None, list[Finding]] = {}
+    for finding in sorted(fleet.findings, key=lambda finding: finding.severity != "error"):
+        whose = finding.cluster if finding.cluster in fleet.results else None
+        findings.setdefault(whose, []).append(finding)
+    entries = [Entry(view, findings.get(name, [])) for name, view in fleet.results.items()]
+    entries.sort(key=lambda entry: (entry.status != "error", entry.view.name))
+    views = [entry.view for entry in entries]
+    models: dict[str, Counter[Mode]] = {}
+    for pool in (pool for view in views for pool in view.pools):
+        models.setdefault(pool.gpu, Counter()).update(pool.modes)
+    workloads = [workload for view in views for workload in view.workloads]
+    return Overview(
+        entries=entries,
+        stray=findings.get(None, []),
+        severities=Counter(f.severity for f in {replace(f, cluster=None) for f in fleet.findings}),
+        models=sorted(models.items(), key=lambda model: (-model[1].total(), model[0])),
+        platforms=Counter(view.platform for view in views if view.platform),
+        nodes=sum(view.nodes for view in views),
+        pools=sum(len(view.pools) for view in views),
+        gpus=sum(view.gpus for view in views),
+        requested=sum(workload.requested for workload in workloads),
+        running=sum(workload.running for workload in workloads),
+    )
