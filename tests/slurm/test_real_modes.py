@@ -70,6 +70,8 @@ def cluster(tmp_path_factory):
         slurm = Slurm(box)
         slurm.install(repo, "c")
         box.write("/usr/local/bin/record", RECORD)
+        placements = repo.compiled().outcome.capacity.placements
+        slurm.predicted = {placement.demand.name: placement.alone for placement in placements}
         slurm.start("one", "eight", "whole", "halves", "cut", detected=DETECTED)
         yield slurm
 
@@ -81,6 +83,7 @@ def slurm(cluster):
 
 
 def run(slurm, job, running):
+    assert slurm.predicted[job] == running
     slurm.submit(f"/mnt/repo/overlays/c/jobs/{job}.sbatch")
     return slurm.settles(running, pending=1)
 

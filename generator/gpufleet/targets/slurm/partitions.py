@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from gpufleet.model.accounts import accounts
 from gpufleet.model.cluster import Cluster, Offer, Pool
@@ -23,7 +24,7 @@ class Partition:
     def name(self) -> str:
         return self.pool.name
 
-    @property
+    @cached_property
     def hostlist(self) -> str:
         # slurm.conf(5): a range must end the name.
         terms = fold(self.pool.nodes)
