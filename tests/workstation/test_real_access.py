@@ -111,6 +111,15 @@ def test_an_unknown_user_is_not_created_and_does_not_stop_a_revocation(lab):
     assert lab.check(1)[0].startswith("drift: bbo is not in gpufleet-gpu2")
 
 
+def test_a_member_whose_account_is_gone_can_be_removed(lab):
+    lab.install()
+    lab.box.run("sed -i /^bob:/d /etc/passwd")
+    lab.repo.edit(SPEC, "[alice, bob]", "[alice]").edit(SPEC, "[bob]", "[]")
+    lab.install()
+    assert lab.opens("alice") == [0, 2, 3]
+    lab.box.run("grep '^gpufleet.*bob' /etc/group", status=1)
+
+
 def test_each_machine_takes_its_own_pool(lab):
     other = "pools:\n  desk: {nodes: 'Desk[1-2]', gpu: rtx-a5000, gpusPerNode: 4}"
     lab.repo.edit(SPEC, "pools:", other).edit(SPEC, "devices: 2-3", "devices: 2-3, pools: [lambda]")
