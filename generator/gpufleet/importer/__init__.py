@@ -1,0 +1,1 @@
+"""Node dumps and existing manifests to a spec."""

@@ -1,0 +1,113 @@
+"""Runs a draft through the real pipeline, and takes out what cannot stay."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from gpufleet.findings import Finding, Place, listing
+from gpufleet.importer.pools import Group
+from gpufleet.importer.site import Draft, Site
+from gpufleet.importer.values import Data, leaves, put, take
+from gpufleet.importer.writing import spec_text
+from gpufleet.model.pools import is_gpu_resource
+from gpufleet.pipeline import Compiled, compile_cluster
+from gpufleet.rules.engine import Outcome
+from gpufleet.spec.formats import format_mistakes
+from gpufleet.spec.repository import Repository
+from gpufleet.spec.validation import dotted, schema_mistakes
+from gpufleet.targets.built import Chart
+from gpufleet.targets.kubernetes.objects import copy, dig, dig_map
+
+# Each trial compiles the spec, so a patch with more settings is kept or dropped as a whole.
+_MOST_TRIALS = 60
+# Without these a pool or fabric would be another one.
+_ESSENTIAL = ("pools", "fabrics")
+_OPTIONAL_IN_POOLS = ("configName", "labels", "selector", "tolerate", "nodeOS", "driver")
+
+
+class _OneFile(Repository):
+    def __init__(self, text: str) -> None:
+        super().__init__(Path())
+        self._text = text
+
+    def _read(self, path: str, at: Place, max_bytes: int) -> bytes:
+        return self._text.encode()
+
+
+def compile_text(text: str, file: str = "imported.yaml") -> Compiled:
+    return compile_cluster(_OneFile(text), file)
+
+
+def drop_invalid_keys(site: Site, draft: Draft) -> None:
+    """Where the site's value is one that the key does not take, a patch then carries it."""
+    for mistake in [*schema_mistakes(draft.spec), *format_mistakes(draft.spec)]:
+        path = [step for step in mistake.path if isinstance(step, str)]
+        is_optional = len(path) > 2 and path[2] in _OPTIONAL_IN_POOLS
+        if path and (path[0] not in _ESSENTIAL or is_optional) and take(draft.spec, *path) is not None:
+            site.notes.leave(f"`{dotted(tuple(path))}`, as {mistake.message}.")
+
+
+def _errors(draft: Draft, patches: Data) -> list[Finding]:
+    trial = Draft({**draft.spec, "patches": patches})
+    return [f for f in compile_text(spec_text(trial)).findings if f.severity == "error"]
+
+
+def sound_patches(site: Site, draft: Draft, patches: Data) -> Data:
+    """The patches, without the settings that would make `check` fail."""
+    if not patches or not _errors(draft, patches):
+        return patches
+    kept = {name: patch for name, patch in patches.items() if patch.get("remove")}
+    before = {(f.rule, f.message) for f in _errors(draft, kept)}
+
+    def added(name: str, patch: Data) -> list[Finding]:
+        return [f for f in _errors(draft, kept | {name: patch}) if (f.rule, f.message) not in before]
+
+    if not [f for f in _errors(draft, patches) if (f.rule, f.message) not in before]:
+        return patches
+    trials = _MOST_TRIALS
+    for name, patch in patches.items():
+        if name in kept or not (errors := added(name, patch)):
+            kept[name] = patch
+            continue
+        merge: Data = {}
+        for path, value in leaves(patch["merge"]):
+            trial = copy(merge)
+            put(trial, path, value)
+            trials -= 1
+            if refusals := added(name, patch | {"merge": trial}) if trials > 0 else errors:
+                site.notes.leave(f"{'.'.join(path)} of the {patch['target']['kind']}: {refusals[0].message} [{refusals[0].rule}].")
+            else:
+                merge = trial
+        if merge:
+            kept[name] = patch | {"merge": merge}
+    return {name: kept[name] for name in patches if name in kept}
+
+
+def note_changed_resources(site: Site, outcome: Outcome, groups: list[Group]) -> None:
+    """The last word: the spec must advertise what the nodes do."""
+    for group in groups:
+        ours = outcome.cluster.pools[group.name].advertised
+        differing = {}
+        for machine in group.machines if group.machines[0].is_real else ():
+            theirs = {k: n for k, n in machine.resources.items() if is_gpu_resource(k) or k in ours}
+            if theirs != ours:
+                differing[machine.name] = theirs
+        if differing:
+            theirs = next(iter(differing.values()))
+            changes = (f"{k} {theirs.get(k, 0)}, not {ours.get(k, 0)}" for k in ours | theirs if theirs.get(k) != ours.get(k))
+            site.notes.ask(f"Not as pool {group.name} says: {listing(differing, 3)} (now {listing(changes, 3)}). Mend the nodes or the spec.")
+
+
+def drop_own_values(draft: Draft) -> None:
+    """Takes out the Helm values that gpufleet sets itself anyway."""
+    plain: Data = copy(draft.spec)
+    owners = [key for key, settings in plain.get("operators", {}).items() if settings.pop("values", None)]
+    outcome = compile_text(spec_text(Draft(plain))).outcome if owners else None
+    charts = {c.name: c.source for c in outcome.built.components} if outcome else {}
+    for key in owners:
+        chart = charts.get("network-operator" if key == "sriov" else f"{key}-operator")
+        ours = chart.values if isinstance(chart, Chart) else {}
+        ours = dig_map(ours, "sriov-network-operator") if key == "sriov" else ours
+        for path, value in list(leaves(draft.spec["operators"][key]["values"])):
+            if value == {} or (value is not None and dig(ours, *path) == value):
+                take(draft.spec, "operators", key, "values", *path)

@@ -1,0 +1,217 @@
+"""The keys for both drivers, the toolkit, the proxy and pull secrets."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from gpufleet.catalog.stacks import stacks
+from gpufleet.findings import listing
+from gpufleet.importer.claims import Claim, claim
+from gpufleet.importer.gpu_policy import GpuPolicy
+from gpufleet.importer.machines import Machine
+from gpufleet.importer.pools import Group
+from gpufleet.importer.site import Counterpart, Draft, Site
+from gpufleet.importer.values import Data, commonest, environment, flag, number, put, said, text, text_map, texts
+from gpufleet.targets.kubernetes.gpu_policy import ISOLATION
+from gpufleet.targets.kubernetes.objects import dig_map
+
+_PROXY_KEYS = {"http": "HTTP_PROXY", "https": "HTTPS_PROXY", "noProxy": "NO_PROXY"}
+_MODULES = ("nvidia", "nvidia-uvm", "nvidia-modeset", "nvidia-peermem")
+# What a pool must spell out to be rid of a setting of the cluster's driver.
+_UNSET: Data = {"kernelModule": "auto", "precompiled": False, "peermem": False, "gdrcopy": False}
+_UPGRADE_UNSET: Data = {"auto": True, "maxParallel": 1, "drain": False}
+
+
+def driver_claims(site: Site, policy: GpuPolicy, machines: list[Machine]) -> list[Claim]:
+    """The NVIDIADrivers that select nodes."""
+    if policy.dumped and not flag(policy.spec, "driver", "useNvidiaDriverCRD"):
+        return []
+    return [
+        claim(dumped, machines, selector)
+        for dumped in site.of("NVIDIADriver")
+        if (selector := text_map(dumped.obj, "spec", "nodeSelector"))
+    ]
+
+
+def describe_gpu_stack(site: Site, draft: Draft, policy: GpuPolicy, groups: list[Group], claims: list[Claim]) -> None:
+    own = dig_map(policy.spec, "driver")
+    machines = [machine for group in groups for machine in group.machines]
+    is_per_pool = flag(own, "useNvidiaDriverCRD") or not policy.dumped
+    if is_per_pool and (site.of("NVIDIADriver") or (policy.dumped and policy.runs("driver"))):
+        driver = _per_pool(site, draft, groups, claims)
+    elif policy.dumped is None:
+        driver = _from_nodes(site, draft, machines)
+    elif not policy.runs("driver"):
+        driver = {"preinstalled": True}
+    else:
+        with_sidecar = {**own, "gdrcopy": policy.spec.get("gdrcopy")}
+        driver = _settings(site, draft, with_sidecar, "kernel-module-parameters", auto=False)
+        if not text(own, "version") and not draft.is_openshift:
+            driver = _running_version(site, draft, machines) | driver
+    draft.spec |= said({"driver": driver, "toolkit": _toolkit(site, policy)})
+    if not driver.get("preinstalled"):
+        draft.spec |= said({"proxy": _proxy(own)})
+    if secrets := texts(policy.spec, "devicePlugin", "imagePullSecrets"):
+        draft.spec["pullSecrets"] = secrets
+    if environment(dig_map(policy.spec, "migManager")).get("WITH_REBOOT") == "true":
+        for group in groups:
+            if "mig" in group.spec:
+                group.spec["migReboot"] = True
+
+
+def _toolkit(site: Site, policy: GpuPolicy) -> Data:
+    if policy.dumped is None:
+        site.notes.ask(
+            "The input holds no ClusterPolicy or Helm values, so the GPU Operator gets gpufleet's "
+            "defaults. If it is installed, import again with `kubectl get clusterpolicy -o yaml`."
+        )
+        return {}
+    if not policy.runs("toolkit"):
+        return {"preinstalled": True}
+    is_isolated = environment(dig_map(policy.spec, "toolkit")).get(ISOLATION) == "false"
+    return {} if is_isolated else {"isolation": False}
+
+
+def _proxy(holder: Data) -> Data:
+    variables = {name.upper(): value for name, value in environment(holder).items()}
+    proxy = said({key: variables.get(name) for key, name in _PROXY_KEYS.items()})
+    return proxy | said({"caConfigMap": text(holder, "certConfig", "name")}) if proxy else {}
+
+
+def _from_nodes(site: Site, draft: Draft, machines: list[Machine]) -> Data:
+    marked = any(m.labels.get("nvidia.com/gpu.deploy.driver") == "pre-installed" for m in machines)
+    system = draft.spec.get("nodeOS")
+    if marked or (system and system not in stacks()[draft.spec["stack"]].driver_os):
+        why = "the nodes are labelled so" if marked else f"NVIDIA builds no driver image for {system}"
+        site.notes.guess(f"The driver is preinstalled: {why}.")
+        return {"preinstalled": True}
+    return _running_version(site, draft, machines)
+
+
+def _running_version(site: Site, draft: Draft, machines: list[Machine]) -> Data:
+    def version(labels: dict[str, str]) -> str:
+        parts = (labels.get(f"nvidia.com/cuda.driver.{p}") for p in ("major", "minor", "rev"))
+        return labels.get("nvidia.com/cuda.driver-version.full") or ".".join(filter(None, parts))
+
+    versions = [version(machine.labels) for machine in machines]
+    usual = commonest(versions)
+    if len(running := sorted(set(filter(None, versions)))) > 1:
+        site.notes.guess(f"The nodes run drivers {listing(running)}; all will get {usual}.")
+    if not usual or usual == stacks()[draft.spec["stack"]].image_parts("driver")["version"]:
+        return {}
+    draft.comments["driver", "version"] = "what the nodes run now"
+    return {"version": usual}
+
+
+def _per_pool(site: Site, draft: Draft, groups: list[Group], claims: list[Claim]) -> Data:
+    base: Data = {}
+    selecting = [each.dumped for each in claims]
+    if default := next((d for d in site.of("NVIDIADriver") if d not in selecting), None):
+        site.use(default)
+        draft.counterparts.append(Counterpart(default, "default"))
+        base = _settings(site, draft, site.spec_of(default), "kmod-default", auto=True)
+    elif not claims:
+        site.notes.ask("The ClusterPolicy leaves drivers to NVIDIADriver objects. Import again with `kubectl get nvidiadrivers -o yaml`.")
+    for each in claims:
+        members = [g for g in groups if g.is_in(each) and "driver" not in g.spec]
+        if not members:
+            site.leave(each.dumped, "it selects no GPU node of the input.")
+            continue
+        site.use(each.dumped)
+        each.ours = [f"pool-{group.name}" for group in members]
+        draft.counterparts.append(Counterpart(each.dumped, each.ours[0]))
+        own = _settings(site, draft, site.spec_of(each.dumped), f"kmod-{each.ours[0]}", auto=True, pin=True)
+        for group in members:
+            group.spec["driver"] = _over(base, own)
+    return base | {"perPool": True}
+
+
+def _over(base: Data, own: Data) -> Data:
+    def differing(base: Data, own: Data, unset: Data) -> Data:
+        return {k: v for k, v in (unset | own).items() if v != (unset | base).get(k)}
+
+    upgrade = differing(base.get("upgrade", {}), own.get("upgrade", {}), _UPGRADE_UNSET)
+    rest = differing(base, {k: v for k, v in own.items() if k != "upgrade"}, _UNSET)
+    return rest | said({"upgrade": upgrade})
+
+
+def _settings(site: Site, draft: Draft, own: Data, map_name: str, *, auto: bool, pin: bool = False) -> Data:
+    """`own` is an NVIDIADriver's spec, or the ClusterPolicy's `driver`. `auto` is its default."""
+    usual = stacks()[draft.spec["stack"]].image_parts("driver")
+    version, image = text(own, "version"), _image(own, usual)
+    module = text(own, "kernelModuleType").replace("auto", "")
+    # Under OLM a version is a pin even where it is the stack's.
+    is_pinned = pin or draft.is_openshift or version != usual["version"]
+    return said(
+        {
+            "version": is_pinned and version,
+            "image": image,
+            "kernelModule": module or (flag(own, "useOpenKernelModules") and "open"),
+            "precompiled": flag(own, "usePrecompiled"),
+            "peermem": flag(own, "rdma", "enabled"),
+            "gdrcopy": flag(own, "gdrcopy", "enabled"),
+            "parameters": _parameters(site, draft, text(own, "kernelModuleConfig", "name"), map_name),
+            "upgrade": _upgrade(own, auto=auto, drains=False, unset=_UPGRADE_UNSET),
+        }
+    )
+
+
+def _image(own: Data, usual: dict[str, str]) -> str:
+    """The image without its tag, where it is not the stack's."""
+    repository, name = (text(own, key) or usual[key] for key in ("repository", "image"))
+    is_usual = (repository, name) == (usual["repository"], usual["image"])
+    return "" if is_usual or ":" in name or not text(own, "repository") else f"{repository}/{name}"
+
+
+def _upgrade(own: Data, *, auto: bool, drains: bool, unset: Data) -> Data:
+    policy = dig_map(own, "upgradePolicy")
+    drain: Any = flag(policy, "drain", "enable", default=drains and "drain" in policy)
+    found = {
+        "auto": flag(policy, "autoUpgrade", default=auto),
+        "maxParallel": number(policy, "maxParallelUpgrades") or 1,
+        "drain": "force" if drain and flag(policy, "drain", "force") else drain,
+    }
+    return {key: value for key, value in found.items() if value != unset[key]}
+
+
+def _parameters(site: Site, draft: Draft, name: str, ours: str) -> dict[str, str]:
+    found = site.named("ConfigMap", name)
+    if found is None:
+        return {}
+    parameters = {}
+    for file, content in text_map(found.obj, "data").items():
+        module = file.removesuffix(".conf")
+        for line in content.split("\n"):
+            match = re.fullmatch(r"(\w+)=(\S+)", line.strip())
+            if match and module in _MODULES:
+                parameters[match[1] if module == "nvidia" else f"{module}.{match[1]}"] = match[2]
+            elif line.strip():
+                # The map stays the site's own, and a patch names it.
+                return {}
+    site.use(found)
+    draft.counterparts.append(Counterpart(found, ours))
+    return dig_map(site.safe(parameters, f"ConfigMap {name}"))
+
+
+def describe_nic_driver(draft: Draft, policy: Data) -> None:
+    """`policy` is the NicClusterPolicy's spec, or empty."""
+    own = dig_map(policy, "ofedDriver")
+    if not own:
+        put(draft.spec, ("nicDriver", "preinstalled"), True)
+        return
+    usual = stacks()[draft.spec["stack"]].image_parts("ofedDriver")
+    variables = environment(own)
+    if variables.get("UNLOAD_STORAGE_MODULES") == "true":
+        del variables["UNLOAD_STORAGE_MODULES"]
+    if "proxy" in draft.spec:
+        variables = {k: v for k, v in variables.items() if k.upper() not in _PROXY_KEYS.values()}
+    drains = all(fabric.get("drain", True) for fabric in draft.spec.get("fabrics", {}).values())
+    unset = {"auto": drains, "maxParallel": 1, "drain": "force"}
+    settings = {
+        "version": text(own, "version") != usual["version"] and text(own, "version"),
+        "image": _image(own, usual),
+        "env": variables,
+        "upgrade": _upgrade(own, auto=False, drains=True, unset=unset),
+    }
+    draft.spec |= said({"nicDriver": said(settings)})

@@ -1,0 +1,107 @@
+"""The site's device-plugin and mig-parted configs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from gpufleet.catalog.gpus import Gpu
+from gpufleet.dumps import Dumped
+from gpufleet.importer.gpu_policy import GpuPolicy
+from gpufleet.importer.site import Site, name_of
+from gpufleet.importer.values import Data, embedded, environment, flag, number, text, texts
+from gpufleet.model.cluster import WHOLE
+from gpufleet.model.pools import GPU_RESOURCE
+from gpufleet.targets.kubernetes.objects import dig, dig_map, dig_maps
+
+Layouts = list[dict[str, int]]
+
+
+@dataclass
+class GpuConfigs:
+    plugin: dict[str, Data] = field(default_factory=dict)
+    # The key for nodes without a label.
+    default: str = ""
+    mig: dict[str, list[Data]] = field(default_factory=dict)
+    # The cluster-wide strategy, which beats each config's own.
+    strategy: str = ""
+    maps: list[Dumped] = field(default_factory=list)
+
+
+def find_configs(site: Site, policy: GpuPolicy) -> GpuConfigs:
+    configs = GpuConfigs(default=text(policy.spec, "devicePlugin", "config", "default"))
+    by_env = environment(dig_map(policy.spec, "devicePlugin")).get("MIG_STRATEGY", "")
+    configs.strategy = text(policy.spec, "mig", "strategy") or by_env
+    if found := _config_map(site, policy, "devicePlugin", ("sharing:", "migStrategy", '"sharing"')):
+        configs.maps.append(found)
+        for key, source in dig_map(found.obj, "data").items():
+            config = embedded(source, found.place, f"{key} of ConfigMap {name_of(found)}")
+            configs.plugin[key] = site.safe(config, f"ConfigMap {name_of(found)}")
+    if found := _config_map(site, policy, "migManager", ("mig-configs",)):
+        configs.maps.append(found)
+        for key, source in dig_map(found.obj, "data").items():
+            file = embedded(source, found.place, f"{key} of ConfigMap {name_of(found)}")
+            configs.mig |= {n: dig_maps(file, "mig-configs", n) for n in dig_map(file, "mig-configs")}
+    return configs
+
+
+def _config_map(site: Site, policy: GpuPolicy, section: str, marks: tuple[str, ...]) -> Dumped | None:
+    """The map that the policy names. Where it names none, the first that looks like one."""
+    name = text(policy.spec, section, "config", "name")
+    found = site.named("ConfigMap", name)
+    if name and not found and name != "default-mig-parted-config":
+        site.notes.ask(
+            f"The ClusterPolicy names ConfigMap {name}, which is not in the input. Import again "
+            f"with `kubectl get configmap {name} -n NAMESPACE -o yaml`."
+        )
+    elif not name and (policy.dumped is None or section == "migManager"):
+        alike = (
+            dumped
+            for dumped in site.of("ConfigMap")
+            for value in dig_map(dumped.obj, "data").values()
+            if "version" in text(value) and any(mark in text(value) for mark in marks)
+            # The operator's own, and those that the MIG manager writes for each node.
+            and (policy.dumped is None or name_of(dumped) == "default-mig-parted-config")
+        )
+        found = next(alike, None)
+    if found:
+        site.use(found)
+    return found
+
+
+def shares(config: Data) -> tuple[str, Data, dict[str, int]]:
+    """A plugin config's sharing mode, its settings, and the replicas by MIG profile or `gpu`."""
+    is_mps = bool(dig_maps(config, "sharing", "mps", "resources"))
+    settings = dig_map(config, "sharing", "mps" if is_mps else "timeSlicing")
+    replicas = {}
+    for resource in dig_maps(settings, "resources"):
+        name = text(resource, "name").removeprefix("nvidia.com/")
+        key = WHOLE if f"nvidia.com/{name}" == GPU_RESOURCE else name.removeprefix("mig-")
+        if number(resource, "replicas") > 1:
+            replicas[key.replace("gb.", "gb+", 1)] = number(resource, "replicas")
+    return "mps" if is_mps else "time-slicing", settings, replicas
+
+
+def configured_layouts(entries: list[Data], gpu: Gpu, total: int) -> Layouts:
+    """What a mig-parted config makes of each of `total` GPUs."""
+    layouts: Layouts = [{} for _ in range(total)]
+    for entry in entries:
+        if _applies(entry, gpu):
+            wanted = dig_map(entry, "mig-devices") if flag(entry, "mig-enabled") else {}
+            layout = {name: number(n) for name, n in sorted(wanted.items()) if number(n)}
+            for index in range(total):
+                if text(entry, "devices") == "all" or str(index) in texts(entry, "devices"):
+                    layouts[index] = layout
+    return layouts
+
+
+def device_filter(entry: Any) -> set[str]:
+    """The PCI device ids in `0x20B210DE`. Empty means every card."""
+    written = dig(entry, "device-filter")
+    items = written if isinstance(written, list) else [written] if written else []
+    return {(f"0x{item:08x}" if isinstance(item, int) else text(item).lower())[2:6] for item in items}
+
+
+def _applies(entry: Data, gpu: Gpu) -> bool:
+    ids = device_filter(entry)
+    return not ids or not ids.isdisjoint(gpu.pci_device_ids)

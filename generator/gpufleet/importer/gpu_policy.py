@@ -1,0 +1,129 @@
+"""The site's ClusterPolicy: the one it has, or else the one that its Helm values would make."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from gpufleet.dumps import Dumped
+from gpufleet.findings import listing
+from gpufleet.importer.policy_fields import ON_UNLESS_SET, POLICY_FIELDS, SANDBOX_SECTIONS
+from gpufleet.importer.releases import Release
+from gpufleet.importer.site import Site, labels_of
+from gpufleet.importer.values import Data, flag, leaves, put, take, text
+from gpufleet.targets.kubernetes.merging import merge_patch, without_nulls
+from gpufleet.targets.kubernetes.objects import dig, dig_map, make
+
+_POLICY_PART_OF_OPERATOR = ("runtimeClass", "use_ocp_driver_toolkit", "defaultRuntime", "initContainer", "metrics")
+# Where the chart's defaults are not the CRD's (NVIDIA/gpu-operator deployments/gpu-operator).
+_CHART_DEFAULTS = {
+    "mig": {"strategy": "single"},
+    "dcgm": {"enabled": False},
+    "driver": {"upgradePolicy": {"autoUpgrade": True}},
+    "daemonsets": {
+        "tolerations": [{"key": "nvidia.com/gpu", "operator": "Exists", "effect": "NoSchedule"}]
+    },
+}
+
+
+@dataclass
+class GpuPolicy:
+    dumped: Dumped | None = None
+    # Its known fields, without credentials, and with `enabled` spelled out.
+    spec: Data = field(default_factory=dict)
+    # Whether it was made from Helm values, which leave out what the chart fills in.
+    from_values: bool = False
+    # The operator's version, where the input tells it.
+    version: str = ""
+
+    def runs(self, section: str) -> bool:
+        return flag(self.spec, section, "enabled", default=section in ON_UNLESS_SET)
+
+
+def find_policy(site: Site, release: Release | None) -> GpuPolicy:
+    """Takes the policy's part out of the release's values."""
+    made = _from_values(site, release) if release else None
+    # The operator serves the oldest, and marks the others.
+    policies = sorted(
+        site.of("ClusterPolicy"),
+        key=lambda dumped: (
+            text(dumped.obj, "status", "state") == "ignored",
+            text(dumped.obj, "metadata", "creationTimestamp") or "~",
+        ),
+    )
+    for extra in policies[1:]:
+        site.leave(extra, "the operator serves only one ClusterPolicy.")
+    dumped = policies[0] if policies else made
+    if dumped is None:
+        return GpuPolicy()
+    site.use(dumped)
+    spec = _known_fields(site, without_nulls(site.spec_of(dumped)))
+    for section in (*ON_UNLESS_SET, "nodeStatusExporter"):
+        put(spec, (section, "enabled"), GpuPolicy(spec=spec).runs(section))
+    if not flag(spec, "sandboxWorkloads", "enabled"):
+        spec = {key: value for key, value in spec.items() if key not in SANDBOX_SECTIONS}
+    charted = re.fullmatch(r"gpu-operator-(v?[0-9].*)", labels_of(dumped).get("helm.sh/chart", ""))
+    version = charted[1] if charted else release.version if release else ""
+    return GpuPolicy(dumped, spec, dumped is made, version or text(spec, "validator", "version"))
+
+
+def _known_fields(site: Site, spec: Data) -> Data:
+    known: Data = {}
+    unknown = []
+    for section, fields in spec.items():
+        if section not in POLICY_FIELDS or not isinstance(fields, dict):
+            unknown.append(section)
+            continue
+        known[section] = {k: v for k, v in fields.items() if k in POLICY_FIELDS[section]}
+        unknown += [f"{section}.{key}" for key in fields if key not in known[section]]
+    if unknown:
+        site.notes.leave(f"Not fields of a ClusterPolicy: {listing(unknown, 12)}.")
+    return known
+
+
+def _from_values(site: Site, release: Release) -> Dumped | None:
+    """As the chart's templates clusterpolicy.yaml, nvidiadriver.yaml and *_config.yaml do."""
+    values = release.values
+    own = {key: values.pop(key) for key in POLICY_FIELDS if key in values and key != "operator"}
+    for key in _POLICY_PART_OF_OPERATOR:
+        if (value := take(values, "operator", key)) is not None:
+            put(own, ("operator", key), value)
+    deploys = flag(values.pop("clusterPolicy", None), "deployCR", default=True)
+    spec = merge_patch(_CHART_DEFAULTS, own)
+    for section in ("devicePlugin", "migManager", "dcgmExporter"):
+        config = dig_map(spec, section, "config")
+        creates, data = flag(config.pop("create", None)), config.pop("data", None)
+        if creates and data and text(config, "name"):
+            data = {"dcgm-metrics.csv": data} if section == "dcgmExporter" else data
+            made = make("v1", "ConfigMap", text(config, "name"), release.namespace, data=data)
+            if section == "dcgmExporter":
+                # The chart goes on making this one.
+                put(values, (section, "config"), {"create": True, **config, "data": data["dcgm-metrics.csv"]})
+            elif not site.named("ConfigMap", text(config, "name")):
+                site.add(Dumped(made, release.place))
+    if not deploys:
+        if ignored := [".".join(path) for path, _ in leaves(own) if path]:
+            site.notes.leave(f"Values without effect under deployCR: false: {listing(ignored)}.")
+        return None
+    if deletion := take(spec, "driver", "upgradePolicy", "gpuPodDeletion"):
+        put(spec, ("driver", "upgradePolicy", "podDeletion"), deletion)
+    per_node = take(spec, "driver", "nvidiaDriverCRD")
+    if flag(per_node, "enabled"):
+        if flag(per_node, "deployDefaultCR", default=True) and not site.of("NVIDIADriver"):
+            site.add(Dumped(_default_driver(spec), release.place))
+        put(spec, ("driver", "useNvidiaDriverCRD"), True)
+    if re.fullmatch(r"v?[0-9]+\.[0-9]+\.[0-9]+", release.version):
+        # _helpers.tpl, gpu-operator.operand-labels
+        chart = f"gpu-operator-v{release.version.removeprefix('v')}"
+        labels = {"helm.sh/chart": chart, "app.kubernetes.io/managed-by": "gpu-operator"}
+        put(spec, ("daemonsets", "labels"), labels | dig_map(spec, "daemonsets", "labels"))
+    return Dumped(make("nvidia.com/v1", "ClusterPolicy", "cluster-policy", spec=spec), release.place)
+
+
+def _default_driver(policy: Data) -> Data:
+    spec = {"default": True, **dig_map(policy, "driver")}
+    spec.pop("enabled", None)
+    if packages := take(spec, "repoConfig", "configMapName"):
+        spec["repoConfig"] = {"name": packages}
+    spec["tolerations"] = dig(policy, "daemonsets", "tolerations")
+    return make("nvidia.com/v1alpha1", "NVIDIADriver", "default", spec=spec)

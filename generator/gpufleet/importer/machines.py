@@ -1,0 +1,143 @@
+"""The site's GPU nodes, with what the importer needs of each."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass, field
+
+import msgspec
+
+from gpufleet.catalog.gpus import Gpu, find_gpu, similar_gpus
+from gpufleet.dumps import Dumped, NodeGpus, node_gpus, node_resources
+from gpufleet.dumps.mistakes import stop
+from gpufleet.findings import GpufleetError, Place, count, listing
+from gpufleet.importer.site import Draft, Site, labels_of, name_of
+from gpufleet.importer.values import Data, natural, new_name, number, put, text
+from gpufleet.targets.kubernetes.objects import dig_map, dig_maps
+
+# Set by Kubernetes and autoscalers for a while, and not by the site.
+_PASSING_TAINT = re.compile(
+    r"node\.(?:cloudprovider\.)?kubernetes\.io/|karpenter\.sh/|.*ClusterAutoscaler$|UpdateInProgress$"
+)
+# How clouds name the card on nodes that GPU Feature Discovery has not labelled.
+_CARD_LABELS = (
+    "cloud.google.com/gke-accelerator",
+    "k8s.amazonaws.com/accelerator",
+    "karpenter.k8s.aws/instance-gpu-name",
+)
+_QUERY = "`nvidia-smi --query-gpu=name,pci.device_id,memory.total,compute_cap --format=csv`"
+
+Card = tuple[str, Gpu]
+
+
+@dataclass
+class Machine:
+    name: str
+    place: Place
+    labels: dict[str, str]
+    gpus: NodeGpus
+    card: Card
+    taints: tuple[str, ...]
+    # Every extended resource, healthy or not.
+    resources: dict[str, int]
+    info: Data = field(default_factory=dict)
+    # False for one that stands in for nodes which the input does not hold.
+    is_real: bool = True
+    # The keys that find it, where they are not `nodes`, and its pool's `labels`.
+    found_by: Data = field(default_factory=dict)
+    extra_labels: dict[str, str] = field(default_factory=dict)
+
+
+def find_machines(site: Site, draft: Draft, fallback: Card | None) -> list[Machine]:
+    machines, plain, unnamed = [], [], []
+    cards: dict[str, Card] = {}
+    for dumped in sorted(site.of("Node"), key=lambda dumped: natural(name_of(dumped))):
+        site.use(dumped)
+        gpus = node_gpus(dumped.obj)
+        if gpus is None:
+            plain.append(name_of(dumped))
+            continue
+        if gpus.product and gpus.product not in cards:
+            cards[gpus.product] = _card(site, draft, dumped, gpus, fallback)
+        card = cards[gpus.product] if gpus.product else _cloud_card(dumped) or fallback
+        if card is None or not (gpus.devices or gpus.count or gpus.invalid_mig):
+            unnamed.append(dumped)
+            continue
+        resources = node_resources(dumped.obj) | node_resources(dumped.obj, "capacity")
+        info = dig_map(dumped.obj, "status", "nodeInfo")
+        name, labels = name_of(dumped), labels_of(dumped)
+        machines.append(Machine(name, dumped.place, labels, gpus, card, _taints(dumped), resources, info))
+    if unnamed and not machines:
+        raise _no_card(unnamed[0])
+    if unnamed:
+        site.notes.ask(
+            f"Add these nodes to a pool: {listing(map(name_of, unnamed))}. They have NVIDIA "
+            "devices, but do not say which or how many, as when the driver is down."
+        )
+    if plain:
+        site.notes.leave(f"{count(len(plain), 'node')} without GPUs: {listing(plain, 3)}.")
+    return machines
+
+
+def _no_card(node: Dumped) -> GpufleetError:
+    message = f"node {name_of(node)} has NVIDIA devices, but does not say which or how many"
+    fix = (
+        "Dump the nodes once the driver and GPU Feature Discovery run. If they advertise "
+        "nvidia.com/gpu already, name the card with --gpu; `nvidia-smi -L` prints it."
+    )
+    return stop(node.place, message, fix)
+
+
+def _taints(node: Dumped) -> tuple[str, ...]:
+    taints = {
+        f"{text(t, 'key')}={text(t, 'value')}".removesuffix("=") + f":{text(t, 'effect')}"
+        for t in dig_maps(node.obj, "spec", "taints")
+        if not _PASSING_TAINT.match(text(t, "key"))
+    }
+    return tuple(sorted(taints))
+
+
+def _cloud_card(node: Dumped) -> Card | None:
+    for key in _CARD_LABELS:
+        if name := labels_of(node).get(key):
+            similar = similar_gpus(name)
+            return find_gpu(name) or (find_gpu(similar[0]) if len(similar) == 1 else None)
+    return None
+
+
+def _card(site: Site, draft: Draft, node: Dumped, gpus: NodeGpus, fallback: Card | None) -> Card:
+    product = gpus.product or ""
+    if card := find_gpu(product):
+        return card
+    if fallback:
+        site.notes.guess(f"{product} is not in the catalogue, and is taken for {fallback[0]}.")
+        return fallback
+    labels = labels_of(node)
+    memory = math.ceil(number(labels, "nvidia.com/gpu.memory") / 1024)
+    major, minor = (text(labels, f"nvidia.com/gpu.compute.{part}") for part in ("major", "minor"))
+    model = {
+        "name": product,
+        "pci_device_ids": ["0000"],
+        "memory_gb": memory,
+        "compute_capability": f"{major}.{minor}",
+    }
+    try:
+        gpu = msgspec.convert(model, Gpu) if gpus.strategy == "none" else None
+    except msgspec.ValidationError:
+        gpu = None
+    if gpu is None:
+        message = f'node {name_of(node)} has a card that the catalogue lacks: "{product}"'
+        fix = (
+            "Name a like card with --gpu (`gpufleet explain gpus` lists them), then describe the "
+            f"real one under `gpuModels` in the spec. {_QUERY} prints its facts."
+        )
+        raise stop(node.place, message, fix)
+    gpu_id = new_name(re.sub(r"(?i)^(nvidia|tesla)-", "", product), draft.spec.get("gpuModels", ()))
+    put(draft.spec, ("gpuModels", gpu_id), model)
+    draft.comments["gpuModels", gpu_id, "pci_device_ids"] = "a placeholder"
+    site.notes.guess(
+        f"{product} is not in the catalogue, so `gpuModels` describes it from node labels. "
+        f"They lack its PCI id, which {_QUERY} prints."
+    )
+    return gpu_id, gpu

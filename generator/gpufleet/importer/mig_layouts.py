@@ -1,0 +1,92 @@
+"""Which instances lie on which GPU. A node tells only how many it has in all."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import NamedTuple
+
+from gpufleet.catalog.gpus import MigLayout
+from gpufleet.importer.gpu_configs import GpuConfigs, Layouts, configured_layouts
+from gpufleet.importer.machines import Machine
+from gpufleet.importer.values import Data
+from gpufleet.model.cluster import WHOLE
+from gpufleet.model.mig import arrange
+from gpufleet.model.pools import MIG_LABEL
+from gpufleet.spec import limits
+from gpufleet.spec.ranges import fold
+
+
+class Cut(NamedTuple):
+    # One entry for each GPU, empty for a whole one.
+    layouts: Layouts
+    # What had to be assumed, if anything.
+    doubt: str = ""
+
+
+def cut_of(machine: Machine, configs: GpuConfigs) -> Cut:
+    gpus, gpu = machine.gpus, machine.card[1]
+    label = machine.labels.get(MIG_LABEL, "")
+    entries = configs.mig.get(label, [])
+    known = min(gpus.count or 0, limits.GPUS_PER_NODE + 1)
+    if gpus.invalid_mig:
+        doubt = "Its GPUs break the rules of MIG strategy single, so it hides how many they are."
+        return Cut(configured_layouts(entries, gpu, known or 1), doubt)
+    if not gpus.instances:
+        total = known or min(gpus.devices.get(WHOLE, 1), limits.GPUS_PER_NODE + 1)
+        doubt = f"It is labelled {MIG_LABEL}={label} but offers no MIG instance, so its GPUs are taken as whole."
+        wanted = any(configured_layouts(entries, gpu, total)) or label.endswith(("gb", "balanced"))
+        return Cut([{}] * total, doubt if wanted else "")
+    for total in [known] if known else range(1, limits.GPUS_PER_NODE + 1):
+        layouts = configured_layouts(entries, gpu, total)
+        if _sum(layouts) == gpus.instances:
+            return Cut(layouts)
+    whole = min(gpus.devices.get(WHOLE, 0), limits.GPUS_PER_NODE)
+    layouts = _spread(gpus.instances, max(known - whole, 0), gpu.layout) + [{}] * whole
+    # NVIDIA/mig-parted's built-in configs cut every GPU alike, and fill it.
+    is_built_in = label.startswith("all-") and not entries and layouts.count(layouts[0]) == len(layouts)
+    if is_built_in or known == 1:
+        return Cut(layouts)
+    doubt = (
+        "No MIG config in the input gives its instances, so their place on each GPU is assumed. "
+        "Compare with `nvidia-smi -L`: another layout would be cut anew."
+    )
+    return Cut(layouts, doubt)
+
+
+def _sum(layouts: Layouts) -> dict[str, int]:
+    return dict(sum(map(Counter, layouts), Counter()))
+
+
+def _spread(instances: dict[str, int], total: int, grid: MigLayout | None) -> Layouts:
+    """Alike on `total` GPUs, or with 0 on as few as will do. Failing that, packed first fit."""
+    for gpus in [total] if total else range(1, limits.GPUS_PER_NODE + 1):
+        each = {name: n // gpus for name, n in instances.items()}
+        if _sum([each] * gpus) == instances and (grid is None or arrange(grid, each)):
+            return [each] * gpus
+    cards: list[Counter[str]] = [Counter() for _ in range(total or 1)]
+    most = limits.GPUS_PER_NODE * 7
+    for name in sorted(instances, reverse=True):
+        for _ in range(min(instances[name], most)):
+            fitting = (c for c in cards if grid and arrange(grid, c + Counter([name])))
+            next(fitting, cards[-1])[name] += 1
+    # Every one of these GPUs is in MIG mode, so none may stay empty.
+    for card in cards:
+        donor = max(cards, key=Counter.total)
+        if not card and donor.total() > 1:
+            name = min(+donor)
+            donor[name] -= 1
+            card[name] += 1
+    return [dict(sorted((+card).items())) for card in cards]
+
+
+def mig_groups(layouts: Layouts) -> list[Data]:
+    """The pool's `mig` key."""
+    alike: dict[tuple[tuple[str, int], ...], list[str]] = {}
+    for index, layout in enumerate(layouts):
+        alike.setdefault(tuple(layout.items()), []).append(str(index))
+    return [
+        ({} if len(alike) == 1 else {"devices": ",".join(fold(indexes)).strip("[]")})
+        | {"profiles": dict(layout)}
+        for layout, indexes in alike.items()
+        if layout
+    ]

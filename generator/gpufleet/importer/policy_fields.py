@@ -1,0 +1,97 @@
+"""The fields of the operators' policies, and the values that they have when nobody sets them.
+
+From the CRDs and charts of NVIDIA/gpu-operator and Mellanox/network-operator.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+_IMAGE = "repository image version imagePullPolicy imagePullSecrets resources args env"
+_OPERAND = f"enabled {_IMAGE}"
+
+# The API server prunes any other field, and the chart passes no other on.
+POLICY_FIELDS = {
+    section: frozenset(fields.split())
+    for section, fields in {
+        "ccManager": f"{_OPERAND} hostNetwork defaultMode",
+        "cdi": "default enabled nriPluginEnabled",
+        "daemonsets": "annotations labels podSecurityContext priorityClassName rollingUpdate "
+        "tolerations updateStrategy",
+        "dcgm": f"{_OPERAND} hostNetwork hostPort",
+        "dcgmExporter": f"{_OPERAND} annotations config enablePodLabels enablePodUID hostNetwork "
+        "hostPID hpcJobMapping podLabelAllowlistRegex service serviceMonitor",
+        "devicePlugin": f"{_OPERAND} config hostNetwork mps",
+        "driver": f"{_OPERAND} certConfig hostNetwork kernelModuleConfig kernelModuleType "
+        "licensingConfig livenessProbe manager rdma readinessProbe repoConfig secretEnv "
+        "startupProbe upgradePolicy useNvidiaDriverCRD useOpenKernelModules usePrecompiled "
+        "virtualTopology",
+        "gdrcopy": _OPERAND.replace(" resources", ""),
+        "gds": _OPERAND.replace(" resources", ""),
+        "gfd": f"{_OPERAND} hostNetwork",
+        "hostPaths": "driverInstallDir kubeletRootDir rootFS",
+        "kataManager": f"{_OPERAND} config hostNetwork",
+        "kataSandboxDevicePlugin": f"{_OPERAND} hostNetwork",
+        "mig": "strategy",
+        "migManager": f"{_OPERAND} config gpuClientsConfig hostNetwork",
+        "nodeStatusExporter": f"{_OPERAND} hostNetwork",
+        "operator": "annotations defaultRuntime initContainer labels metrics runtimeClass "
+        "use_ocp_driver_toolkit",
+        "psa": "enabled",
+        "psp": "enabled",
+        "sandboxDevicePlugin": f"{_OPERAND} hostNetwork",
+        "sandboxWorkloads": "defaultWorkload enabled mode",
+        "toolkit": f"{_OPERAND} hostNetwork installDir",
+        "validator": f"{_IMAGE} cuda driver hostNetwork plugin toolkit vfioPCI vgpuDevices "
+        "vgpuManager",
+        "vfioManager": f"{_OPERAND} driverManager hostNetwork",
+        "vgpuDeviceManager": f"{_OPERAND} config hostNetwork",
+        "vgpuManager": f"{_OPERAND} driverManager hostNetwork kernelModuleConfig",
+    }.items()
+}
+# These run only with `sandboxWorkloads.enabled`.
+SANDBOX_SECTIONS = (
+    "ccManager",
+    "kataManager",
+    "kataSandboxDevicePlugin",
+    "sandboxDevicePlugin",
+    "sandboxWorkloads",
+    "vfioManager",
+    "vgpuDeviceManager",
+    "vgpuManager",
+)
+ON_UNLESS_SET = ("cdi", "dcgm", "dcgmExporter", "devicePlugin", "driver", "gfd", "migManager", "toolkit")
+NIC_POLICY_GONE = (("nvPeerDriver",), ("psp",), ("secondaryNetwork", "ipamPlugin"))
+
+# By the end of a field's path. Whatever is empty, false or 0 is a default too.
+DEFAULTS: dict[tuple[str, ...], Any] = {
+    ("imagePullPolicy",): "IfNotPresent",
+    ("priorityClassName",): "system-node-critical",
+    ("kernelModuleType",): "auto",
+    ("driverType",): "gpu",
+    ("runtimeClass",): "nvidia",
+    ("updateStrategy",): "RollingUpdate",
+    ("hostPaths", "rootFS"): "/",
+    ("hostPaths", "driverInstallDir"): "/run/nvidia/driver",
+    ("hostPaths", "kubeletRootDir"): "/var/lib/kubelet",
+    ("toolkit", "installDir"): "/usr/local/nvidia",
+    ("mps", "root"): "/run/nvidia/mps",
+    ("licensingConfig", "nlsEnabled"): True,
+    ("serviceMonitor", "interval"): "15s",
+    ("serviceMonitor", "scrapeTimeout"): "10s",
+    ("service", "internalTrafficPolicy"): "Cluster",
+    ("startupProbe", "initialDelaySeconds"): 60,
+    ("startupProbe", "periodSeconds"): 10,
+    ("startupProbe", "timeoutSeconds"): 60,
+    ("startupProbe", "failureThreshold"): 120,
+    ("ofedDriver", "terminationGracePeriodSeconds"): 300,
+    ("priority",): 99,
+    ("deviceType",): "netdevice",
+    ("eSwitchMode",): "legacy",
+    ("logLevel",): "info",
+    ("mode",): "bridge",
+}
+
+
+def is_default(path: tuple[str, ...], value: Any) -> bool:
+    return not value or any(DEFAULTS.get(path[-n:]) == value for n in (1, 2))

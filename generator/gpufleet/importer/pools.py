@@ -1,0 +1,209 @@
+"""Groups like nodes into pools."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass, replace
+
+from gpufleet.findings import listing
+from gpufleet.importer.claims import Claim
+from gpufleet.importer.gpu_configs import GpuConfigs, shares
+from gpufleet.importer.machines import Machine
+from gpufleet.importer.mig_layouts import Cut, cut_of, mig_groups
+from gpufleet.importer.platforms import node_os
+from gpufleet.importer.site import Draft, Site, labels_of
+from gpufleet.importer.values import Data, commonest, flag, new_name, range_list, said, selects
+from gpufleet.model.cluster import WHOLE
+from gpufleet.model.pools import MIG_DISABLED, MIG_LABEL, MIG_STATE_LABEL, PLUGIN_LABEL, POOL_LABEL
+from gpufleet.targets.kubernetes.gpu_configs import UNLABELLED
+
+# Nodes that carry one of these come and go, under new names.
+_AUTOSCALED = (
+    "cloud.google.com/gke-nodepool",
+    "eks.amazonaws.com/nodegroup",
+    "karpenter.sh/nodepool",
+    "kubernetes.azure.com/agentpool",
+)
+
+
+@dataclass
+class Group:
+    """A pool in the making. `spec` is its entry in the draft."""
+
+    name: str
+    machines: list[Machine]
+    spec: Data
+    # The site's device-plugin config for these nodes, and its key.
+    config: Data
+    config_key: str
+
+    def is_in(self, claim: Claim) -> bool:
+        return self.machines[0].name in claim.members
+
+
+def make_pools(site: Site, draft: Draft, machines: list[Machine], configs: GpuConfigs, claims: list[Claim]) -> list[Group]:
+    alike: dict[tuple[object, ...], list[Machine]] = defaultdict(list)
+    for machine in machines:
+        _undo_unlabelled_sharing(machine, configs)
+        alike[_likeness(draft, machine, claims)].append(machine)
+    systems = [node_os(members[0].labels, members[0].info) for members in alike.values()]
+    if not draft.is_openshift and (usual := commonest(systems)):
+        draft.spec["nodeOS"] = usual
+    groups: list[Group] = []
+    pools = draft.spec.setdefault("pools", {})
+    cards = Counter(members[0].card[0] for members in alike.values())
+    # The largest group of a card gets the plain name.
+    for members in sorted(alike.values(), key=len, reverse=True):
+        first = members[0]
+        cut = cut_of(first, configs)
+        name = new_name(first.labels.get(POOL_LABEL) or _descriptive_name(first, cards), pools)
+        key = first.labels.get(PLUGIN_LABEL) or configs.default
+        group = Group(name, members, {}, configs.plugin.get(key, {}), key)
+        pools[name] = group.spec
+        group.spec |= _found_by(site, group, is_alone=cards[first.card[0]] == 1, others=machines)
+        group.spec |= _hardware(site, draft, group, cut)
+        if (config_name := _config_name(group, groups)) != name:
+            group.spec["configName"] = config_name
+        if selector := _selector(site, group, claims):
+            group.spec["selector"] = selector
+        groups.append(group)
+    _note_oddities(site, groups, configs)
+    return groups
+
+
+def _undo_unlabelled_sharing(machine: Machine, configs: GpuConfigs) -> None:
+    """Without GPU Feature Discovery, only the plugin's config tells shares from GPUs."""
+    gpus = machine.gpus
+    if not machine.is_real or gpus.product or gpus.instances:
+        return
+    mode, _, replicas = shares(configs.plugin.get(machine.labels.get(PLUGIN_LABEL) or configs.default, {}))
+    offered, each = gpus.devices.get(WHOLE, 0), replicas.get(WHOLE, 0)
+    if each and offered and offered % each == 0:
+        machine.gpus = replace(
+            gpus,
+            count=offered // each,
+            devices={WHOLE: offered // each},
+            sharing="mps" if mode == "mps" else "time-slicing",
+            replicas={WHOLE: each},
+        )
+
+
+def _likeness(draft: Draft, machine: Machine, claims: list[Claim]) -> tuple[object, ...]:
+    gpus, labels = machine.gpus, machine.labels
+    mig_label = labels.get(MIG_LABEL, MIG_DISABLED)
+    return (
+        machine.card[0],
+        gpus.count,
+        # A whole GPU that fell off the bus still counts.
+        tuple(gpus.devices.items()) if gpus.instances else gpus.invalid_mig,
+        (gpus.strategy, gpus.sharing, gpus.renamed, *gpus.replicas.items()),
+        (labels.get(POOL_LABEL), labels.get(PLUGIN_LABEL), mig_label),
+        machine.taints,
+        "" if draft.is_openshift else node_os(labels, machine.info),
+        json.dumps([machine.found_by, machine.extra_labels]),
+        tuple(machine.name in claim.members for claim in claims),
+    )
+
+
+def _descriptive_name(machine: Machine, cards: Counter[str]) -> str:
+    gpu_id, gpus = machine.card[0], machine.gpus
+    model = re.sub(r"^geforce-|-(?:sxm|pcie|nvl|[0-9]+gb).*", "", gpu_id)
+    if cards[gpu_id] == 1:
+        return model
+    mode = {"mps": "mps", "time-slicing": "shared"}.get(gpus.sharing or "", "")
+    return "-".join(filter(None, (model, "mig" if gpus.instances else "", mode)))
+
+
+def _found_by(site: Site, group: Group, *, is_alone: bool, others: list[Machine]) -> Data:
+    first, size = group.machines[0], len(group.machines)
+    by_card = first.found_by == {"nodeCount": 1}
+    # A rule that also takes in unlike nodes cannot stand for this pool.
+    sharers = sum(other.found_by == first.found_by for other in others) if first.found_by else 0
+    if (by_card and is_alone) or (first.found_by and not by_card and sharers == size):
+        return first.found_by | {"nodeCount": size}
+    if not first.is_real and first.found_by:
+        return {"nodeCount": size} | first.found_by
+    if any(key in first.labels for key in _AUTOSCALED):
+        if is_alone:
+            site.notes.guess(f"Pool {group.name} is in a cloud node group, so it is found by its card, not by names.")
+            return {"nodeCount": size}
+        site.notes.ask(f"Pool {group.name} is in a cloud node group. Give it a `nodePattern`, or new nodes will be in no pool.")
+    return {"nodes": range_list(machine.name for machine in group.machines)}
+
+
+def _hardware(site: Site, draft: Draft, group: Group, cut: Cut) -> Data:
+    first, path = group.machines[0], ("pools", group.name)
+    if cut.doubt and first.is_real:
+        site.notes.guess(f"Pool {group.name}: {cut.doubt}")
+        draft.comments[*path, "mig" if any(cut.layouts) else "gpusPerNode"] = "a guess"
+    if not first.is_real:
+        draft.comments |= {(*path, key): "a guess" for key in ("gpu", "gpusPerNode", "nodeCount")}
+    elif not first.gpus.product:
+        site.notes.guess(f"Pool {group.name} has no GPU labels, so each nvidia.com/gpu is taken for one {first.card[0]}, or for a share under its plugin config.")
+    is_single = first.gpus.strategy == "single" and any(cut.layouts) and not first.gpus.invalid_mig
+    system = "" if draft.is_openshift else node_os(first.labels, first.info)
+    return said(
+        {
+            "gpu": first.card[0],
+            "gpusPerNode": len(cut.layouts),
+            "mig": mig_groups(cut.layouts),
+            "migStrategy": is_single and "single",
+            "sharing": _sharing(group),
+            "tolerate": list(first.taints),
+            "labels": first.extra_labels,
+            "nodeOS": system != draft.spec.get("nodeOS") and system,
+        }
+    )
+
+
+def _sharing(group: Group) -> Data:
+    gpus = group.machines[0].gpus
+    if not gpus.sharing:
+        return {}
+    mode, settings, _ = shares(group.config)
+    # Without the site's config, upstream's default is the one that refuses no running pod.
+    refuses = flag(settings, "failRequestsGreaterThanOne", default=gpus.sharing == "mps")
+    return said(
+        {
+            "mode": gpus.sharing,
+            "replicas": commonest(gpus.replicas.values()),
+            "rename": gpus.renamed,
+            "profiles": gpus.replicas.keys() != gpus.devices.keys() and list(gpus.replicas),
+            "allowMultiple": not refuses and (gpus.sharing != "mps" or mode == "mps"),
+        }
+    )
+
+
+def _config_name(group: Group, earlier: list[Group]) -> str:
+    """The MIG label comes first: it is the one whose change stops pods."""
+    mig_label = group.machines[0].labels.get(MIG_LABEL) if "mig" in group.spec else None
+    wanted = mig_label or group.config_key
+    taken = {other.spec.get("configName", other.name) for other in earlier} | {MIG_DISABLED, UNLABELLED, ""}
+    return wanted if wanted not in taken else new_name(group.name, taken)
+
+
+def _selector(site: Site, group: Group, claims: list[Claim]) -> dict[str, str] | None:
+    """The selector of the pool's policies, if it takes in this pool and no other node."""
+    own = [claim.selector for claim in claims if group.is_in(claim) and claim.selector]
+    if not own or own.count(own[0]) < len(own) or POOL_LABEL in own[0] or not group.machines[0].is_real:
+        return None
+    selected = sum(selects(own[0], labels_of(node)) for node in site.of("Node"))
+    return own[0] if selected == len(group.machines) and "nodes" in group.spec else None
+
+
+def _note_oddities(site: Site, groups: list[Group], configs: GpuConfigs) -> None:
+    machines = [machine for group in groups for machine in group.machines]
+    if unsettled := [m.name for m in machines if m.labels.get(MIG_STATE_LABEL, "success") != "success"]:
+        site.notes.ask(f"MIG is not in the state `success` on {listing(unsettled)}, so what they offer may not be what you meant.")
+    for group in groups:
+        fuller = (g for g in groups if g.spec["gpu"] == group.spec["gpu"] and g.spec["gpusPerNode"] == group.spec["gpusPerNode"] + 1)
+        if group.spec["gpusPerNode"] > 1 and group.spec["gpusPerNode"] % 2 and (other := next(fuller, None)):
+            site.notes.ask(f"Pool {group.name} has one GPU fewer than pool {other.name}. If a card has failed, merge the two.")
+    idle = configs.plugin.keys() - {group.config_key for group in groups} - {UNLABELLED}
+    idle |= configs.mig.keys() - {m.labels.get(MIG_LABEL) for m in machines} - {MIG_DISABLED}
+    if idle:
+        site.notes.leave(f"Device-plugin and MIG configs that no node uses: {listing(sorted(idle))}.")
+    if shares(configs.plugin.get(configs.default, {}))[2]:
+        site.notes.leave(f"Config {configs.default} as the default: a GPU node that is in no pool will offer whole GPUs.")

@@ -1,0 +1,147 @@
+"""A site's objects, which of them the spec accounts for, and what its owner must be told."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from gpufleet.dumps import Dumped
+from gpufleet.findings import KeyPath, Place, count, listing
+from gpufleet.importer.credentials import without_credentials
+from gpufleet.importer.values import Data
+from gpufleet.targets.kubernetes.objects import describe, dig_map, identity
+
+# Kyverno has a ClusterPolicy too, and Knative a Subscription.
+_GROUPS = {
+    "ClusterPolicy": "nvidia.com",
+    "Subscription": "operators.coreos.com",
+    "Application": "argoproj.io",
+    "IPPool": "nv-ipam.nvidia.com",
+    "HelmChart": "helm.cattle.io",
+    "Node": "",
+}
+
+
+@dataclass
+class Notes:
+    # Each is a dict for its order, without repeats.
+    todo: dict[str, None] = field(default_factory=dict)
+    guessed: dict[str, None] = field(default_factory=dict)
+    left_out: dict[str, None] = field(default_factory=dict)
+
+    def ask(self, note: str) -> None:
+        self.todo[note] = None
+
+    def guess(self, note: str) -> None:
+        self.guessed[note] = None
+
+    def leave(self, note: str) -> None:
+        self.left_out[note] = None
+
+    def sections(self) -> dict[str, list[str]]:
+        titled = {
+            "Before the first sync": self.todo,
+            "Guessed": self.guessed,
+            "Left out": self.left_out,
+        }
+        return {title: list(notes) for title, notes in titled.items() if notes}
+
+
+class Counterpart(NamedTuple):
+    """One of the site's objects, and the object of the spec's that takes its place."""
+
+    theirs: Dumped
+    # The name that ours is built with, without any hash. None: the only one of its kind.
+    name: str | None = None
+    namespace: str | None = None
+
+
+@dataclass
+class Draft:
+    """The spec so far."""
+
+    spec: Data = field(default_factory=dict)
+    comments: dict[KeyPath, str] = field(default_factory=dict)
+    counterparts: list[Counterpart] = field(default_factory=list)
+
+    @property
+    def is_openshift(self) -> bool:
+        return bool(self.spec["platform"] == "openshift")
+
+
+class Site:
+    def __init__(self, objects: list[Dumped]) -> None:
+        self.notes = Notes()
+        self._by_kind: dict[str, dict[tuple[str, ...], Dumped]] = defaultdict(dict)
+        self._used: set[tuple[str, ...]] = set()
+        for dumped in objects:
+            self.add(dumped)
+
+    def add(self, dumped: Dumped) -> None:
+        first = self._by_kind[dumped.obj["kind"]].setdefault(identity(dumped.obj), dumped)
+        if first is not dumped and any(
+            first.obj.get(key) != dumped.obj.get(key) for key in ("spec", "data")
+        ):
+            self.notes.leave(
+                f"{describe(dumped.obj)} at {where(dumped.place)}: it differs from the one at "
+                f"{where(first.place)}, which was read first."
+            )
+
+    def of(self, *kinds: str) -> list[Dumped]:
+        return [
+            dumped
+            for kind in kinds
+            for (group, *_), dumped in self._by_kind[kind].items()
+            if _GROUPS.get(kind, group) == group
+        ]
+
+    def named(self, kind: str, name: str, namespace: str | None = None) -> Dumped | None:
+        """Manifests often leave the namespace to kustomize or kubectl, so it only breaks ties."""
+        found = [dumped for dumped in self.of(kind) if name_of(dumped) == name]
+        return min(found, key=lambda dumped: namespace_of(dumped) != namespace, default=None)
+
+    def use(self, dumped: Dumped) -> None:
+        self._used.add(identity(dumped.obj))
+
+    def leave(self, dumped: Dumped, reason: str) -> None:
+        self.use(dumped)
+        self.notes.leave(f"{describe(dumped.obj)}: {reason}")
+
+    def safe(self, value: Any, owner: str) -> Any:
+        """`value` without credentials. Whatever goes into the spec passes through here."""
+        found: list[str] = []
+        clean = without_credentials(value, found)
+        if found:
+            self.notes.leave(
+                f"Credentials in {owner}: {listing(dict.fromkeys(found))}. Supply them from a "
+                "Secret before the first sync."
+            )
+        return clean
+
+    def spec_of(self, dumped: Dumped | None) -> Data:
+        if dumped is None:
+            return {}
+        return dig_map(self.safe(dig_map(dumped.obj, "spec"), describe(dumped.obj)))
+
+    def note_unused(self) -> None:
+        for kind, objects in sorted(self._by_kind.items()):
+            if names := [key[-1] for key in objects if key not in self._used]:
+                why = "; their data is never copied" if kind == "Secret" else ""
+                self.notes.leave(f"{count(len(names), f'{kind} object')}{why}: {listing(names)}.")
+
+
+def name_of(dumped: Dumped) -> str:
+    return str(dumped.obj["metadata"]["name"])
+
+
+def namespace_of(dumped: Dumped | None) -> str:
+    return str(dumped.obj["metadata"].get("namespace", "")) if dumped else ""
+
+
+def labels_of(dumped: Dumped) -> dict[str, str]:
+    return dig_map(dumped.obj, "metadata", "labels")
+
+
+def where(place: Place) -> str:
+    return f"{place.file}:{place.line}"

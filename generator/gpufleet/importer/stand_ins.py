@@ -1,0 +1,138 @@
+"""Without a node dump, imagines the nodes that a site's manifests are written for."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import Literal
+
+from gpufleet.catalog.gpus import catalogue, find_gpu
+from gpufleet.dumps import NodeGpus
+from gpufleet.dumps.mistakes import DUMP_COMMAND
+from gpufleet.findings import Place
+from gpufleet.importer.gpu_configs import GpuConfigs, configured_layouts, device_filter, shares
+from gpufleet.importer.label_rules import LabelRule
+from gpufleet.importer.machines import Card, Machine
+from gpufleet.importer.site import Site, name_of
+from gpufleet.importer.values import Data, flag, natural, number, selects, text, text_map, texts
+from gpufleet.model.cluster import WHOLE
+from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL
+from gpufleet.spec import limits
+from gpufleet.targets.kubernetes.gpu_configs import UNLABELLED
+from gpufleet.targets.kubernetes.objects import dig_map
+
+# A file with more is a copy of upstream's list of all layouts, and says nothing of the site.
+_MOST_MIG_CONFIGS = 8
+_ASSUMED_CARD = "a100-sxm4-80gb"
+
+
+@dataclass
+class _Sketch:
+    name: str
+    labels: dict[str, str] = field(default_factory=dict)
+    selector: dict[str, str] = field(default_factory=dict)
+    rule: LabelRule | None = None
+
+
+def stand_ins(site: Site, configs: GpuConfigs, rules: list[LabelRule], card: Card | None) -> list[Machine]:
+    site.notes.ask(
+        "The input holds no GPU node, so each pool's card, size and taints are guesses. Import "
+        f"again with {DUMP_COMMAND}, or correct them."
+    )
+    sketches = [_Sketch(rule.name, dict(rule.labels), rule=rule) for rule in rules]
+    sketches = sketches or _by_configs(configs)
+    for kind in ("NVIDIADriver", "SriovNetworkNodePolicy"):
+        selectors = {
+            tuple(sorted(selector.items())): name_of(dumped)
+            for dumped in site.of(kind)
+            if (selector := text_map(dumped.obj, "spec", "nodeSelector"))
+        }
+        for items, name in selectors.items():
+            if any(selects(dict(items), sketch.labels) for sketch in sketches):
+                continue
+            if len(selectors) == 1 and sketches:
+                for sketch in sketches:
+                    sketch.labels |= dict(items)
+            else:
+                sketches.append(_Sketch(name, dict(items), dict(items)))
+    sketches = sketches or [_Sketch("")]
+    return [machine for sketch in sketches for machine in _machines(sketch, configs, card)]
+
+
+def _by_configs(configs: GpuConfigs) -> list[_Sketch]:
+    cutting = [name for name, entries in configs.mig.items() if any(e.get("mig-devices") for e in entries)]
+    sketches = []
+    for key in configs.plugin:
+        labels = {PLUGIN_LABEL: key} | ({MIG_LABEL: key} if key in cutting else {})
+        if key != UNLABELLED:
+            sketches.append(_Sketch(key, labels, {} if key == configs.default else dict(labels)))
+    if len(cutting) <= _MOST_MIG_CONFIGS:
+        others = [name for name in cutting if name not in configs.plugin]
+        sketches += [_Sketch(name, {MIG_LABEL: name}, {MIG_LABEL: name}) for name in others]
+    return sketches
+
+
+def _machines(sketch: _Sketch, configs: GpuConfigs, given: Card | None) -> list[Machine]:
+    entries = configs.mig.get(sketch.labels.get(MIG_LABEL, ""), [])
+    config = configs.plugin.get(sketch.labels.get(PLUGIN_LABEL, configs.default), {})
+    card = _card(sketch, entries, given)
+    indexes = [number(index) for entry in entries for index in texts(entry, "devices")]
+    total = min(max(indexes, default=0) + 1, limits.GPUS_PER_NODE)
+    layouts = configured_layouts(entries, card[1], total)
+    gpus = _advertising(layouts, config, configs.strategy)
+    rule = sketch.rule
+    machines = []
+    for name in sorted(rule.nodes, key=natural) if rule and rule.nodes else [sketch.name]:
+        machine = Machine(name, Place(""), sketch.labels, gpus, card, (), {}, is_real=False)
+        if rule:
+            rule.mark(machine)
+        else:
+            machine.found_by = {"selector": sketch.selector} if sketch.selector else {"nodeCount": 1}
+        machines.append(machine)
+    return machines
+
+
+def _advertising(layouts: list[dict[str, int]], config: Data, cluster_strategy: str) -> NodeGpus:
+    devices: Counter[str] = Counter()
+    for layout in layouts:
+        devices.update(layout or [WHOLE])
+    strategy: Literal["none", "single", "mixed"] = "mixed" if any(layouts) else "none"
+    wanted = cluster_strategy or text(config, "flags", "migStrategy")
+    if strategy == "mixed" and wanted == "single" and len(devices) == 1:
+        strategy = "single"
+    mode, settings, listed = shares(config)
+    replicas = {key: n for key in devices if (n := listed.get(WHOLE if strategy == "single" else key))}
+    return NodeGpus(
+        product=None,
+        count=len(layouts),
+        devices=dict(devices),
+        strategy=strategy,
+        invalid_mig=False,
+        sharing=None if not replicas else "mps" if mode == "mps" else "time-slicing",
+        replicas=replicas,
+        renamed=flag(settings, "renameByDefault"),
+        resources={},
+    )
+
+
+def _card(sketch: _Sketch, entries: list[Data], given: Card | None) -> Card:
+    """The card that fits the MIG profiles and PCI ids, and that the names hint at most."""
+    profiles = {name for entry in entries for name in dig_map(entry, "mig-devices")}
+    ids = {*(sketch.rule.devices if sketch.rule else ()), *(i for e in entries for i in device_filter(e))}
+    named = [card for value in sketch.labels.values() if (card := find_gpu(value))]
+    words = set(re.split(r"[^a-z0-9]+", " ".join([sketch.name, *sketch.labels.values()]).lower()))
+
+    def fit(card: Card) -> tuple[int, ...]:
+        gpu_id, gpu = card
+        parts = gpu_id.split("-")
+        return (
+            len(profiles & {profile.name for profile in gpu.layout.profiles}) if gpu.layout else 0,
+            not ids.isdisjoint(gpu.pci_device_ids),
+            card in named,
+            card == given,
+            len(words.intersection(parts)) if parts[0] in words else 0,
+            gpu_id == _ASSUMED_CARD,
+        )
+
+    return max(catalogue().models.items(), key=fit)
