@@ -22,7 +22,7 @@ from gpufleet.importer.rails import find_rails
 from gpufleet.importer.releases import find_releases
 from gpufleet.importer.site import Draft, Notes, Site
 from gpufleet.importer.stand_ins import stand_ins
-from gpufleet.importer.values import flag, said, text
+from gpufleet.importer.values import said, text
 from gpufleet.importer.writing import spec_text
 
 _GPU_KINDS = ("NVIDIADriver", "NicClusterPolicy", "SriovNetworkNodePolicy")
@@ -52,7 +52,13 @@ def import_cluster(dump: Dump, card: Card | None = None) -> Imported:
     if not machines:
         packages = (text(dumped.obj, "spec", "name") for dumped in site.of("Subscription"))
         is_subscribed = any(name.startswith("gpu-operator") for name in packages)
-        if not (policy.dumped or configs.maps or "gpu" in releases or is_subscribed or site.of(*_GPU_KINDS)):
+        if not (
+            policy.dumped
+            or configs.maps
+            or "gpu" in releases
+            or is_subscribed
+            or site.of(*_GPU_KINDS)
+        ):
             raise _nothing_found(dump)
         machines = stand_ins(site, configs, rules, card)
 
@@ -89,7 +95,9 @@ def _nothing_found(dump: Dump) -> GpufleetError:
         message = f"none of the {nodes} nodes has an NVIDIA GPU, by its labels or resources"
     elif dump.others and not dump.objects:
         place = dump.others[0].place
-        message = f"{place.file}:{place.line}: this is neither Kubernetes objects nor GPU Operator values"
+        message = (
+            f"{place.file}:{place.line}: this is neither Kubernetes objects nor GPU Operator values"
+        )
     else:
         message = "the input holds no GPU node, and none of the GPU Operator's settings"
     fix = f"Give a GPU cluster's nodes, from {DUMP_COMMAND}, its ClusterPolicy or its Helm values."

@@ -43,7 +43,11 @@ def drop_invalid_keys(site: Site, draft: Draft) -> None:
     for mistake in [*schema_mistakes(draft.spec), *format_mistakes(draft.spec)]:
         path = [step for step in mistake.path if isinstance(step, str)]
         is_optional = len(path) > 2 and path[2] in _OPTIONAL_IN_POOLS
-        if path and (path[0] not in _ESSENTIAL or is_optional) and take(draft.spec, *path) is not None:
+        if (
+            path
+            and (path[0] not in _ESSENTIAL or is_optional)
+            and take(draft.spec, *path) is not None
+        ):
             site.notes.leave(f"`{dotted(tuple(path))}`, as {mistake.message}.")
 
 
@@ -60,7 +64,9 @@ def sound_patches(site: Site, draft: Draft, patches: Data) -> Data:
     before = {(f.rule, f.message) for f in _errors(draft, kept)}
 
     def added(name: str, patch: Data) -> list[Finding]:
-        return [f for f in _errors(draft, kept | {name: patch}) if (f.rule, f.message) not in before]
+        return [
+            f for f in _errors(draft, kept | {name: patch}) if (f.rule, f.message) not in before
+        ]
 
     if not [f for f in _errors(draft, patches) if (f.rule, f.message) not in before]:
         return patches
@@ -75,7 +81,9 @@ def sound_patches(site: Site, draft: Draft, patches: Data) -> Data:
             put(trial, path, value)
             trials -= 1
             if refusals := added(name, patch | {"merge": trial}) if trials > 0 else errors:
-                site.notes.leave(f"{'.'.join(path)} of the {patch['target']['kind']}: {refusals[0].message} [{refusals[0].rule}].")
+                site.notes.leave(
+                    f"{'.'.join(path)} of the {patch['target']['kind']}: {refusals[0].message} [{refusals[0].rule}]."
+                )
             else:
                 merge = trial
         if merge:
@@ -94,14 +102,22 @@ def note_changed_resources(site: Site, outcome: Outcome, groups: list[Group]) ->
                 differing[machine.name] = theirs
         if differing:
             theirs = next(iter(differing.values()))
-            changes = (f"{k} {theirs.get(k, 0)}, not {ours.get(k, 0)}" for k in ours | theirs if theirs.get(k) != ours.get(k))
-            site.notes.ask(f"Not as pool {group.name} says: {listing(differing, 3)} (now {listing(changes, 3)}). Mend the nodes or the spec.")
+            changes = (
+                f"{k} {theirs.get(k, 0)}, not {ours.get(k, 0)}"
+                for k in ours | theirs
+                if theirs.get(k) != ours.get(k)
+            )
+            site.notes.ask(
+                f"Not as pool {group.name} says: {listing(differing, 3)} (now {listing(changes, 3)}). Mend the nodes or the spec."
+            )
 
 
 def drop_own_values(draft: Draft) -> None:
     """Takes out the Helm values that gpufleet sets itself anyway."""
     plain: Data = copy(draft.spec)
-    owners = [key for key, settings in plain.get("operators", {}).items() if settings.pop("values", None)]
+    owners = [
+        key for key, settings in plain.get("operators", {}).items() if settings.pop("values", None)
+    ]
     outcome = compile_text(spec_text(Draft(plain))).outcome if owners else None
     charts = {c.name: c.source for c in outcome.built.components} if outcome else {}
     for key in owners:

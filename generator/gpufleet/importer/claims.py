@@ -25,7 +25,9 @@ def offered_as(machine: Machine, resource_name: str) -> str | None:
     return next((name for name in machine.resources if name.endswith(f"/{resource_name}")), None)
 
 
-def claim(dumped: Dumped, machines: list[Machine], selector: dict[str, str], resource_name: str = "") -> Claim:
+def claim(
+    dumped: Dumped, machines: list[Machine], selector: dict[str, str], resource_name: str = ""
+) -> Claim:
     selected = [machine for machine in machines if selects(selector, machine.labels)]
     offering = [m for m in selected or machines if resource_name and offered_as(m, resource_name)]
     if not selected:

@@ -42,7 +42,11 @@ def without_credentials(value: Any, found: list[str], key: str = "") -> Any:
 
 
 def _holds_secret(name: str, value: Any) -> bool:
-    if not isinstance(value, str | int) or isinstance(value, bool) or value in ("", "true", "false"):
+    if (
+        not isinstance(value, str | int)
+        or isinstance(value, bool)
+        or value in ("", "true", "false")
+    ):
         return False
     return _is_secret_name(name) or (isinstance(value, str) and _assigns_secret(value))
 

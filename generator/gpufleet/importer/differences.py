@@ -27,7 +27,11 @@ def difference(theirs: Data, ours: Data, *, exact: bool, path: Path = ()) -> Dat
         here, own = (*path, key), ours.get(key)
         if isinstance(value, dict):
             is_set = key.endswith(("nodeSelector", "NodeSelector")) and exact
-            if inner := _labels(value, own) if is_set else difference(value, dig_map(own), exact=exact, path=here):
+            if (
+                inner := _labels(value, own)
+                if is_set
+                else difference(value, dig_map(own), exact=exact, path=here)
+            ):
                 patch[key] = inner
         elif own is None:
             if not is_default(here, value):
@@ -35,14 +39,18 @@ def difference(theirs: Data, ours: Data, *, exact: bool, path: Path = ()) -> Dat
         elif not _same(key, value, own) and (exact or value not in ("", [], None)):
             patch[key] = None if value in ("", []) else value
     if exact:
-        patch |= {k: None for k, v in ours.items() if k not in theirs and not is_default((*path, k), v)}
+        patch |= {
+            k: None for k, v in ours.items() if k not in theirs and not is_default((*path, k), v)
+        }
     return patch
 
 
 def _labels(theirs: Data, ours: Any) -> Data:
     """In a selector an empty value counts, as in `node-role.kubernetes.io/worker: ""`."""
     own = dig_map(ours)
-    return {k: v for k, v in theirs.items() if own.get(k) != v} | {k: None for k in own if k not in theirs}
+    return {k: v for k, v in theirs.items() if own.get(k) != v} | {
+        k: None for k in own if k not in theirs
+    }
 
 
 def _same(key: str, theirs: Any, ours: Any) -> bool:

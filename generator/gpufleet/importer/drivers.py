@@ -12,7 +12,18 @@ from gpufleet.importer.gpu_policy import GpuPolicy
 from gpufleet.importer.machines import Machine
 from gpufleet.importer.pools import Group
 from gpufleet.importer.site import Counterpart, Draft, Site
-from gpufleet.importer.values import Data, commonest, environment, flag, number, put, said, text, text_map, texts
+from gpufleet.importer.values import (
+    Data,
+    commonest,
+    environment,
+    flag,
+    number,
+    put,
+    said,
+    text,
+    text_map,
+    texts,
+)
 from gpufleet.targets.kubernetes.gpu_policy import ISOLATION
 from gpufleet.targets.kubernetes.objects import dig_map
 
@@ -34,7 +45,9 @@ def driver_claims(site: Site, policy: GpuPolicy, machines: list[Machine]) -> lis
     ]
 
 
-def describe_gpu_stack(site: Site, draft: Draft, policy: GpuPolicy, groups: list[Group], claims: list[Claim]) -> None:
+def describe_gpu_stack(
+    site: Site, draft: Draft, policy: GpuPolicy, groups: list[Group], claims: list[Claim]
+) -> None:
     own = dig_map(policy.spec, "driver")
     machines = [machine for group in groups for machine in group.machines]
     is_per_pool = flag(own, "useNvidiaDriverCRD") or not policy.dumped
@@ -83,7 +96,9 @@ def _from_nodes(site: Site, draft: Draft, machines: list[Machine]) -> Data:
     marked = any(m.labels.get("nvidia.com/gpu.deploy.driver") == "pre-installed" for m in machines)
     system = draft.spec.get("nodeOS")
     if marked or (system and system not in stacks()[draft.spec["stack"]].driver_os):
-        why = "the nodes are labelled so" if marked else f"NVIDIA builds no driver image for {system}"
+        why = (
+            "the nodes are labelled so" if marked else f"NVIDIA builds no driver image for {system}"
+        )
         site.notes.guess(f"The driver is preinstalled: {why}.")
         return {"preinstalled": True}
     return _running_version(site, draft, machines)
@@ -112,7 +127,9 @@ def _per_pool(site: Site, draft: Draft, groups: list[Group], claims: list[Claim]
         draft.counterparts.append(Counterpart(default, "default"))
         base = _settings(site, draft, site.spec_of(default), "kmod-default", auto=True)
     elif not claims:
-        site.notes.ask("The ClusterPolicy leaves drivers to NVIDIADriver objects. Import again with `kubectl get nvidiadrivers -o yaml`.")
+        site.notes.ask(
+            "The ClusterPolicy leaves drivers to NVIDIADriver objects. Import again with `kubectl get nvidiadrivers -o yaml`."
+        )
     for each in claims:
         members = [g for g in groups if g.is_in(each) and "driver" not in g.spec]
         if not members:
@@ -121,7 +138,9 @@ def _per_pool(site: Site, draft: Draft, groups: list[Group], claims: list[Claim]
         site.use(each.dumped)
         each.ours = [f"pool-{group.name}" for group in members]
         draft.counterparts.append(Counterpart(each.dumped, each.ours[0]))
-        own = _settings(site, draft, site.spec_of(each.dumped), f"kmod-{each.ours[0]}", auto=True, pin=True)
+        own = _settings(
+            site, draft, site.spec_of(each.dumped), f"kmod-{each.ours[0]}", auto=True, pin=True
+        )
         for group in members:
             group.spec["driver"] = _over(base, own)
     return base | {"perPool": True}
@@ -136,7 +155,9 @@ def _over(base: Data, own: Data) -> Data:
     return rest | said({"upgrade": upgrade})
 
 
-def _settings(site: Site, draft: Draft, own: Data, map_name: str, *, auto: bool, pin: bool = False) -> Data:
+def _settings(
+    site: Site, draft: Draft, own: Data, map_name: str, *, auto: bool, pin: bool = False
+) -> Data:
     """`own` is an NVIDIADriver's spec, or the ClusterPolicy's `driver`. `auto` is its default."""
     usual = stacks()[draft.spec["stack"]].image_parts("driver")
     version, image = text(own, "version"), _image(own, usual)
@@ -151,7 +172,9 @@ def _settings(site: Site, draft: Draft, own: Data, map_name: str, *, auto: bool,
             "precompiled": flag(own, "usePrecompiled"),
             "peermem": flag(own, "rdma", "enabled"),
             "gdrcopy": flag(own, "gdrcopy", "enabled"),
-            "parameters": _parameters(site, draft, text(own, "kernelModuleConfig", "name"), map_name),
+            "parameters": _parameters(
+                site, draft, text(own, "kernelModuleConfig", "name"), map_name
+            ),
             "upgrade": _upgrade(own, auto=auto, drains=False, unset=_UPGRADE_UNSET),
         }
     )

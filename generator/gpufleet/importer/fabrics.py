@@ -11,13 +11,22 @@ from collections import defaultdict
 from gpufleet.dumps import Dumped
 from gpufleet.findings import listing
 from gpufleet.importer.pools import Group
-from gpufleet.importer.rails import NAD, Ports, Rail, network_namespace, networks_of, shared_resources
+from gpufleet.importer.rails import (
+    NAD,
+    Ports,
+    Rail,
+    network_namespace,
+    networks_of,
+    shared_resources,
+)
 from gpufleet.importer.site import Counterpart, Draft, Site, name_of
 from gpufleet.importer.values import Data, flag, natural, new_name, put, range_list, said, text
 from gpufleet.model.pools import is_gpu_resource
 from gpufleet.targets.kubernetes.objects import dig_map
 
-_RDMA_RESOURCE = re.compile(r"rdma/|.*/.*(?:rdma|roce|mlnx|mlx|hostdev|infiniband|efa|\bib)", re.IGNORECASE)
+_RDMA_RESOURCE = re.compile(
+    r"rdma/|.*/.*(?:rdma|roce|mlnx|mlx|hostdev|infiniband|efa|\bib)", re.IGNORECASE
+)
 # Set aside for benchmarks by RFC 2544, so that no site has it.
 _PLACEHOLDERS = ipaddress.ip_network("198.18.0.0/15")
 
@@ -80,7 +89,9 @@ def _add_fabric(site: Site, draft: Draft, rails: list[Rail], groups: list[Group]
     stem = os.path.commonprefix(resources).rstrip("0123456789_-") if per_rail else resources[0]
     name = new_name(stem or ("ib" if first.settings["link"] == "infiniband" else "roce"), fabrics)
     usual = [f"{name}-{index}" for index in range(len(rails))] if per_rail else [name]
-    networks = [name_of(r.network) if r.network else own for r, own in zip(rails, usual, strict=True)]
+    networks = [
+        name_of(r.network) if r.network else own for r, own in zip(rails, usual, strict=True)
+    ]
     fabrics[name] = first.settings | ({} if per_rail else {"perRail": False})
     lists = {
         "subnets": [rail.subnet for rail in rails if rail.subnet],
@@ -98,10 +109,16 @@ def _add_fabric(site: Site, draft: Draft, rails: list[Rail], groups: list[Group]
                 draft.counterparts.append(Counterpart(rail.ip_pool, network))
     for group in groups:
         if members := [ports for rail in rails for ports in _in_pool(rail, group)]:
-            put(group.spec, ("fabrics", name), _pool_ports(site, draft, group, members, is_shared=first.is_shared))
+            put(
+                group.spec,
+                ("fabrics", name),
+                _pool_ports(site, draft, group, members, is_shared=first.is_shared),
+            )
 
 
-def _pool_ports(site: Site, draft: Draft, group: Group, members: list[Ports], *, is_shared: bool) -> Data:
+def _pool_ports(
+    site: Site, draft: Draft, group: Group, members: list[Ports], *, is_shared: bool
+) -> Data:
     first = members[0]
     names = [name for ports in members for name in ports.names]
     entry: Data = {first.key: range_list(names)}
@@ -142,14 +159,18 @@ def _pool_config(site: Site, draft: Draft, dumped: Dumped, groups: list[Group]) 
             draft.counterparts.append(Counterpart(dumped, group.name))
 
 
-def add_existing_fabrics(site: Site, draft: Draft, rails: list[Rail], groups: list[Group], nic_policy: Dumped | None) -> None:
+def add_existing_fabrics(
+    site: Site, draft: Draft, rails: list[Rail], groups: list[Group], nic_policy: Dumped | None
+) -> None:
     """RDMA resources that the spec cannot set up are still there for workloads to request."""
     real = [machine for group in groups for machine in group.machines if machine.is_real]
     offered = {name for machine in real for name in machine.resources if not is_gpu_resource(name)}
     for entry in shared_resources(nic_policy) if nic_policy and not real else ():
         offered.add(f"{text(entry, 'resourcePrefix') or 'rdma'}/{text(entry, 'resourceName')}")
     managed = {rail.resource for rail in rails}
-    others = sorted((name for name in offered if name.rpartition("/")[2] not in managed), key=natural)
+    others = sorted(
+        (name for name in offered if name.rpartition("/")[2] not in managed), key=natural
+    )
     found = {name: networks_of(site, name.rpartition("/")[2]) for name in others}
     usable = [name for name in others if found[name] or _RDMA_RESOURCE.match(name)]
     if rest := [name for name in others if name not in usable]:

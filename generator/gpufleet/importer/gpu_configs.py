@@ -41,11 +41,15 @@ def find_configs(site: Site, policy: GpuPolicy) -> GpuConfigs:
         configs.maps.append(found)
         for key, source in dig_map(found.obj, "data").items():
             file = embedded(source, found.place, f"{key} of ConfigMap {name_of(found)}")
-            configs.mig |= {n: dig_maps(file, "mig-configs", n) for n in dig_map(file, "mig-configs")}
+            configs.mig |= {
+                n: dig_maps(file, "mig-configs", n) for n in dig_map(file, "mig-configs")
+            }
     return configs
 
 
-def _config_map(site: Site, policy: GpuPolicy, section: str, marks: tuple[str, ...]) -> Dumped | None:
+def _config_map(
+    site: Site, policy: GpuPolicy, section: str, marks: tuple[str, ...]
+) -> Dumped | None:
     """The map that the policy names. Where it names none, the first that looks like one."""
     name = text(policy.spec, section, "config", "name")
     found = site.named("ConfigMap", name)
@@ -59,7 +63,8 @@ def _config_map(site: Site, policy: GpuPolicy, section: str, marks: tuple[str, .
             dumped
             for dumped in site.of("ConfigMap")
             for value in dig_map(dumped.obj, "data").values()
-            if "version" in text(value) and any(mark in text(value) for mark in marks)
+            if "version" in text(value)
+            and any(mark in text(value) for mark in marks)
             # The operator's own, and those that the MIG manager writes for each node.
             and (policy.dumped is None or name_of(dumped) == "default-mig-parted-config")
         )
@@ -99,7 +104,9 @@ def device_filter(entry: Any) -> set[str]:
     """The PCI device ids in `0x20B210DE`. Empty means every card."""
     written = dig(entry, "device-filter")
     items = written if isinstance(written, list) else [written] if written else []
-    return {(f"0x{item:08x}" if isinstance(item, int) else text(item).lower())[2:6] for item in items}
+    return {
+        (f"0x{item:08x}" if isinstance(item, int) else text(item).lower())[2:6] for item in items
+    }
 
 
 def _applies(entry: Data, gpu: Gpu) -> bool:

@@ -14,7 +14,13 @@ from gpufleet.importer.values import Data, flag, leaves, put, take, text
 from gpufleet.targets.kubernetes.merging import merge_patch, without_nulls
 from gpufleet.targets.kubernetes.objects import dig, dig_map, make
 
-_POLICY_PART_OF_OPERATOR = ("runtimeClass", "use_ocp_driver_toolkit", "defaultRuntime", "initContainer", "metrics")
+_POLICY_PART_OF_OPERATOR = (
+    "runtimeClass",
+    "use_ocp_driver_toolkit",
+    "defaultRuntime",
+    "initContainer",
+    "metrics",
+)
 # Where the chart's defaults are not the CRD's (NVIDIA/gpu-operator deployments/gpu-operator).
 _CHART_DEFAULTS = {
     "mig": {"strategy": "single"},
@@ -98,7 +104,11 @@ def _from_values(site: Site, release: Release) -> Dumped | None:
             made = make("v1", "ConfigMap", text(config, "name"), release.namespace, data=data)
             if section == "dcgmExporter":
                 # The chart goes on making this one.
-                put(values, (section, "config"), {"create": True, **config, "data": data["dcgm-metrics.csv"]})
+                put(
+                    values,
+                    (section, "config"),
+                    {"create": True, **config, "data": data["dcgm-metrics.csv"]},
+                )
             elif not site.named("ConfigMap", text(config, "name")):
                 site.add(Dumped(made, release.place))
     if not deploys:
@@ -117,7 +127,9 @@ def _from_values(site: Site, release: Release) -> Dumped | None:
         chart = f"gpu-operator-v{release.version.removeprefix('v')}"
         labels = {"helm.sh/chart": chart, "app.kubernetes.io/managed-by": "gpu-operator"}
         put(spec, ("daemonsets", "labels"), labels | dig_map(spec, "daemonsets", "labels"))
-    return Dumped(make("nvidia.com/v1", "ClusterPolicy", "cluster-policy", spec=spec), release.place)
+    return Dumped(
+        make("nvidia.com/v1", "ClusterPolicy", "cluster-policy", spec=spec), release.place
+    )
 
 
 def _default_driver(policy: Data) -> Data:

@@ -37,7 +37,9 @@ class LabelRule:
     def matches(self, machine: Machine) -> bool:
         if self.pattern:
             return bool(self.pattern.search(machine.name))
-        return machine.name in self.nodes or not self.devices.isdisjoint(machine.card[1].pci_device_ids)
+        return machine.name in self.nodes or not self.devices.isdisjoint(
+            machine.card[1].pci_device_ids
+        )
 
 
 def find_label_rules(site: Site, draft: Draft) -> list[LabelRule]:

@@ -67,7 +67,9 @@ def find_machines(site: Site, draft: Draft, fallback: Card | None) -> list[Machi
         resources = node_resources(dumped.obj) | node_resources(dumped.obj, "capacity")
         info = dig_map(dumped.obj, "status", "nodeInfo")
         name, labels = name_of(dumped), labels_of(dumped)
-        machines.append(Machine(name, dumped.place, labels, gpus, card, _taints(dumped), resources, info))
+        machines.append(
+            Machine(name, dumped.place, labels, gpus, card, _taints(dumped), resources, info)
+        )
     if unnamed and not machines:
         raise _no_card(unnamed[0])
     if unnamed:

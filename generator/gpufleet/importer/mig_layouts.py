@@ -43,7 +43,9 @@ def cut_of(machine: Machine, configs: GpuConfigs) -> Cut:
     whole = min(gpus.devices.get(WHOLE, 0), limits.GPUS_PER_NODE)
     layouts = _spread(gpus.instances, max(known - whole, 0), gpu.layout) + [{}] * whole
     # NVIDIA/mig-parted's built-in configs cut every GPU alike, and fill it.
-    is_built_in = label.startswith("all-") and not entries and layouts.count(layouts[0]) == len(layouts)
+    is_built_in = (
+        label.startswith("all-") and not entries and layouts.count(layouts[0]) == len(layouts)
+    )
     if is_built_in or known == 1:
         return Cut(layouts)
     doubt = (

@@ -6,18 +6,23 @@ import re
 
 from gpufleet.catalog.stacks import stacks
 from gpufleet.dumps import Dumped
+from gpufleet.importer.claims import offered_as
 from gpufleet.importer.gpu_configs import GpuConfigs
 from gpufleet.importer.gpu_policy import GpuPolicy
 from gpufleet.importer.pools import Group
 from gpufleet.importer.rails import Rail
-from gpufleet.importer.claims import offered_as
 from gpufleet.importer.releases import Release
 from gpufleet.importer.site import Counterpart, Draft, Site, labels_of, name_of, namespace_of
 from gpufleet.importer.values import Data, commonest, flag, put, said, take, text
 from gpufleet.model.cluster import version_tuple
 from gpufleet.targets.kubernetes.objects import describe, dig_map, tolerate_all
 
-_TITLES = {"nfd": "Node Feature Discovery", "gpu": "the GPU Operator", "network": "the Network Operator", "sriov": "the SR-IOV operator"}
+_TITLES = {
+    "nfd": "Node Feature Discovery",
+    "gpu": "the GPU Operator",
+    "network": "the Network Operator",
+    "sriov": "the SR-IOV operator",
+}
 # The kinds that live in an operator's namespace.
 _NEIGHBOURS = {
     "nfd": ("NodeFeatureDiscovery",),
@@ -35,15 +40,22 @@ def is_older(version: str, stack: str) -> bool:
 class Installs:
     """Writes the draft's `operators`."""
 
-    def __init__(self, site: Site, draft: Draft, policy: GpuPolicy, releases: dict[str, Release]) -> None:
+    def __init__(
+        self, site: Site, draft: Draft, policy: GpuPolicy, releases: dict[str, Release]
+    ) -> None:
         self._site, self._draft, self._policy, self._releases = site, draft, policy, releases
         self._stack = stacks()[draft.spec["stack"]]
 
     def describe_gpu(self, configs: GpuConfigs) -> None:
         policy, release = self._policy, self._releases.get("gpu")
         annotations = dig_map(policy.dumped.obj, "metadata", "annotations") if policy.dumped else {}
-        hints = [annotations.get("meta.helm.sh/release-namespace"), *map(namespace_of, configs.maps)]
-        hints += [name_of(d) for d in self._site.of("Namespace") if name_of(d).endswith("gpu-operator")]
+        hints = [
+            annotations.get("meta.helm.sh/release-namespace"),
+            *map(namespace_of, configs.maps),
+        ]
+        hints += [
+            name_of(d) for d in self._site.of("Namespace") if name_of(d).endswith("gpu-operator")
+        ]
         is_running = policy.dumped is not None
         gpu = self._operator("gpu", next(filter(None, hints), ""), is_running=is_running)
         if policy.dumped:
@@ -52,14 +64,20 @@ class Installs:
             gpu |= said({"policyName": name_of(policy.dumped) != usual and name_of(policy.dumped)})
             self._note_helm(policy.dumped)
         nfd = self._operator("nfd", "", is_running=is_running)
-        if release and "nfd" not in self._releases and flag(release.values, "nfd", "enabled", default=True):
+        if (
+            release
+            and "nfd" not in self._releases
+            and flag(release.values, "nfd", "enabled", default=True)
+        ):
             nfd = self._bundled_nfd(gpu)
         self._set("nfd", nfd)
         self._set("gpu", gpu)
         for dumped in self._site.of("NodeFeatureDiscovery")[:1]:
             self._draft.counterparts.append(Counterpart(dumped))
 
-    def describe_network(self, nic_policy: Dumped | None, rails: list[Rail], groups: list[Group]) -> None:
+    def describe_network(
+        self, nic_policy: Dumped | None, rails: list[Rail], groups: list[Group]
+    ) -> None:
         if not rails:
             return
         network = self._operator("network", "", is_running=True)
@@ -67,7 +85,9 @@ class Installs:
             self._draft.counterparts.append(Counterpart(nic_policy))
         else:
             network = {"manage": "none"}
-            self._site.notes.guess("The hosts have their own NIC driver: the input holds no NicClusterPolicy.")
+            self._site.notes.guess(
+                "The hosts have their own NIC driver: the input holds no NicClusterPolicy."
+            )
         self._set("network", network)
         sriov_rails = [rail for rail in rails if not rail.is_shared]
         if not sriov_rails:
@@ -79,7 +99,11 @@ class Installs:
             return
         values = network.get("values", {})
         is_bundled = flag(take(values, "sriovNetworkOperator", "enabled"))
-        sriov: Data = said({"values": values.pop("sriov-network-operator", None)}) if is_bundled else {"manage": "config"}
+        sriov: Data = (
+            said({"values": values.pop("sriov-network-operator", None)})
+            if is_bundled
+            else {"manage": "config"}
+        )
         home = network.get("namespace", self._stack.charts["network"].namespace)
         if (namespace := self._neighbours("sriov") or home) != home:
             sriov["namespace"] = namespace
@@ -117,7 +141,10 @@ class Installs:
 
     def _subscribed(self, key: str) -> tuple[Data | None, str]:
         package, site = self._stack.packages[key], self._site
-        found = next((d for d in site.of("Subscription") if text(d.obj, "spec", "name") == package.name), None)
+        found = next(
+            (d for d in site.of("Subscription") if text(d.obj, "spec", "name") == package.name),
+            None,
+        )
         if found is None:
             return None, ""
         spec, home = dig_map(found.obj, "spec"), namespace_of(found)
@@ -138,7 +165,9 @@ class Installs:
         release, chart = self._releases.get(key), self._stack.charts[key]
         if release is None:
             return None, ""
-        if release.name not in ("", chart.name) or (key == "network" and flag(release.values, "deployCR")):
+        if release.name not in ("", chart.name) or (
+            key == "network" and flag(release.values, "deployCR")
+        ):
             self._site.notes.leave(
                 f"Helm release {release.name or chart.name} and the chart's own values: gpufleet "
                 "would install a second one beside it, so it stays yours."
@@ -153,7 +182,9 @@ class Installs:
         if key == "gpu" and is_older(version, self._draft.spec["stack"]):
             version = ""
         elif release.version and not version:
-            self._site.notes.guess(f"Chart {chart.name} is {chart.version}, not `{release.version}`.")
+            self._site.notes.guess(
+                f"Chart {chart.name} is {chart.version}, not `{release.version}`."
+            )
         repo = release.repo.rstrip("/")
         settings = {
             "version": version.removeprefix("v") != chart.version.removeprefix("v") and version,
@@ -164,12 +195,20 @@ class Installs:
 
     def _bundled_nfd(self, gpu: Data) -> Data:
         """Without its worker, nodes lose their labels, and with them the driver."""
-        self._draft.comments["operators", "nfd", "manage"] = "it comes with the GPU Operator's chart"
+        self._draft.comments["operators", "nfd", "manage"] = (
+            "it comes with the GPU Operator's chart"
+        )
         if gpu.get("manage") != "config":
             put(gpu, ("values", "nfd", "enabled"), True)
             worker = dig_map(gpu, "values", "node-feature-discovery", "worker")
-            if "tolerations" not in worker and any("tolerate" in pool for pool in self._draft.spec["pools"].values()):
-                put(gpu, ("values", "node-feature-discovery", "worker", "tolerations"), tolerate_all())
+            if "tolerations" not in worker and any(
+                "tolerate" in pool for pool in self._draft.spec["pools"].values()
+            ):
+                put(
+                    gpu,
+                    ("values", "node-feature-discovery", "worker", "tolerations"),
+                    tolerate_all(),
+                )
         return {"manage": "config"}
 
     def _note_helm(self, dumped: Dumped) -> None:

@@ -43,9 +43,15 @@ class Patcher:
         self._built = outcome.built
         self._patches: Data = {}
 
-    def patches(self, policy: GpuPolicy, configs: GpuConfigs, groups: list[Group], claims: list[Claim]) -> Data:
+    def patches(
+        self, policy: GpuPolicy, configs: GpuConfigs, groups: list[Group], claims: list[Claim]
+    ) -> Data:
         namespaces = [Counterpart(dumped, name_of(dumped)) for dumped in self._site.of("Namespace")]
-        pairs = {id(ours): (ours, c) for c in [*self._draft.counterparts, *namespaces] if (ours := self._ours(c))}
+        pairs = {
+            id(ours): (ours, c)
+            for c in [*self._draft.counterparts, *namespaces]
+            if (ours := self._ours(c))
+        }
         stale = [claim.dumped for claim in claims if claim.selector is None]
         self._remove_unmatched(set(pairs))
         merges: dict[str, list[tuple[Object, Data]]] = defaultdict(list)
@@ -55,9 +61,16 @@ class Patcher:
             if ours["kind"] == "ClusterPolicy":
                 spec, steady = policy_patches(self._site, self._draft, policy, ours["spec"])
                 if steady:
-                    self._add("driver-pods", {"kind": "ClusterPolicy"}, {"merge": {"spec": steady}}, _STEADY)
+                    self._add(
+                        "driver-pods",
+                        {"kind": "ClusterPolicy"},
+                        {"merge": {"spec": steady}},
+                        _STEADY,
+                    )
             else:
-                spec = self._spec_patch(counterpart, ours, keeps_selector=all(theirs is not d for d in stale))
+                spec = self._spec_patch(
+                    counterpart, ours, keeps_selector=all(theirs is not d for d in stale)
+                )
             metadata = self._site.safe(metadata_difference(theirs.obj, ours), describe(theirs.obj))
             if name_of(theirs) != ours["metadata"]["name"]:
                 metadata = {"name": name_of(theirs)} | metadata
@@ -90,13 +103,20 @@ class Patcher:
                 names = [name for name in names if self._has_subscription(name, matched)]
             why = "the site has none, or it is not in the input"
             if covered := [name for name in names if "-covered-" in name]:
-                self._add("covered-ports", {"kind": kind, "name": "*-covered-*"}, {"remove": True}, "one of the site's policies covers several ports or pools")
+                self._add(
+                    "covered-ports",
+                    {"kind": kind, "name": "*-covered-*"},
+                    {"remove": True},
+                    "one of the site's policies covers several ports or pools",
+                )
             if names and len(names) == len(every):
                 self._add(f"no-{kind}", {"kind": kind}, {"remove": True}, why)
                 continue
             for name in names:
                 if name not in covered:
-                    self._add(f"no-{kind}-{name}", {"kind": kind, "name": name}, {"remove": True}, why)
+                    self._add(
+                        f"no-{kind}-{name}", {"kind": kind, "name": name}, {"remove": True}, why
+                    )
 
     def _has_subscription(self, namespace: str, matched: set[int]) -> bool:
         return any(
@@ -114,7 +134,9 @@ class Patcher:
             return {}
         if kind == "SriovNetworkNodePolicy":
             if not keeps_selector:
-                site.notes.guess(f"{describe(counterpart.theirs.obj)} selects no node, so it gets the selector of the pool that offers its resource.")
+                site.notes.guess(
+                    f"{describe(counterpart.theirs.obj)} selects no node, so it gets the selector of the pool that offers its resource."
+                )
                 theirs["nodeSelector"] = own["nodeSelector"]
             # The webhook sets it for InfiniBand.
             theirs.setdefault("isRdma", True)
@@ -122,12 +144,16 @@ class Patcher:
             theirs.setdefault("installPlanApproval", "Automatic")
         for path in NIC_POLICY_GONE if kind == "NicClusterPolicy" else ():
             if take(theirs, *path):
-                site.notes.leave(f"{'.'.join(path)} of the NicClusterPolicy: the stack's operator has no such field.")
+                site.notes.leave(
+                    f"{'.'.join(path)} of the NicClusterPolicy: the stack's operator has no such field."
+                )
         # An upgrade policy reaches no pod, so ours may say more than the site's.
         loose: Data = {}
         for holder in ((), ("ofedDriver",)):
             keep_upgrades_finishing(site, dig_map(theirs, *holder))
-            policies = (dig_map(dig_map(spec, *holder).pop("upgradePolicy", None)) for spec in (theirs, own))
+            policies = (
+                dig_map(dig_map(spec, *holder).pop("upgradePolicy", None)) for spec in (theirs, own)
+            )
             if found := difference(*policies, exact=False):
                 put(loose, (*holder, "upgradePolicy"), found)
         if kind == "NVIDIADriver":
@@ -145,7 +171,9 @@ class Patcher:
     def _nfd_patch(self, counterpart: Counterpart, theirs: Data, own: Data) -> Data:
         source = take(theirs, "workerConfig", "configData")
         if take(theirs, "operand", "image"):
-            self._site.notes.leave("The image of NFD's operand: its operator supplies the one that suits it.")
+            self._site.notes.leave(
+                "The image of NFD's operand: its operator supplies the one that suits it."
+            )
         take(theirs, "operand", "imagePullPolicy")
         take(theirs, "operand", "servicePort")
         patch = difference(theirs, own, exact=False)
@@ -175,7 +203,12 @@ class Patcher:
         for ours, merge in found:
             if merge:
                 target = {"kind": kind, "name": self._stem(ours)}
-                self._add(f"{kind}-{target['name']}", target, {"merge": merge}, _STEADY if kind == "ConfigMap" else "")
+                self._add(
+                    f"{kind}-{target['name']}",
+                    target,
+                    {"merge": merge},
+                    _STEADY if kind == "ConfigMap" else "",
+                )
 
     def _plugin_configs(self, groups: list[Group], configs: GpuConfigs) -> None:
         """Where a pool's config says more than `sharing` can."""
@@ -184,14 +217,25 @@ class Patcher:
             pool, gpus = self._outcome.cluster.pools[group.name], group.machines[0].gpus
             ours, wanted = plugin_config(pool), plugin_config(pool)
             listed = shares(group.config)[2]
-            replicas = {offer.resource.removesuffix(".shared"): gpus.replicas.get(offer.key) for offer in pool.offers}
+            replicas = {
+                offer.resource.removesuffix(".shared"): gpus.replicas.get(offer.key)
+                for offer in pool.offers
+            }
             for resource in dig(wanted, "sharing", "timeSlicing", "resources") or ():
                 resource["replicas"] = replicas[resource["name"]] or resource["replicas"]
             if wanted != ours:
-                self._site.notes.ask(f"Pool {pool.name} shares its profiles unequally, which `sharing` cannot say. A patch keeps that, but `capacity` counts {listing(set(gpus.replicas.values()) & {group.spec['sharing']['replicas']})} for each.")
+                self._site.notes.ask(
+                    f"Pool {pool.name} shares its profiles unequally, which `sharing` cannot say. A patch keeps that, but `capacity` counts {listing(set(gpus.replicas.values()) & {group.spec['sharing']['replicas']})} for each."
+                )
             if listed and not gpus.replicas and any(key in listed for key in gpus.devices):
-                self._site.notes.leave(f"Sharing in config {group.config_key}: the nodes of pool {pool.name} do not advertise it.")
-            rest = {key: value for key, value in group.config.items() if key not in ("version", "sharing")}
+                self._site.notes.leave(
+                    f"Sharing in config {group.config_key}: the nodes of pool {pool.name} do not advertise it."
+                )
+            rest = {
+                key: value
+                for key, value in group.config.items()
+                if key not in ("version", "sharing")
+            }
             rest = without_nulls(rest)
             take(rest, "flags", "migStrategy")
             wanted = merge_patch(wanted, said(rest))
@@ -199,4 +243,9 @@ class Patcher:
                 data[pool.config_name] = dump(wanted)
         if data:
             target = {"kind": "ConfigMap", "name": PLUGIN_MAP}
-            self._add("plugin-config", target, {"merge": {"data": data}}, "replaces what these pools' `sharing` and `migStrategy` give")
+            self._add(
+                "plugin-config",
+                target,
+                {"merge": {"data": data}},
+                "replaces what these pools' `sharing` and `migStrategy` give",
+            )

@@ -29,12 +29,18 @@ _SYSTEMS = (
 _OS_RELEASE = "feature.node.kubernetes.io/system-os_release"
 
 
-def describe_platform(site: Site, draft: Draft, policy: GpuPolicy, releases: dict[str, Release]) -> None:
+def describe_platform(
+    site: Site, draft: Draft, policy: GpuPolicy, releases: dict[str, Release]
+) -> None:
     nodes = site.of("Node")
     kubelets = [text(node.obj, "status", "nodeInfo", "kubeletVersion") for node in nodes]
     # Midway through an upgrade, manifests must suit the oldest node.
-    minor = min((int(m[1]) for k in kubelets if (m := re.match(r"v?1\.([0-9]{1,2})\b", k))), default=0)
-    platform = "openshift" if _is_openshift(site, policy, releases, told=minor > 0) else "kubernetes"
+    minor = min(
+        (int(m[1]) for k in kubelets if (m := re.match(r"v?1\.([0-9]{1,2})\b", k))), default=0
+    )
+    platform = (
+        "openshift" if _is_openshift(site, policy, releases, told=minor > 0) else "kubernetes"
+    )
     if minor > _OPENSHIFT_LAG:
         version = f"4.{minor - _OPENSHIFT_LAG}" if platform == "openshift" else f"1.{minor}"
     else:
@@ -53,16 +59,21 @@ def describe_platform(site: Site, draft: Draft, policy: GpuPolicy, releases: dic
         draft.spec["distribution"] = distribution
 
 
-def _is_openshift(site: Site, policy: GpuPolicy, releases: dict[str, Release], *, told: bool) -> bool:
+def _is_openshift(
+    site: Site, policy: GpuPolicy, releases: dict[str, Release], *, told: bool
+) -> bool:
     if told:
         return any(
             "node.openshift.io/os_id" in labels_of(node)
             or "Linux CoreOS" in text(node.obj, "status", "nodeInfo", "osImage")
             for node in site.of("Node")
         )
-    others = site.of("Node", "ConfigMap", "SriovNetworkNodePolicy", "SriovNetwork", "SriovIBNetwork")
+    others = site.of(
+        "Node", "ConfigMap", "SriovNetworkNodePolicy", "SriovNetwork", "SriovIBNetwork"
+    )
     if site.of("Subscription", "NodeFeatureDiscovery") or any(
-        namespace_of(dumped).startswith("openshift-") or "node.openshift.io/os_id" in labels_of(dumped)
+        namespace_of(dumped).startswith("openshift-")
+        or "node.openshift.io/os_id" in labels_of(dumped)
         for dumped in others
     ):
         return True
@@ -93,6 +104,8 @@ def node_os(labels: dict[str, str], info: Data) -> str:
     for pattern, system in _SYSTEMS:
         if match := re.match(pattern, text(info, "osImage")):
             return system + match[1]
-    tag = labels.get(f"{_OS_RELEASE}.ID", "") + labels.get(f"{_OS_RELEASE}.VERSION_ID", "").lstrip("v")
+    tag = labels.get(f"{_OS_RELEASE}.ID", "") + labels.get(f"{_OS_RELEASE}.VERSION_ID", "").lstrip(
+        "v"
+    )
     tag = tag or text(info, "osImage").partition(" ")[0].lower()
     return tag if re.fullmatch(r"[a-z][-a-z]*[0-9.]*", tag) else ""

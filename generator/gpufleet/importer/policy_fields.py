@@ -60,7 +60,16 @@ SANDBOX_SECTIONS = (
     "vgpuDeviceManager",
     "vgpuManager",
 )
-ON_UNLESS_SET = ("cdi", "dcgm", "dcgmExporter", "devicePlugin", "driver", "gfd", "migManager", "toolkit")
+ON_UNLESS_SET = (
+    "cdi",
+    "dcgm",
+    "dcgmExporter",
+    "devicePlugin",
+    "driver",
+    "gfd",
+    "migManager",
+    "toolkit",
+)
 NIC_POLICY_GONE = (("nvPeerDriver",), ("psp",), ("secondaryNetwork", "ipamPlugin"))
 
 # By the end of a field's path. Whatever is empty, false or 0 is a default too.

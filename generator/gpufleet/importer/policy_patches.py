@@ -41,10 +41,15 @@ def policy_patches(site: Site, draft: Draft, policy: GpuPolicy, ours: Data) -> t
     keep_upgrades_finishing(site, dig_map(theirs, "driver"))
     if text(theirs, "daemonsets", "rollingUpdate", "maxUnavailable") == "1":
         take(theirs, "daemonsets", "rollingUpdate")
-        site.notes.leave("Upstream's default of updating operands on one node at a time: gpufleet takes 25%.")
+        site.notes.leave(
+            "Upstream's default of updating operands on one node at a time: gpufleet takes 25%."
+        )
     # Ours may hold more, such as the distribution's paths.
     own_toolkit = environment(dig_map(ours, "toolkit")).items()
-    if all((text(e, "name"), text(e, "value")) in own_toolkit for e in dig_maps(theirs, "toolkit", "env")):
+    if all(
+        (text(e, "name"), text(e, "value")) in own_toolkit
+        for e in dig_maps(theirs, "toolkit", "env")
+    ):
         take(theirs, "toolkit", "env")
     pods = {key: take(theirs, "daemonsets", key) for key in _DRIVER_POD}
     labels = dig_map(pods["labels"])
@@ -53,7 +58,11 @@ def policy_patches(site: Site, draft: Draft, policy: GpuPolicy, ours: Data) -> t
         own_pods = {key: dig(ours, "daemonsets", key) for key in _DRIVER_POD}
         if found := difference({k: v for k, v in pods.items() if v}, own_pods, exact=True):
             steady = {"daemonsets": found}
-    elif labels := {k: v for k, v in labels.items() if k not in ("helm.sh/chart", "app.kubernetes.io/managed-by")}:
+    elif labels := {
+        k: v
+        for k, v in labels.items()
+        if k not in ("helm.sh/chart", "app.kubernetes.io/managed-by")
+    }:
         put(theirs, ("daemonsets", "labels"), labels)
     return difference(theirs, ours, exact=False), steady
 
@@ -72,22 +81,32 @@ def _drop_harmful_variables(site: Site, theirs: Data, *, uses_cdi: bool) -> None
         variables = dig_maps(theirs, section, "env")
         if found := [text(each, "name") for each in variables if text(each, "name") in harmful]:
             theirs[section]["env"] = [each for each in variables if text(each, "name") not in found]
-            site.notes.leave(f"{listing(found)} in {section}.env: pools set the MIG strategy, and CDI hands out the GPUs.")
+            site.notes.leave(
+                f"{listing(found)} in {section}.env: pools set the MIG strategy, and CDI hands out the GPUs."
+            )
 
 
 def _follow_stack(site: Site, theirs: Data) -> None:
     """An older operator's operands would not run under the stack's."""
-    pins = [p for p, _ in leaves(theirs) if p[-1:] in (("version",), ("image",)) and p[:2] != ("driver", p[-1])]
+    pins = [
+        p
+        for p, _ in leaves(theirs)
+        if p[-1:] in (("version",), ("image",)) and p[:2] != ("driver", p[-1])
+    ]
     for path in pins:
         holder = dig_map(theirs, *path[:-1])
         if text(holder, "repository").startswith("nvcr.io/"):
             del holder["repository"]
         del holder[path[-1]]
     if pins:
-        site.notes.leave("The older release's operand images. They follow the stack; the driver's version stays.")
+        site.notes.leave(
+            "The older release's operand images. They follow the stack; the driver's version stays."
+        )
 
 
 def keep_upgrades_finishing(site: Site, driver: Data) -> None:
     for step in ("podDeletion", "drain"):
         if take(driver, "upgradePolicy", step, "deleteEmptyDir") is False:
-            site.notes.leave("`deleteEmptyDir: false` in an upgrade policy: one pod with an emptyDir would stop every driver upgrade.")
+            site.notes.leave(
+                "`deleteEmptyDir: false` in an upgrade policy: one pod with an emptyDir would stop every driver upgrade."
+            )

@@ -43,7 +43,9 @@ class Group:
         return self.machines[0].name in claim.members
 
 
-def make_pools(site: Site, draft: Draft, machines: list[Machine], configs: GpuConfigs, claims: list[Claim]) -> list[Group]:
+def make_pools(
+    site: Site, draft: Draft, machines: list[Machine], configs: GpuConfigs, claims: list[Claim]
+) -> list[Group]:
     alike: dict[tuple[object, ...], list[Machine]] = defaultdict(list)
     for machine in machines:
         _undo_unlabelled_sharing(machine, configs)
@@ -78,7 +80,9 @@ def _undo_unlabelled_sharing(machine: Machine, configs: GpuConfigs) -> None:
     gpus = machine.gpus
     if not machine.is_real or gpus.product or gpus.instances:
         return
-    mode, _, replicas = shares(configs.plugin.get(machine.labels.get(PLUGIN_LABEL) or configs.default, {}))
+    mode, _, replicas = shares(
+        configs.plugin.get(machine.labels.get(PLUGIN_LABEL) or configs.default, {})
+    )
     offered, each = gpus.devices.get(WHOLE, 0), replicas.get(WHOLE, 0)
     if each and offered and offered % each == 0:
         machine.gpus = replace(
@@ -127,9 +131,13 @@ def _found_by(site: Site, group: Group, *, is_alone: bool, others: list[Machine]
         return {"nodeCount": size} | first.found_by
     if any(key in first.labels for key in _AUTOSCALED):
         if is_alone:
-            site.notes.guess(f"Pool {group.name} is in a cloud node group, so it is found by its card, not by names.")
+            site.notes.guess(
+                f"Pool {group.name} is in a cloud node group, so it is found by its card, not by names."
+            )
             return {"nodeCount": size}
-        site.notes.ask(f"Pool {group.name} is in a cloud node group. Give it a `nodePattern`, or new nodes will be in no pool.")
+        site.notes.ask(
+            f"Pool {group.name} is in a cloud node group. Give it a `nodePattern`, or new nodes will be in no pool."
+        )
     return {"nodes": range_list(machine.name for machine in group.machines)}
 
 
@@ -141,7 +149,9 @@ def _hardware(site: Site, draft: Draft, group: Group, cut: Cut) -> Data:
     if not first.is_real:
         draft.comments |= {(*path, key): "a guess" for key in ("gpu", "gpusPerNode", "nodeCount")}
     elif not first.gpus.product:
-        site.notes.guess(f"Pool {group.name} has no GPU labels, so each nvidia.com/gpu is taken for one {first.card[0]}, or for a share under its plugin config.")
+        site.notes.guess(
+            f"Pool {group.name} has no GPU labels, so each nvidia.com/gpu is taken for one {first.card[0]}, or for a share under its plugin config."
+        )
     is_single = first.gpus.strategy == "single" and any(cut.layouts) and not first.gpus.invalid_mig
     system = "" if draft.is_openshift else node_os(first.labels, first.info)
     return said(
@@ -180,14 +190,23 @@ def _config_name(group: Group, earlier: list[Group]) -> str:
     """The MIG label comes first: it is the one whose change stops pods."""
     mig_label = group.machines[0].labels.get(MIG_LABEL) if "mig" in group.spec else None
     wanted = mig_label or group.config_key
-    taken = {other.spec.get("configName", other.name) for other in earlier} | {MIG_DISABLED, UNLABELLED, ""}
+    taken = {other.spec.get("configName", other.name) for other in earlier} | {
+        MIG_DISABLED,
+        UNLABELLED,
+        "",
+    }
     return wanted if wanted not in taken else new_name(group.name, taken)
 
 
 def _selector(site: Site, group: Group, claims: list[Claim]) -> dict[str, str] | None:
     """The selector of the pool's policies, if it takes in this pool and no other node."""
     own = [claim.selector for claim in claims if group.is_in(claim) and claim.selector]
-    if not own or own.count(own[0]) < len(own) or POOL_LABEL in own[0] or not group.machines[0].is_real:
+    if (
+        not own
+        or own.count(own[0]) < len(own)
+        or POOL_LABEL in own[0]
+        or not group.machines[0].is_real
+    ):
         return None
     selected = sum(selects(own[0], labels_of(node)) for node in site.of("Node"))
     return own[0] if selected == len(group.machines) and "nodes" in group.spec else None
@@ -195,15 +214,34 @@ def _selector(site: Site, group: Group, claims: list[Claim]) -> dict[str, str] |
 
 def _note_oddities(site: Site, groups: list[Group], configs: GpuConfigs) -> None:
     machines = [machine for group in groups for machine in group.machines]
-    if unsettled := [m.name for m in machines if m.labels.get(MIG_STATE_LABEL, "success") != "success"]:
-        site.notes.ask(f"MIG is not in the state `success` on {listing(unsettled)}, so what they offer may not be what you meant.")
+    if unsettled := [
+        m.name for m in machines if m.labels.get(MIG_STATE_LABEL, "success") != "success"
+    ]:
+        site.notes.ask(
+            f"MIG is not in the state `success` on {listing(unsettled)}, so what they offer may not be what you meant."
+        )
     for group in groups:
-        fuller = (g for g in groups if g.spec["gpu"] == group.spec["gpu"] and g.spec["gpusPerNode"] == group.spec["gpusPerNode"] + 1)
-        if group.spec["gpusPerNode"] > 1 and group.spec["gpusPerNode"] % 2 and (other := next(fuller, None)):
-            site.notes.ask(f"Pool {group.name} has one GPU fewer than pool {other.name}. If a card has failed, merge the two.")
+        fuller = (
+            g
+            for g in groups
+            if g.spec["gpu"] == group.spec["gpu"]
+            and g.spec["gpusPerNode"] == group.spec["gpusPerNode"] + 1
+        )
+        if (
+            group.spec["gpusPerNode"] > 1
+            and group.spec["gpusPerNode"] % 2
+            and (other := next(fuller, None))
+        ):
+            site.notes.ask(
+                f"Pool {group.name} has one GPU fewer than pool {other.name}. If a card has failed, merge the two."
+            )
     idle = configs.plugin.keys() - {group.config_key for group in groups} - {UNLABELLED}
     idle |= configs.mig.keys() - {m.labels.get(MIG_LABEL) for m in machines} - {MIG_DISABLED}
     if idle:
-        site.notes.leave(f"Device-plugin and MIG configs that no node uses: {listing(sorted(idle))}.")
+        site.notes.leave(
+            f"Device-plugin and MIG configs that no node uses: {listing(sorted(idle))}."
+        )
     if shares(configs.plugin.get(configs.default, {}))[2]:
-        site.notes.leave(f"Config {configs.default} as the default: a GPU node that is in no pool will offer whole GPUs.")
+        site.notes.leave(
+            f"Config {configs.default} as the default: a GPU node that is in no pool will offer whole GPUs."
+        )

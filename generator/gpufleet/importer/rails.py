@@ -96,7 +96,9 @@ def _sriov_rails(site: Site, machines: list[Machine]) -> list[Rail]:
         is_infiniband = text(specs[0], "linkType").lower() == "ib" or (
             network is not None and network.obj["kind"] == "SriovIBNetwork"
         )
-        settings = {"link": "infiniband" if is_infiniband else "ethernet"} | said({"mtu": number(specs[0], "mtu")})
+        settings = {"link": "infiniband" if is_infiniband else "ethernet"} | said(
+            {"mtu": number(specs[0], "mtu")}
+        )
         rails.append(Rail(resource, settings, ports, network))
     return rails
 
@@ -107,7 +109,11 @@ def _unsupported(spec: Data) -> str | None:
     if text(selector, "vendor").lower() not in ("", "15b3"):
         return "is not on an NVIDIA card"
     is_rdma = flag(spec, "isRdma") or text(spec, "linkType").lower() == "ib"
-    if not is_rdma or text(spec, "deviceType") not in ("", "netdevice") or not number(spec, "numVfs"):
+    if (
+        not is_rdma
+        or text(spec, "deviceType") not in ("", "netdevice")
+        or not number(spec, "numVfs")
+    ):
         return "is not made of RDMA functions"
     if not names:
         return "does not name its ports"
@@ -150,7 +156,9 @@ def _shared_rails(site: Site, nic_policy: Dumped, machines: list[Machine]) -> li
             is_infiniband = names[0].startswith("ib")
             site.notes.guess(f"The link type of rdma/{resource}, from the name of {names[0]}.")
         limit = number(entry, "rdmaHcaMax")
-        settings = {"link": "infiniband" if is_infiniband else "ethernet", "mode": "shared"} | said({"maxPods": limit != 63 and limit})
+        settings = {"link": "infiniband" if is_infiniband else "ethernet", "mode": "shared"} | said(
+            {"maxPods": limit != 63 and limit}
+        )
         ports = Ports(claim(nic_policy, machines, {}, resource), "interfaces", names)
         rails.append(Rail(resource, settings, [ports], network))
     return rails

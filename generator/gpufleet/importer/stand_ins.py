@@ -35,7 +35,9 @@ class _Sketch:
     rule: LabelRule | None = None
 
 
-def stand_ins(site: Site, configs: GpuConfigs, rules: list[LabelRule], card: Card | None) -> list[Machine]:
+def stand_ins(
+    site: Site, configs: GpuConfigs, rules: list[LabelRule], card: Card | None
+) -> list[Machine]:
     site.notes.ask(
         "The input holds no GPU node, so each pool's card, size and taints are guesses. Import "
         f"again with {DUMP_COMMAND}, or correct them."
@@ -61,7 +63,9 @@ def stand_ins(site: Site, configs: GpuConfigs, rules: list[LabelRule], card: Car
 
 
 def _by_configs(configs: GpuConfigs) -> list[_Sketch]:
-    cutting = [name for name, entries in configs.mig.items() if any(e.get("mig-devices") for e in entries)]
+    cutting = [
+        name for name, entries in configs.mig.items() if any(e.get("mig-devices") for e in entries)
+    ]
     sketches = []
     for key in configs.plugin:
         labels = {PLUGIN_LABEL: key} | ({MIG_LABEL: key} if key in cutting else {})
@@ -88,7 +92,9 @@ def _machines(sketch: _Sketch, configs: GpuConfigs, given: Card | None) -> list[
         if rule:
             rule.mark(machine)
         else:
-            machine.found_by = {"selector": sketch.selector} if sketch.selector else {"nodeCount": 1}
+            machine.found_by = (
+                {"selector": sketch.selector} if sketch.selector else {"nodeCount": 1}
+            )
         machines.append(machine)
     return machines
 
@@ -102,7 +108,9 @@ def _advertising(layouts: list[dict[str, int]], config: Data, cluster_strategy: 
     if strategy == "mixed" and wanted == "single" and len(devices) == 1:
         strategy = "single"
     mode, settings, listed = shares(config)
-    replicas = {key: n for key in devices if (n := listed.get(WHOLE if strategy == "single" else key))}
+    replicas = {
+        key: n for key in devices if (n := listed.get(WHOLE if strategy == "single" else key))
+    }
     return NodeGpus(
         product=None,
         count=len(layouts),
@@ -119,7 +127,10 @@ def _advertising(layouts: list[dict[str, int]], config: Data, cluster_strategy: 
 def _card(sketch: _Sketch, entries: list[Data], given: Card | None) -> Card:
     """The card that fits the MIG profiles and PCI ids, and that the names hint at most."""
     profiles = {name for entry in entries for name in dig_map(entry, "mig-devices")}
-    ids = {*(sketch.rule.devices if sketch.rule else ()), *(i for e in entries for i in device_filter(e))}
+    ids = {
+        *(sketch.rule.devices if sketch.rule else ()),
+        *(i for e in entries for i in device_filter(e)),
+    }
     named = [card for value in sketch.labels.values() if (card := find_gpu(value))]
     words = set(re.split(r"[^a-z0-9]+", " ".join([sketch.name, *sketch.labels.values()]).lower()))
 

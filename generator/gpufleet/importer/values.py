@@ -56,7 +56,9 @@ def embedded(source: Any, place: Place, what: str) -> Data:
     try:
         documents = parse_documents(decode(source.encode(), "line"), "line")
     except (GpufleetError, InvalidInput) as error:
-        detail = f" ({error.message.replace(':', ' ', 1)})" if isinstance(error, GpufleetError) else ""
+        detail = (
+            f" ({error.message.replace(':', ' ', 1)})" if isinstance(error, GpufleetError) else ""
+        )
         message = f"{place.file}:{place.line}: {what} cannot be read{detail}"
         raise GpufleetError(message, "Mend it: the cluster cannot read it either.") from None
     return dig_map(documents[0].value) if documents else {}

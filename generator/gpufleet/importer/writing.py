@@ -12,17 +12,16 @@ from gpufleet.importer.site import Draft, Notes
 from gpufleet.yamltext import dump, quote
 
 _WIDTH = 100
-_ORDER = (
-    "apiVersion platform version stack distribution nodeOS pools gpuModels fabrics driver toolkit "
-    "nicDriver proxy pullSecrets airgap operators patches"
-).split()
+_ORDER = ["apiVersion", "platform", "version", "stack", "distribution", "nodeOS", "pools", "gpuModels", "fabrics", "driver", "toolkit", "nicDriver", "proxy", "pullSecrets", "airgap", "operators", "patches"]
 _FOR_ONE_LINE = re.compile(r"[^ -~\xa1-\ud7ff\ue000-\ufefe]|[\u2028\u2029]")
 # MIG profiles start with a digit, and are text to every reader all the same.
 _PROFILE = re.compile(r"[0-9]g\.[0-9]+gb[-+.a-z]*")
 
 
 def spec_text(draft: Draft, notes: Notes | None = None) -> str:
-    lines = ["# Imported from a running cluster. Check it with `gpufleet plan --live` before you sync."]
+    lines = [
+        "# Imported from a running cluster. Check it with `gpufleet plan --live` before you sync."
+    ]
     for title, entries in (notes.sections() if notes else {}).items():
         lines += ["#", f"# {title}:"]
         for entry in entries:
@@ -39,7 +38,9 @@ def spec_text(draft: Draft, notes: Notes | None = None) -> str:
     return "\n".join(lines) + "\n"
 
 
-def _block(value: Any, path: KeyPath, lead: str, indent: str, comments: dict[KeyPath, str]) -> Iterator[str]:
+def _block(
+    value: Any, path: KeyPath, lead: str, indent: str, comments: dict[KeyPath, str]
+) -> Iterator[str]:
     for step in value if isinstance(value, dict) else range(len(value)):
         item, here = value[step], (*path, step)
         head = f"{lead}{_word(step)}:" if isinstance(step, str) else f"{lead}-"
@@ -49,7 +50,9 @@ def _block(value: Any, path: KeyPath, lead: str, indent: str, comments: dict[Key
             first, *rest = dump([item])[2:-1].split("\n")
             yield f"{head} {first}"
             yield from (indent + line if line else "" for line in rest)
-        elif not (item and isinstance(item, dict | list)) or _fits_one_line(item, here, len(head), comments):
+        elif not (item and isinstance(item, dict | list)) or _fits_one_line(
+            item, here, len(head), comments
+        ):
             yield f"{head} {_flow(item)}{comment}"
         elif isinstance(step, str):
             yield head + comment
@@ -69,7 +72,13 @@ def _fits_one_line(item: Any, path: KeyPath, used: int, comments: dict[KeyPath, 
 
 def _word(text: str) -> str:
     quoted = quote(text)
-    return text if _PROFILE.fullmatch(text) else quoted if "," not in text or quoted != text else f'"{text}"'
+    return (
+        text
+        if _PROFILE.fullmatch(text)
+        else quoted
+        if "," not in text or quoted != text
+        else f'"{text}"'
+    )
 
 
 def _flow(value: Any) -> str:

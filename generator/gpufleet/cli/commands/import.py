@@ -17,14 +17,18 @@ from gpufleet.spec.formats import unknown_gpu
 
 
 @click.command("import")
-@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(allow_dash=True))
+@click.argument(
+    "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(allow_dash=True)
+)
 @click.option(
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write the spec to this new file, instead of printing it.",
 )
-@click.option("--gpu", metavar="CARD", help="The card, where the input names none that gpufleet knows.")
+@click.option(
+    "--gpu", metavar="CARD", help="The card, where the input names none that gpufleet knows."
+)
 def command(files: tuple[str, ...], output: Path | None, gpu: str | None) -> None:
     """Write a spec for a cluster that is already running.
 
