@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from gpufleet.dumps import Dump
 from gpufleet.dumps.mistakes import DUMP_COMMAND
-from gpufleet.findings import Finding, GpufleetError
+from gpufleet.findings import Finding, GpufleetError, listing
 from gpufleet.importer import checking
 from gpufleet.importer.drivers import describe_gpu_stack, describe_nic_driver, driver_claims
 from gpufleet.importer.fabrics import add_existing_fabrics, make_fabrics
@@ -40,7 +41,7 @@ class Imported:
 
 def import_cluster(dump: Dump, card: Card | None = None) -> Imported:
     """`card` stands in wherever the input names none, or one that the catalogue lacks."""
-    site, draft = Site(dump.objects), Draft({"apiVersion": "gpufleet/v1"})
+    site, draft = Site(dump), Draft({"apiVersion": "gpufleet/v1"})
     releases = find_releases(site, dump.others)
     policy = find_policy(site, releases.get("gpu"))
     configs = find_configs(site, policy)
@@ -82,6 +83,10 @@ def import_cluster(dump: Dump, card: Card | None = None) -> Imported:
         patches = Patcher(site, draft, outcome).patches(policy, configs, groups, claims)
         draft.spec |= said({"patches": checking.sound_patches(site, draft, patches)})
         checking.note_changed_resources(site, outcome, groups)
+    if variables := re.findall(r"\$\{[^}\n]{1,80}\}", spec_text(draft)):
+        site.notes.ask(
+            f"Fill in {listing(dict.fromkeys(variables))}: gpufleet substitutes nothing."
+        )
     site.notes.ask("Add `gitops` with this repository's URL, unless you apply the tree by hand.")
     site.note_unused()
     written = spec_text(draft, site.notes)
@@ -90,9 +95,8 @@ def import_cluster(dump: Dump, card: Card | None = None) -> Imported:
 
 
 def _nothing_found(dump: Dump) -> GpufleetError:
-    nodes = sum(dumped.obj["kind"] == "Node" for dumped in dump.objects)
-    if nodes:
-        message = f"none of the {nodes} nodes has an NVIDIA GPU, by its labels or resources"
+    if any(dumped.obj["kind"] == "Node" for dumped in dump.objects):
+        message = "none of the nodes has an NVIDIA GPU, by its labels or resources"
     elif dump.others and not dump.objects:
         place = dump.others[0].place
         message = (

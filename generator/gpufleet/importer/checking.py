@@ -48,7 +48,7 @@ def drop_invalid_keys(site: Site, draft: Draft) -> None:
             and (path[0] not in _ESSENTIAL or is_optional)
             and take(draft.spec, *path) is not None
         ):
-            site.notes.leave(f"`{dotted(tuple(path))}`, as {mistake.message}.")
+            site.notes.leave(f"The key {dotted(tuple(path))}. {mistake.message}.")
 
 
 def _errors(draft: Draft, patches: Data) -> list[Finding]:
@@ -82,7 +82,8 @@ def sound_patches(site: Site, draft: Draft, patches: Data) -> Data:
             trials -= 1
             if refusals := added(name, patch | {"merge": trial}) if trials > 0 else errors:
                 site.notes.leave(
-                    f"{'.'.join(path)} of the {patch['target']['kind']}: {refusals[0].message} [{refusals[0].rule}]."
+                    f"{'.'.join(path)} of the {patch['target']['kind']}: {refusals[0].message} "
+                    f"[{refusals[0].rule}]."
                 )
             else:
                 merge = trial
@@ -108,7 +109,8 @@ def note_changed_resources(site: Site, outcome: Outcome, groups: list[Group]) ->
                 if theirs.get(k) != ours.get(k)
             )
             site.notes.ask(
-                f"Not as pool {group.name} says: {listing(differing, 3)} (now {listing(changes, 3)}). Mend the nodes or the spec."
+                f"Not as pool {group.name} says: {listing(differing, 3)} (now "
+                f"{listing(changes, 3)}). Mend the nodes or the spec."
             )
 
 

@@ -128,7 +128,8 @@ def _per_pool(site: Site, draft: Draft, groups: list[Group], claims: list[Claim]
         base = _settings(site, draft, site.spec_of(default), "kmod-default", auto=True)
     elif not claims:
         site.notes.ask(
-            "The ClusterPolicy leaves drivers to NVIDIADriver objects. Import again with `kubectl get nvidiadrivers -o yaml`."
+            "The ClusterPolicy leaves drivers to NVIDIADriver objects. Import again with "
+            "`kubectl get nvidiadrivers -o yaml`."
         )
     for each in claims:
         members = [g for g in groups if g.is_in(each) and "driver" not in g.spec]

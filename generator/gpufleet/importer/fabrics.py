@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ipaddress
 import json
-import os
 import re
 from collections import defaultdict
 
@@ -28,7 +27,7 @@ _RDMA_RESOURCE = re.compile(
     r"rdma/|.*/.*(?:rdma|roce|mlnx|mlx|hostdev|infiniband|efa|\bib)", re.IGNORECASE
 )
 # Set aside for benchmarks by RFC 2544, so that no site has it.
-_PLACEHOLDERS = ipaddress.ip_network("198.18.0.0/15")
+_PLACEHOLDERS = ipaddress.IPv4Network("198.18.0.0/15")
 
 
 def make_fabrics(site: Site, draft: Draft, rails: list[Rail], groups: list[Group]) -> None:
@@ -73,7 +72,7 @@ def _make_subnets_distinct(site: Site, rails: list[Rail]) -> None:
         elif rail.network or not rail.is_shared:
             stand_in = next(spare, _PLACEHOLDERS)
             rail.subnet, rail.exclude = str(stand_in), []
-            rail.gateway = rail.gateway and str(stand_in[1])
+            rail.gateway = rail.gateway and str(stand_in.network_address + 1)
             replaced.append(rail.resource)
     if replaced:
         site.notes.guess(
@@ -86,7 +85,7 @@ def _add_fabric(site: Site, draft: Draft, rails: list[Rail], groups: list[Group]
     first, fabrics = rails[0], draft.spec.setdefault("fabrics", {})
     per_rail = _has_one_port(first, groups)
     resources = [rail.resource for rail in rails]
-    stem = os.path.commonprefix(resources).rstrip("0123456789_-") if per_rail else resources[0]
+    stem = _common_start(resources).rstrip("0123456789_-") if per_rail else resources[0]
     name = new_name(stem or ("ib" if first.settings["link"] == "infiniband" else "roce"), fabrics)
     usual = [f"{name}-{index}" for index in range(len(rails))] if per_rail else [name]
     networks = [
@@ -114,6 +113,13 @@ def _add_fabric(site: Site, draft: Draft, rails: list[Rail], groups: list[Group]
                 ("fabrics", name),
                 _pool_ports(site, draft, group, members, is_shared=first.is_shared),
             )
+
+
+def _common_start(names: list[str]) -> str:
+    start = names[0]
+    while not all(name.startswith(start) for name in names):
+        start = start[:-1]
+    return start
 
 
 def _pool_ports(

@@ -9,7 +9,7 @@ from gpufleet.dumps import Dumped
 from gpufleet.findings import listing
 from gpufleet.importer.policy_fields import ON_UNLESS_SET, POLICY_FIELDS, SANDBOX_SECTIONS
 from gpufleet.importer.releases import Release
-from gpufleet.importer.site import Site, labels_of
+from gpufleet.importer.site import Site, labels_of, where
 from gpufleet.importer.values import Data, flag, leaves, put, take, text
 from gpufleet.targets.kubernetes.merging import merge_patch, without_nulls
 from gpufleet.targets.kubernetes.objects import dig, dig_map, make
@@ -60,6 +60,10 @@ def find_policy(site: Site, release: Release | None) -> GpuPolicy:
     for extra in policies[1:]:
         site.leave(extra, "the operator serves only one ClusterPolicy.")
     dumped = policies[0] if policies else made
+    if policies and made and "helm.sh/chart" not in labels_of(policies[0]):
+        site.notes.leave(
+            f"The policy in the values at {where(made.place)}: the ClusterPolicy object wins."
+        )
     if dumped is None:
         return GpuPolicy()
     site.use(dumped)
@@ -69,7 +73,8 @@ def find_policy(site: Site, release: Release | None) -> GpuPolicy:
     if not flag(spec, "sandboxWorkloads", "enabled"):
         spec = {key: value for key, value in spec.items() if key not in SANDBOX_SECTIONS}
     charted = re.fullmatch(r"gpu-operator-(v?[0-9].*)", labels_of(dumped).get("helm.sh/chart", ""))
-    version = charted[1] if charted else release.version if release else ""
+    stated = text(release.values, "operator", "version") or release.version if release else ""
+    version = charted[1] if charted else stated
     return GpuPolicy(dumped, spec, dumped is made, version or text(spec, "validator", "version"))
 
 

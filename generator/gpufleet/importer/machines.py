@@ -110,7 +110,8 @@ def _cloud_card(node: Dumped) -> Card | None:
 
 def _card(site: Site, draft: Draft, node: Dumped, gpus: NodeGpus, fallback: Card | None) -> Card:
     product = gpus.product or ""
-    if card := find_gpu(product):
+    # Drivers before 465 leave the maker out of the name.
+    if card := find_gpu(product) or find_gpu(f"NVIDIA-{product}"):
         return card
     if fallback:
         site.notes.guess(f"{product} is not in the catalogue, and is taken for {fallback[0]}.")

@@ -33,7 +33,7 @@ def cut_of(machine: Machine, configs: GpuConfigs) -> Cut:
         return Cut(configured_layouts(entries, gpu, known or 1), doubt)
     if not gpus.instances:
         total = known or min(gpus.devices.get(WHOLE, 1), limits.GPUS_PER_NODE + 1)
-        doubt = f"It is labelled {MIG_LABEL}={label} but offers no MIG instance, so its GPUs are taken as whole."
+        doubt = f"Its MIG config is {label}, but it offers no instance. Its GPUs count as whole."
         wanted = any(configured_layouts(entries, gpu, total)) or label.endswith(("gb", "balanced"))
         return Cut([{}] * total, doubt if wanted else "")
     for total in [known] if known else range(1, limits.GPUS_PER_NODE + 1):

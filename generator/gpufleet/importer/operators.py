@@ -15,7 +15,7 @@ from gpufleet.importer.releases import Release
 from gpufleet.importer.site import Counterpart, Draft, Site, labels_of, name_of, namespace_of
 from gpufleet.importer.values import Data, commonest, flag, put, said, take, text
 from gpufleet.model.cluster import version_tuple
-from gpufleet.targets.kubernetes.objects import describe, dig_map, tolerate_all
+from gpufleet.targets.kubernetes.objects import describe, dig, dig_map, tolerate_all
 
 _TITLES = {
     "nfd": "Node Feature Discovery",
@@ -179,12 +179,15 @@ class Installs:
                 "the chart, so hand it over as docs/adoption.md says."
             )
         version = release.version if _EXACT_VERSION.fullmatch(release.version) else ""
-        if key == "gpu" and is_older(version, self._draft.spec["stack"]):
+        if key == "gpu" and is_older(self._policy.version or version, self._draft.spec["stack"]):
             version = ""
+            take(release.values, "operator", "version")
         elif release.version and not version:
             self._site.notes.guess(
                 f"Chart {chart.name} is {chart.version}, not `{release.version}`."
             )
+        if release.owner and dig(release.values, "operator", "upgradeCRD") is False:
+            take(release.values, "operator", "upgradeCRD")  # As ours is, under an engine.
         repo = release.repo.rstrip("/")
         settings = {
             "version": version.removeprefix("v") != chart.version.removeprefix("v") and version,

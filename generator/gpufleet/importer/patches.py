@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from gpufleet.findings import listing
 from gpufleet.importer.claims import Claim
 from gpufleet.importer.differences import difference, metadata_difference
 from gpufleet.importer.gpu_configs import GpuConfigs, shares
@@ -135,7 +134,8 @@ class Patcher:
         if kind == "SriovNetworkNodePolicy":
             if not keeps_selector:
                 site.notes.guess(
-                    f"{describe(counterpart.theirs.obj)} selects no node, so it gets the selector of the pool that offers its resource."
+                    f"{describe(counterpart.theirs.obj)} selects no node, so it gets the selector "
+                    "of the pool that offers its resource."
                 )
                 theirs["nodeSelector"] = own["nodeSelector"]
             # The webhook sets it for InfiniBand.
@@ -145,7 +145,8 @@ class Patcher:
         for path in NIC_POLICY_GONE if kind == "NicClusterPolicy" else ():
             if take(theirs, *path):
                 site.notes.leave(
-                    f"{'.'.join(path)} of the NicClusterPolicy: the stack's operator has no such field."
+                    f"{'.'.join(path)} of the NicClusterPolicy: the stack's operator has no such "
+                    "field."
                 )
         # An upgrade policy reaches no pod, so ours may say more than the site's.
         loose: Data = {}
@@ -225,11 +226,14 @@ class Patcher:
                 resource["replicas"] = replicas[resource["name"]] or resource["replicas"]
             if wanted != ours:
                 self._site.notes.ask(
-                    f"Pool {pool.name} shares its profiles unequally, which `sharing` cannot say. A patch keeps that, but `capacity` counts {listing(set(gpus.replicas.values()) & {group.spec['sharing']['replicas']})} for each."
+                    f"Pool {pool.name} shares its profiles unequally, which `sharing` cannot say. "
+                    "A patch keeps that, but `capacity` counts "
+                    f"{group.spec['sharing']['replicas']} shares of each."
                 )
             if listed and not gpus.replicas and any(key in listed for key in gpus.devices):
                 self._site.notes.leave(
-                    f"Sharing in config {group.config_key}: the nodes of pool {pool.name} do not advertise it."
+                    f"Sharing in {group.config_key}: pool {pool.name} does not advertise it."
+                    "advertise it."
                 )
             rest = {
                 key: value

@@ -31,6 +31,11 @@ _DRIVER_POD = ("tolerations", "labels")
 def policy_patches(site: Site, draft: Draft, policy: GpuPolicy, ours: Data) -> tuple[Data, Data]:
     """The site's own settings, and what only keeps the driver's pods as they are."""
     theirs: Data = copy(policy.spec)
+    if strategy := text(theirs, "mig", "strategy"):
+        site.notes.leave(
+            f"The cluster-wide MIG strategy, {strategy}: each pool has its own. A sync may leave "
+            "`spec.mig` on the live ClusterPolicy, where it beats them; remove it afterwards."
+        )
     for path in _DERIVED:
         take(theirs, *path)
     _drop_inert(theirs, ours)
@@ -82,7 +87,8 @@ def _drop_harmful_variables(site: Site, theirs: Data, *, uses_cdi: bool) -> None
         if found := [text(each, "name") for each in variables if text(each, "name") in harmful]:
             theirs[section]["env"] = [each for each in variables if text(each, "name") not in found]
             site.notes.leave(
-                f"{listing(found)} in {section}.env: pools set the MIG strategy, and CDI hands out the GPUs."
+                f"{listing(found)} in {section}.env: pools set the MIG strategy, and CDI hands "
+                "out the GPUs."
             )
 
 
@@ -108,5 +114,6 @@ def keep_upgrades_finishing(site: Site, driver: Data) -> None:
     for step in ("podDeletion", "drain"):
         if take(driver, "upgradePolicy", step, "deleteEmptyDir") is False:
             site.notes.leave(
-                "`deleteEmptyDir: false` in an upgrade policy: one pod with an emptyDir would stop every driver upgrade."
+                "`deleteEmptyDir: false` in an upgrade policy: one pod with an emptyDir would "
+                "stop every driver upgrade."
             )

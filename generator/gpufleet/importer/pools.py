@@ -132,11 +132,13 @@ def _found_by(site: Site, group: Group, *, is_alone: bool, others: list[Machine]
     if any(key in first.labels for key in _AUTOSCALED):
         if is_alone:
             site.notes.guess(
-                f"Pool {group.name} is in a cloud node group, so it is found by its card, not by names."
+                f"Pool {group.name} is in a cloud node group, so it is found by its card, not by "
+                "names."
             )
             return {"nodeCount": size}
         site.notes.ask(
-            f"Pool {group.name} is in a cloud node group. Give it a `nodePattern`, or new nodes will be in no pool."
+            f"Pool {group.name} is in a cloud node group. Give it a `nodePattern`, or new nodes "
+            "will be in no pool."
         )
     return {"nodes": range_list(machine.name for machine in group.machines)}
 
@@ -150,7 +152,8 @@ def _hardware(site: Site, draft: Draft, group: Group, cut: Cut) -> Data:
         draft.comments |= {(*path, key): "a guess" for key in ("gpu", "gpusPerNode", "nodeCount")}
     elif not first.gpus.product:
         site.notes.guess(
-            f"Pool {group.name} has no GPU labels, so each nvidia.com/gpu is taken for one {first.card[0]}, or for a share under its plugin config."
+            f"Pool {group.name} has no GPU labels, so each nvidia.com/gpu is taken for one "
+            f"{first.card[0]}, or for a share under its plugin config."
         )
     is_single = first.gpus.strategy == "single" and any(cut.layouts) and not first.gpus.invalid_mig
     system = "" if draft.is_openshift else node_os(first.labels, first.info)
@@ -218,7 +221,8 @@ def _note_oddities(site: Site, groups: list[Group], configs: GpuConfigs) -> None
         m.name for m in machines if m.labels.get(MIG_STATE_LABEL, "success") != "success"
     ]:
         site.notes.ask(
-            f"MIG is not in the state `success` on {listing(unsettled)}, so what they offer may not be what you meant."
+            f"MIG is not in the state `success` on {listing(unsettled)}, so what they offer may "
+            "not be what you meant."
         )
     for group in groups:
         fuller = (
@@ -233,7 +237,8 @@ def _note_oddities(site: Site, groups: list[Group], configs: GpuConfigs) -> None
             and (other := next(fuller, None))
         ):
             site.notes.ask(
-                f"Pool {group.name} has one GPU fewer than pool {other.name}. If a card has failed, merge the two."
+                f"Pool {group.name} has one GPU fewer than pool {other.name}. If a card has "
+                "failed, merge the two."
             )
     idle = configs.plugin.keys() - {group.config_key for group in groups} - {UNLABELLED}
     idle |= configs.mig.keys() - {m.labels.get(MIG_LABEL) for m in machines} - {MIG_DISABLED}
@@ -243,5 +248,6 @@ def _note_oddities(site: Site, groups: list[Group], configs: GpuConfigs) -> None
         )
     if shares(configs.plugin.get(configs.default, {}))[2]:
         site.notes.leave(
-            f"Config {configs.default} as the default: a GPU node that is in no pool will offer whole GPUs."
+            f"Config {configs.default} as the default: a GPU node that is in no pool will offer "
+            "whole GPUs."
         )

@@ -41,6 +41,11 @@ def find_releases(site: Site, others: list[Document]) -> dict[str, Release]:
         *(_flux(site, dumped) for dumped in site.of("HelmRelease")),
         *(release for dumped in site.of("Application") for release in _argo(site, dumped)),
         *map(_rancher, site.of("HelmChart")),
+        *(
+            _inflated(chart, place)
+            for value, place, _ in others
+            for chart in dig_maps(value, "helmCharts")
+        ),
     ]
     releases: dict[str, Release] = {}
     for release in found:
@@ -51,7 +56,7 @@ def find_releases(site: Site, others: list[Document]) -> dict[str, Release]:
     unread = []
     for value, place, _ in others:
         if (values := _gpu_values(value)) is None:
-            unread.append(place)
+            unread += [] if dig(value, "helmCharts") else [place]
         elif known := releases.get("gpu"):
             # As with several `-f` files. An object's own values beat the files that it names.
             layers = (values, known.values) if known.owner else (known.values, values)
@@ -74,11 +79,6 @@ def _gpu_values(value: Any) -> Data | None:
 
 
 def _note_unread(site: Site, places: list[Place]) -> None:
-    if any(re.search(r"(?i)kustomization\.ya?ml$", place.file) for place in places):
-        site.notes.ask(
-            "Kustomizations were not applied: each file was read as it stands. If they patch or "
-            "rename anything, import the output of `kustomize build` instead."
-        )
     if places:
         site.notes.leave(
             f"Neither objects nor GPU Operator values: {listing(map(where, places), 4)}."
@@ -191,6 +191,19 @@ def _rancher(dumped: Dumped) -> Release | None:
         version=text(spec, "version"),
         repo=text(spec, "repo"),
         owner=dumped,
+    )
+
+
+def _inflated(chart: Data, place: Place) -> Release:
+    """An entry of a kustomization's `helmCharts`."""
+    return Release(
+        text(chart, "name"),
+        place,
+        dig_map(chart, "valuesInline"),
+        name=text(chart, "releaseName"),
+        namespace=text(chart, "namespace"),
+        version=text(chart, "version"),
+        repo=text(chart, "repo"),
     )
 
 

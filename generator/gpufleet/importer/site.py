@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import os
 from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from gpufleet.dumps import Dumped
+from gpufleet.dumps import Dump, Dumped
 from gpufleet.findings import KeyPath, Place, count, listing
 from gpufleet.importer.credentials import without_credentials
-from gpufleet.importer.values import Data
-from gpufleet.targets.kubernetes.objects import describe, dig_map, identity
+from gpufleet.importer.values import Data, text, texts
+from gpufleet.targets.kubernetes.objects import describe, dig_map, dig_maps, identity
 
 # Kyverno has a ClusterPolicy too, and Knative a Subscription.
 _GROUPS = {
@@ -71,12 +72,35 @@ class Draft:
 
 
 class Site:
-    def __init__(self, objects: list[Dumped]) -> None:
+    def __init__(self, dump: Dump) -> None:
         self.notes = Notes()
         self._by_kind: dict[str, dict[tuple[str, ...], Dumped]] = defaultdict(dict)
         self._used: set[tuple[str, ...]] = set()
-        for dumped in objects:
-            self.add(dumped)
+        fragments = self._kustomize_patches(dump)
+        for dumped in dump.objects:
+            if not fragments or os.path.normpath(dumped.place.file) not in fragments:
+                self.add(dumped)
+
+    def _kustomize_patches(self, dump: Dump) -> set[str]:
+        """The files that hold parts of objects, which must not be taken for whole ones."""
+        files = set()
+        for value, place, _ in dump.others:
+            folder, name = os.path.split(place.file)
+            if name.lower() in ("kustomization.yaml", "kustomization.yml"):
+                self.notes.ask(
+                    "Kustomizations were not applied. If they patch or rename anything, import "
+                    "the output of `kustomize build` instead."
+                )
+                named = [text(patch, "path") for patch in dig_maps(value, "patches")]
+                named += texts(value, "patchesStrategicMerge")
+                files |= {
+                    os.path.normpath(os.path.join(folder, path))
+                    for path in named
+                    if path.endswith(("yaml", "yml", "json"))
+                }
+        if files:
+            self.notes.leave(f"Kustomize patches: {listing(sorted(files), 3)}.")
+        return files
 
     def add(self, dumped: Dumped) -> None:
         first = self._by_kind[dumped.obj["kind"]].setdefault(identity(dumped.obj), dumped)

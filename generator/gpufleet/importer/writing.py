@@ -12,7 +12,25 @@ from gpufleet.importer.site import Draft, Notes
 from gpufleet.yamltext import dump, quote
 
 _WIDTH = 100
-_ORDER = ["apiVersion", "platform", "version", "stack", "distribution", "nodeOS", "pools", "gpuModels", "fabrics", "driver", "toolkit", "nicDriver", "proxy", "pullSecrets", "airgap", "operators", "patches"]
+_ORDER = [
+    "apiVersion",
+    "platform",
+    "version",
+    "stack",
+    "distribution",
+    "nodeOS",
+    "pools",
+    "gpuModels",
+    "fabrics",
+    "driver",
+    "toolkit",
+    "nicDriver",
+    "proxy",
+    "pullSecrets",
+    "airgap",
+    "operators",
+    "patches",
+]
 _FOR_ONE_LINE = re.compile(r"[^ -~\xa1-\ud7ff\ue000-\ufefe]|[\u2028\u2029]")
 # MIG profiles start with a digit, and are text to every reader all the same.
 _PROFILE = re.compile(r"[0-9]g\.[0-9]+gb[-+.a-z]*")
