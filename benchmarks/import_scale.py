@@ -75,7 +75,9 @@ def main() -> None:
                 write_dump(path, size)
                 runs = [measure(path) for _ in range(ROUNDS)]
                 seconds, memory = map(statistics.median, zip(*runs, strict=True))
-                ratios = first and f"time {seconds / first[0]:.1f}x, memory {memory / first[1]:.1f}x"
+                ratios = (
+                    first and f"time {seconds / first[0]:.1f}x, memory {memory / first[1]:.1f}x"
+                )
                 first = first or (seconds, memory)
                 cells = [form.upper(), size, f"{path.stat().st_size / 1e6:.0f} MB"]
                 cells += [f"{seconds:.2f} s", f"{memory:.0f} MB", ratios or ""]

@@ -113,6 +113,11 @@ def test_wrong_input_is_named_with_the_right_command(text, message, command):
     assert command in error.fix
 
 
+def test_a_cluster_scoped_object_loses_the_namespace_that_kustomize_gave_it():
+    text = "{apiVersion: nvidia.com/v1, kind: ClusterPolicy, metadata: {name: a, namespace: b}}"
+    assert parse_objects(text.encode(), "f")[0].obj["metadata"] == {"name": "a"}
+
+
 def test_braces_in_an_alert_rule_are_no_template():
     text = 'apiVersion: v1\nkind: X\nmetadata: {name: a}\nspec: {text: "{{ $labels.node }}"}\n'
     assert len(parse_objects(text.encode(), "f")) == 1

@@ -187,7 +187,10 @@ def test_the_nic_policy_is_kept_field_for_field(repo):
             repository: ghcr.io/mellanox
             image: k8s-rdma-shared-dev-plugin
             version: v1.5.3
-            config: '{"configList": [{"resourceName": "hca", "rdmaHcaMax": 100, "selectors": {"ifNames": ["ib0", "ib1"]}}]}'
+            config: |
+              {"configList": [
+                {"resourceName": "hca", "rdmaHcaMax": 100, "selectors": {"ifNames": ["ib0", "ib1"]}}
+              ]}
     """)
     result = run_import(repo, host("a", {"rdma/hca": 100}, info=UBUNTU), theirs, cluster_policy())
     assert result.spec["fabrics"] == {

@@ -52,7 +52,8 @@ ODD += [
     "0.0.0.0/0",
     "[1]",
 ]
-READ_KINDS = "ClusterPolicy ConfigMap NVIDIADriver NicClusterPolicy IPPool IPoIBNetwork Subscription OperatorGroup"
+READ_KINDS = "ClusterPolicy ConfigMap NVIDIADriver NicClusterPolicy IPPool IPoIBNetwork"
+READ_KINDS += " Subscription OperatorGroup"
 
 
 @pytest.fixture(scope="module")

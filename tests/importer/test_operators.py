@@ -126,13 +126,17 @@ def test_settings_become_keys_or_patches_and_harmful_ones_are_listed(repo):
         mig: {strategy: single}
         daemonsets: {tolerations: [{key: gpu, operator: Exists}]}
         gds: {enabled: false, version: "1"}
-        devicePlugin: {env: [{name: DEVICE_LIST_STRATEGY, value: volume-mounts}, {name: PASS_DEVICE_SPECS, value: "true"}]}
+        devicePlugin:
+          env:
+          - {name: DEVICE_LIST_STRATEGY, value: volume-mounts}
+          - {name: PASS_DEVICE_SPECS, value: "true"}
         driver:
           kernelModuleType: open
           kernelModuleConfig: {name: params}
           nlsEnabled: true
           resources: {limits: {memory: 4Gi}}
-          upgradePolicy: {autoUpgrade: true, maxParallelUpgrades: 3, drain: {enable: true, deleteEmptyDir: false}}
+          upgradePolicy:
+            {autoUpgrade: true, maxParallelUpgrades: 3, drain: {enable: true, deleteEmptyDir: no}}
     """
     parameters = config_map("params", {"nvidia.conf": "NVreg_EnableGpuFirmware=0\n"})
     result = run_import(repo, gpu_node("n"), cluster_policy(policy, "ours"), parameters)
@@ -172,7 +176,8 @@ SUBSCRIPTION = objects("""
     apiVersion: operators.coreos.com/v1alpha1
     kind: Subscription
     metadata: {name: gpus, namespace: nvidia}
-    spec: {name: gpu-operator-certified, channel: v26.3, source: mirror, installPlanApproval: Manual}
+    spec:
+      {name: gpu-operator-certified, channel: v26.3, source: mirror, installPlanApproval: Manual}
 """)
 GROUP = objects("""
     apiVersion: operators.coreos.com/v1
@@ -201,7 +206,8 @@ def test_nvidia_drivers_keep_their_names_and_nodes(repo):
         apiVersion: nvidia.com/v1alpha1
         kind: NVIDIADriver
         metadata: {name: old-cards}
-        spec: {repository: nvcr.io/nvidia, image: driver, version: 580.95.05, nodeSelector: {age: old}}
+        spec:
+          {repository: nvcr.io/nvidia, image: driver, version: 580.95.05, nodeSelector: {age: old}}
     """)
     old = {"age": "old"}
     nodes = [gpu_node("a", labels=old), gpu_node("b", A100, labels=old)]
@@ -221,7 +227,7 @@ def test_credentials_never_reach_the_spec_or_the_terminal(repo):
           - {name: NGC_API_KEY, value: hunter2}
           - {name: OTHER_TOKEN, valueFrom: {secretKeyRef: {name: s, key: k}}}
         registry: {password: hunter2}
-        extraObjects: [{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: hunter2}}]
+        extraObjects: [{kind: Secret, metadata: {name: s}, stringData: {a: hunter2}}]
     """
     secret = {
         "apiVersion": "v1",

@@ -112,7 +112,7 @@ def test_the_sites_mig_config_says_which_gpu_is_cut_how(repo):
           ours:
           - {devices: [2], device-filter: "0x20B010DE", mig-enabled: true, mig-devices: {1g.5gb: 7}}
           - {devices: [1], mig-enabled: true, mig-devices: {3g.20gb: 2}}
-          - {devices: [0], device-filter: ["0x233010DE"], mig-enabled: true, mig-devices: {1g.10gb: 7}}
+          - {devices: [0], device-filter: [0x233010DE], mig-enabled: yes, mig-devices: {1g.10gb: 7}}
           spare: [{devices: all, mig-enabled: true, mig-devices: {7g.40gb: 1}}]
     """
     policy = cluster_policy("{mig: {strategy: mixed}, migManager: {config: {name: m}}}")

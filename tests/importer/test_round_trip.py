@@ -30,12 +30,12 @@ MORE = {
         """
         driver: {perPool: true, version: 580.126.20}
         fabrics:
-          roce: {link: ethernet, subnets: "10.1.[0-1].0/24", gateways: "10.1.[0-1].1", routes: 10.0.0.0/8,
-                 sourceRouting: true, vlan: 7, maxUnavailable: 2, exclude: 10.1.0.240/28}
+          roce: {link: ethernet, subnets: "10.1.[0-1].0/24", gateways: "10.1.[0-1].1", vlan: 7,
+                 routes: 10.0.0.0/8, sourceRouting: true, maxUnavailable: 2, exclude: 10.1.0.240/28}
         pools:
           p: {driver: {kernelModule: open}, fabrics: {roce: {interfaces: "ens[1-2]"}}}
-          q: {nodeCount: 2, gpu: a30, gpusPerNode: 2, mig: [{profiles: {2g.12gb: 2}}], migReboot: true,
-              fabrics: {roce: {pciAddresses: "0000:17:00.[0-1]", vfs: 2}}}
+          q: {nodeCount: 2, gpu: a30, gpusPerNode: 2, mig: [{profiles: {2g.12gb: 2}}],
+              migReboot: true, fabrics: {roce: {pciAddresses: "0000:17:00.[0-1]", vfs: 2}}}
         """,
     ),
 }

@@ -127,11 +127,6 @@ def _from_values(site: Site, release: Release) -> Dumped | None:
         if flag(per_node, "deployDefaultCR", default=True) and not site.of("NVIDIADriver"):
             site.add(Dumped(_default_driver(spec), release.place))
         put(spec, ("driver", "useNvidiaDriverCRD"), True)
-    if re.fullmatch(r"v?[0-9]+\.[0-9]+\.[0-9]+", release.version):
-        # _helpers.tpl, gpu-operator.operand-labels
-        chart = f"gpu-operator-v{release.version.removeprefix('v')}"
-        labels = {"helm.sh/chart": chart, "app.kubernetes.io/managed-by": "gpu-operator"}
-        put(spec, ("daemonsets", "labels"), labels | dig_map(spec, "daemonsets", "labels"))
     return Dumped(
         make("nvidia.com/v1", "ClusterPolicy", "cluster-policy", spec=spec), release.place
     )

@@ -12,7 +12,7 @@ from gpufleet.importer.policy_fields import NIC_POLICY_GONE
 from gpufleet.importer.policy_patches import keep_upgrades_finishing, policy_patches
 from gpufleet.importer.pools import Group
 from gpufleet.importer.site import Counterpart, Draft, Site, name_of
-from gpufleet.importer.values import Data, embedded, leaves, new_name, put, said, take, text
+from gpufleet.importer.values import Data, embedded, leaves, new_name, put, said, take
 from gpufleet.rules.engine import Outcome
 from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.gpu_configs import PLUGIN_MAP, plugin_config
@@ -180,8 +180,6 @@ class Patcher:
         patch = difference(theirs, own, exact=False)
         place = counterpart.theirs.place
         config = without_nulls(embedded(source, place, "NFD's worker config"))
-        if text(config, "core", "sleepInterval") == "60s":
-            take(config, "core", "sleepInterval")
         if config and config != embedded(dig(own, "workerConfig", "configData"), place, ""):
             put(patch, ("workerConfig", "configData"), dump(config))
         return patch

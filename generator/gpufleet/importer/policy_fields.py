@@ -72,7 +72,7 @@ ON_UNLESS_SET = (
 )
 NIC_POLICY_GONE = (("nvPeerDriver",), ("psp",), ("secondaryNetwork", "ipamPlugin"))
 
-# By the end of a field's path. Whatever is empty, false or 0 is a default too.
+# By the end of a field's path. Any other field is empty, false or 0.
 DEFAULTS: dict[tuple[str, ...], Any] = {
     ("imagePullPolicy",): "IfNotPresent",
     ("priorityClassName",): "system-node-critical",
@@ -97,10 +97,12 @@ DEFAULTS: dict[tuple[str, ...], Any] = {
     ("priority",): 99,
     ("deviceType",): "netdevice",
     ("eSwitchMode",): "legacy",
+    ("configurationMode",): "daemon",
     ("logLevel",): "info",
     ("mode",): "bridge",
 }
 
 
 def is_default(path: tuple[str, ...], value: Any) -> bool:
-    return not value or any(DEFAULTS.get(path[-n:]) == value for n in (1, 2))
+    usual = DEFAULTS.get(path[-2:], DEFAULTS.get(path[-1:]))
+    return bool(value == usual or (not value and (usual is None or not isinstance(value, int))))

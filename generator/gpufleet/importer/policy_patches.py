@@ -7,7 +7,7 @@ from gpufleet.importer.differences import difference
 from gpufleet.importer.gpu_policy import GpuPolicy
 from gpufleet.importer.operators import is_older
 from gpufleet.importer.site import Draft, Site
-from gpufleet.importer.values import Data, environment, flag, leaves, put, take, text
+from gpufleet.importer.values import Data, environment, flag, leaves, take, text
 from gpufleet.targets.kubernetes.objects import copy, dig, dig_map, dig_maps
 
 # The spec's pools give these.
@@ -23,9 +23,7 @@ _DERIVED = (
 # The first overrides each pool's strategy. The others leave pods without a GPU under CDI.
 _STRATEGY = "MIG_STRATEGY"
 _NOT_WITH_CDI = ("DEVICE_LIST_STRATEGY", "ACCEPT_NVIDIA_VISIBLE_DEVICES_AS_VOLUME_MOUNTS")
-# These reach the driver's pods, and changing those evicts every GPU pod
-# (NVIDIA/gpu-operator controllers/object_controls.go, applyCommonDaemonsetConfig).
-_DRIVER_POD = ("tolerations", "labels")
+_CHART_LABELS = ("helm.sh/chart", "app.kubernetes.io/managed-by")
 
 
 def policy_patches(site: Site, draft: Draft, policy: GpuPolicy, ours: Data) -> tuple[Data, Data]:
@@ -56,19 +54,18 @@ def policy_patches(site: Site, draft: Draft, policy: GpuPolicy, ours: Data) -> t
         for e in dig_maps(theirs, "toolkit", "env")
     ):
         take(theirs, "toolkit", "env")
-    pods = {key: take(theirs, "daemonsets", key) for key in _DRIVER_POD}
-    labels = dig_map(pods["labels"])
+    for label in _CHART_LABELS:
+        take(theirs, "daemonsets", "labels", label)
+    # Others would restart the driver's pods, which before 26.7 evicts every GPU pod
+    # (NVIDIA/gpu-operator controllers/object_controls.go, applyCommonDaemonsetConfig).
+    tolerations = take(theirs, "daemonsets", "tolerations") or None
+    runs_driver = policy.runs("driver") and not flag(theirs, "driver", "useNvidiaDriverCRD")
     steady: Data = {}
-    if policy.runs("driver") and not upgrades and not flag(theirs, "driver", "useNvidiaDriverCRD"):
-        own_pods = {key: dig(ours, "daemonsets", key) for key in _DRIVER_POD}
-        if found := difference({k: v for k, v in pods.items() if v}, own_pods, exact=True):
-            steady = {"daemonsets": found}
-    elif labels := {
-        k: v
-        for k, v in labels.items()
-        if k not in ("helm.sh/chart", "app.kubernetes.io/managed-by")
-    }:
-        put(theirs, ("daemonsets", "labels"), labels)
+    if tolerations != dig(ours, "daemonsets", "tolerations"):
+        if runs_driver and not upgrades:
+            steady = {"daemonsets": {"tolerations": tolerations}}
+        else:
+            site.notes.leave("The operands' tolerations: gpufleet's tolerate every taint.")
     return difference(theirs, ours, exact=False), steady
 
 
