@@ -75,7 +75,7 @@ def unnamed_nodes(pool: Pool) -> str | None:
     labels = ",".join(f"{key}={value}" for key, value in pool.selector.items())
     how = {
         "pattern": f"nodes that match {pool.spec.node_pattern}",
-        "card": f"nodes with a {pool.gpu_id}",
+        "card": f"nodes with the GPU {pool.gpu_id}",
         "selector": f"nodes labelled {labels}",
     }.get(pool.found_by)
     return f"pool {pool.name} ({how})" if how else None

@@ -139,6 +139,8 @@ def _judge(was: list[Claim], now: list[Claim], *, sets_firmware: bool) -> tuple[
     old, new = _port(was), _port(now)
     is_external = (new or old).get("externallyManaged")
     at_most: Impact = "reboot" if sets_firmware and not is_external else "drain"
+    if not now and _nodes(was) != SURELY:
+        return "nodes with labels that are not known may lose their VFs", "unknown"
     if not now:
         # The firmware's count goes to 0 at the next boot, whenever that is.
         return f"{old.get('numVfs', 0)} to 0 VFs", "restart" if is_external else "drain"
