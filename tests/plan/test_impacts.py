@@ -173,6 +173,21 @@ EDITS = {
         {"drain": EVERY_NODE},
     ),
     "pace of upgrades": ({}, "driver: {upgrade: {maxParallel: 2}}", {}),
+    "upgrades that were waiting": (
+        "{driver: {upgrade: {auto: false}}}",
+        "{driver: {upgrade: {auto: true}}}",
+        {"drain": EVERY_NODE},
+    ),
+    "another chart": (
+        {},
+        patch("Application", "c-gpu-operator", merge={"spec": {"source": {"chart": "other"}}}),
+        {"unknown": EVERY_NODE},
+    ),
+    "a smaller claim": (
+        {},
+        "workloads: {serve: {volumes: {data: {size: 512Mi}}}}",
+        {"unknown": []},
+    ),
     "proxy": ({}, "proxy: {http: 'http://proxy.example.com:3128'}", {"drain": EVERY_NODE}),
     "distribution": ({}, "distribution: rke2", {"restart": EVERY_NODE}),
     "migReboot alone": ({}, REBOOTS, {"restart": EVERY_NODE}),

@@ -47,14 +47,16 @@ class _Base:
         if tree is None or outcome is None:
             return None
         spec = outcome.cluster.spec
-        trees = [tree, base_tree(spec.platform, spec.stack)] if spec.stack else [tree]
+        same_bases = not spec.stack or self.overlays.holds(base_tree(spec.platform, spec.stack))
         member = hub.member(outcome.cluster, outcome.built)
-        if all(map(self.overlays.holds, trees)):
+        if same_bases and self.overlays.holds(tree):
             return ClusterPlan(), member
         after = replace(_snapshot(tree), cluster=outcome.cluster, built=outcome.built)
-        return self.plan(after, compiled.file), member
+        return self.plan(after, compiled.file, same_bases=same_bases), member
 
-    def plan(self, after: Snapshot, likely_file: str = "") -> ClusterPlan:
+    def plan(
+        self, after: Snapshot, likely_file: str = "", *, same_bases: bool = False
+    ) -> ClusterPlan:
         before, everything = self.overlays.snapshot(after.name)
         known = self.specs.compile(after.name, likely_file)
         if known and self.specs_only:
@@ -66,9 +68,9 @@ class _Base:
         if self.specs_only:
             return cluster_plan(before, after, lambda: compiled_state(before))
         files = {f"{after.name}/{path}": data for path, data in everything.items()}
-        plan = cluster_plan(
-            before, after, lambda: committed_state(before, files | self.overlays.bases())
-        )
+        files |= self.overlays.bases()
+        alike = after if same_bases else None
+        plan = cluster_plan(before, after, lambda: committed_state(before, files, alike))
         needs_note = before.exists and not known and not plan.is_empty
         return replace(plan, notes=(*plan.notes, _NO_SPEC)) if needs_note else plan
 

@@ -126,7 +126,7 @@ def _without_effect(c: Comparison) -> Iterator[Change]:
     """So that a plan never says "no changes" of a diff that has some."""
     old, new = c.before.objects, c.after.objects
     if objects := [new.get(k) or old[k] for k in {**old, **new} if old.get(k) != new.get(k)]:
-        summary = f"changes that reach no node or pod: {in_words(described(objects))}"
+        summary = f"changes that reach no pool or pod: {in_words(described(objects))}"
         yield change(summary, "none", objects=objects)
 
 

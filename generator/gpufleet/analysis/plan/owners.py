@@ -111,15 +111,25 @@ def takeovers(c: Comparison, dumped: list[Object]) -> Iterator[str]:
             "Release it there before the first sync."
         )
     yield from _second_nfd(c, dumped)
+    yield from _kept_strategy(c)
+
+
+def _kept_strategy(c: Comparison) -> Iterator[str]:
+    """Server-side apply leaves a field that we do not set to whoever set it."""
     strategy = dig(c.before.gpu_spec, "mig", "strategy")
-    if strategy and not dig(c.after.gpu_spec, "mig", "strategy"):
-        pools = [g.pool for g in c.groups if g.pool and (g.pool.has_mig or g.pool.uses_mps)]
-        if hit := [p.name for p in pools if (p.mig_strategy == "mixed") != (strategy == "mixed")]:
-            yield (
-                f"The live ClusterPolicy has mig.strategy: {strategy}. A sync may leave that field "
-                f"to its owner, and it then overrides the strategy of pool {in_words(hit)}. "
-                "Remove it by hand."
-            )
+    if not strategy or dig(c.after.gpu_spec, "mig", "strategy"):
+        return
+    hit = [
+        pool.name
+        for pool in (group.pool for group in c.groups if group.pool)
+        if (pool.has_mig and pool.mig_strategy != strategy)
+        or (pool.uses_mps and strategy == "mixed")
+    ]
+    whose = f"pool {in_words(hit)}" if hit else "any pool that gets another one later"
+    yield (
+        f"The live ClusterPolicy has mig.strategy: {strategy}, which a sync leaves to its present "
+        f"owner. It overrides the strategy of {whose}: remove spec.mig by hand after the sync."
+    )
 
 
 def _owner(obj: Object, our_units: set[str]) -> str | None:

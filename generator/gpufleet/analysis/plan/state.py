@@ -101,11 +101,29 @@ def compiled_state(snapshot: Snapshot) -> State:
     return _state(snapshot, {component.name: component.objects for component in components})
 
 
-def committed_state(snapshot: Snapshot, overlays: Mapping[str, bytes]) -> State:
-    """`overlays` has files by their path below overlays/. Raises `Unbuildable`."""
+def committed_state(
+    snapshot: Snapshot, overlays: Mapping[str, bytes], alike: Snapshot | None = None
+) -> State:
+    """`overlays` has files by their path below overlays/. Raises `Unbuildable`.
+
+    `alike` is a compiled cluster on the same bases. A component with its files is not read again.
+    """
+    known = {}
+    if alike and alike.built:
+        edited = {
+            f.partition("/")[0] for f, data in alike.files.items() if snapshot.files.get(f) != data
+        }
+        known = {
+            component.name: component.objects
+            for component in alike.built.components
+            if component.name not in edited and f"{component.name}/{KUSTOMIZATION}" in alike.files
+        }
     folders = [file.partition("/") for file in snapshot.files]
-    names = [folder for folder, _, rest in folders if rest == KUSTOMIZATION]
-    built = {name: kustomization.build(overlays, f"{snapshot.name}/{name}") for name in names}
+    built = {
+        name: known.get(name) or kustomization.build(overlays, f"{snapshot.name}/{name}")
+        for name, _, rest in folders
+        if rest == KUSTOMIZATION
+    }
     return _state(snapshot, built)
 
 

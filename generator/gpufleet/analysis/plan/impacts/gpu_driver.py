@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -152,18 +152,30 @@ def _group_changes(
         else:
             yield change(summary, "drain", [group], reload_in_words(new), owners)
     if found := list(edits(old.upgrade, new.upgrade)):
-        starts = new.upgrade["autoUpgrade"] and not old.upgrade["autoUpgrade"]
-        reason = "An upgrade that was waiting, if any, starts now." if starts else ""
-        yield change(f"{subject} upgrades: {in_words(found)}", "none", (), reason, owners)
+        yield upgrade_change(f"{subject} upgrades", found, group, owners)
+
+
+def upgrade_change(
+    subject: str, found: list[Edit], group: Group, objects: Iterable[Object | None]
+) -> Change:
+    """For edits of an upgrade policy."""
+    summary = f"{subject}: {in_words(found)}"
+    if any(edit.path[-1] == "autoUpgrade" and edit.new for edit in found):
+        reason = "If a change of the driver was waiting, the operator now empties nodes for it."
+        return change(summary, "drain", [group], reason, objects)
+    return change(summary, "none", objects=objects)
 
 
 def _in_words(found: list[Edit]) -> str:
     if any(edit.under("parameters") for edit in found):
         found = [edit for edit in found if not edit.under("kernelModuleConfig")]
-    return versions_first(found, "the operator's default")
+    return versions_first(found, "default")
 
 
 def versions_first(found: list[Edit], unset: str) -> str:
     """`595.91.07 to 580.126.20`, then the other edits."""
     versions = [f"{e.old or unset} to {e.new or unset}" for e in found if e.path == ("version",)]
+    if any(edit.under("version") and None in edit[1:] for edit in found):
+        # A version needs its image named beside it.
+        found = [edit for edit in found if not (edit.under("image") and None in edit[1:])]
     return in_words([*versions, *(edit for edit in found if edit.path != ("version",))])

@@ -8,7 +8,11 @@ from typing import Any
 from gpufleet.analysis.plan.comparison import Comparison, change
 from gpufleet.analysis.plan.fields import Edit, edits, embedded, in_words
 from gpufleet.analysis.plan.impacts.defaults import settings
-from gpufleet.analysis.plan.impacts.gpu_driver import upgrade_in_words, versions_first
+from gpufleet.analysis.plan.impacts.gpu_driver import (
+    upgrade_change,
+    upgrade_in_words,
+    versions_first,
+)
 from gpufleet.analysis.plan.labels import of_pods
 from gpufleet.analysis.plan.model import Change, Impact
 from gpufleet.analysis.plan.nodes import Group, View
@@ -77,8 +81,8 @@ def _driver_changes(
     if words:
         summary = f"NIC driver {'; '.join(words)}"
         yield change(summary, "drain", [group], reload_in_words(new), objects)
-    if upgrade := [edit for edit in found if edit.under("upgradePolicy")]:
-        yield change(f"NIC driver {in_words(upgrade)}", "none", objects=objects)
+    if upgrade := list(edits(dig_map(was, "upgradePolicy"), dig_map(now, "upgradePolicy"))):
+        yield upgrade_change("NIC driver upgrades", upgrade, group, objects)
 
 
 def _plugin_changes(

@@ -20,8 +20,8 @@ _IMPACTS: dict[str, Impact | None] = {
         (
             *("toolkit", "devicePlugin", "gfd", "migManager", "dcgm", "dcgmExporter", "validator"),
             *("nodeStatusExporter", "daemonsets", "hostPaths", "mig", "operator.runtimeClass"),
-            # The device plugin gets these two as variables.
-            *("gds.enabled", "gdrcopy.enabled"),
+            # The device plugin gets these as variables.
+            *("gds.enabled", "gdrcopy.enabled", "devicePlugin.config.default"),
         ),
         "restart",
     ),

@@ -15,7 +15,7 @@ from gpufleet.analysis.plan.nodes import Group
 from gpufleet.analysis.plan.pruning import UNIT_KINDS
 from gpufleet.analysis.plan.releases import Release
 from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import dig, dig_map
+from gpufleet.targets.kubernetes.objects import describe, dig, dig_map, identity
 
 TITLES = {
     "gpu": "GPU Operator",
@@ -62,6 +62,14 @@ _GATES = {"network.nvidia.com/operator.mofed.wait", "feature.node.kubernetes.io/
 def changes(c: Comparison) -> Iterator[Change]:
     old, new = c.releases
     for key in {**old, **new}:
+        if key not in old or key not in new:
+            objects = (old.get(key) or new[key]).objects[:1]
+            if any(
+                identity(o) in c.before.objects.keys() & c.after.objects.keys() for o in objects
+            ):
+                summary = f"{describe(objects[0])} installs something else"
+                yield change(summary, "unknown", c.groups, objects=objects)
+                continue
         if key not in old:
             version = new[key].settings.get("version") or new[key].settings.get("channel")
             summary = " ".join(filter(None, (TITLES[key], str(version or ""), "is installed")))

@@ -9,6 +9,7 @@ from gpufleet.analysis.plan.comparison import Comparison, change
 from gpufleet.analysis.plan.fields import Edit, edits, embedded, in_words
 from gpufleet.analysis.plan.model import Change, Impact
 from gpufleet.analysis.plan.state import Identity, kind_of
+from gpufleet.spec.quantities import amount
 from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.objects import describe, dig_map
 
@@ -72,9 +73,14 @@ def _edited(kind: str, found: list[Edit], new: Object) -> Change:
     if kind == "Secret":
         found = [Edit(edit.path[:1], [], []) for edit in found]
     summary = f"{describe(new)}: {in_words(found)}"
-    if any(edit.under(*_FIXED.get(kind, ())) for edit in found):
+    if any(edit.under(*_FIXED.get(kind, ())) or _shrinks(edit) for edit in found):
         return change(summary, "unknown", (), _REFUSED, [new])
     return change(summary, "none" if kind in _QUIET else "unknown", objects=[new])
+
+
+def _shrinks(edit: Edit) -> bool:
+    is_size = edit.under("spec.resources.requests.storage")
+    return is_size and (amount(str(edit.new)) or 0) < (amount(str(edit.old)) or 0)
 
 
 def _content(obj: Object) -> Object:
