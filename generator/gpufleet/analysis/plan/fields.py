@@ -35,7 +35,7 @@ class Edit(NamedTuple):
         name = ".".join(self.path)
         old, new = _shown(self.old), _shown(self.new)
         if self.new is None:
-            return f"{name} unset"
+            return f"{name} no longer {old}" if old else f"{name} unset"
         if self.old is None:
             return f"{name} set to {new}" if new else f"{name} set"
         return f"{name} {old} to {new}" if old and new else f"{name} changes"
