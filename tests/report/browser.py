@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from playwright.sync_api import sync_playwright
 
 from tests.support.programs import program
-from tests.support.repo import ROOT
+from tests.support.repo import KUBE_EXAMPLES
 
-EXAMPLES = sorted(path.stem for path in (ROOT / "clusters").glob("[!_]*.yaml"))
+EXAMPLES = sorted([*KUBE_EXAMPLES, "lab-workstation", "slurm-mps"])
 
 
 @contextmanager
