@@ -1,11 +1,11 @@
-"""`report` on a growing fleet: the command beside `check`, and the page in Chromium."""
+"""`report` on a growing fleet, in CPU time: beside `check`, and as a page in Chromium."""
 
+import resource
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
@@ -13,14 +13,13 @@ from playwright.sync_api import sync_playwright
 EXAMPLES = Path(__file__).resolve().parents[1] / "clusters"
 SIZES = (100, 1000)
 ROUNDS = 5
-# From the keystroke to the next frame, in milliseconds.
-SEARCH = """async (query) => {
-  const start = performance.now(), field = document.getElementById("search");
+QUERIES = ("h100-7", "dgx-03", "slurm", "s", "")
+TYPE = """(query) => {
+  const field = document.getElementById("search");
   field.value = query;
   field.dispatchEvent(new Event("input"));
-  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
-  return performance.now() - start;
 }"""
+NEXT_FRAME = "new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 
 
 def make_fleet(folder: Path, size: int) -> None:
@@ -32,26 +31,38 @@ def make_fleet(folder: Path, size: int) -> None:
         shutil.copy(specs[number % len(specs)], folder / "clusters" / f"site{number:04}.yaml")
 
 
-def seconds(folder: Path, *arguments: str) -> float:
-    start = time.perf_counter()
+def cpu_seconds(folder: Path, *arguments: str) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
     command = [sys.executable, "-m", "gpufleet", "-C", str(folder), *arguments]
     subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - start
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def in_browser(browser, path: Path) -> tuple[float, float]:
-    """Milliseconds to open the page, and for the slowest of some searches."""
+    """Milliseconds of the page's main thread: to open it, and for the slowest search."""
     page = browser.new_page()
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable")
     page.goto(path.as_uri())
-    page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
-    opened = page.evaluate("performance.now()")
-    slowest = max(page.evaluate(SEARCH, query) for query in ("h100-7", "dgx-03", "slurm", "s", ""))
+
+    def spent() -> float:
+        """Since the page began to load."""
+        page.evaluate(NEXT_FRAME)
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return 1000 * next(m["value"] for m in metrics if m["name"] == "ThreadTime")
+
+    opening, searches = spent(), []
+    for query in QUERIES:
+        start = spent()
+        page.evaluate(TYPE, query)
+        searches.append(spent() - start)
     page.close()
-    return opened, slowest
+    return opening, max(searches)
 
 
 def main() -> None:
-    print("| Clusters | `report` / `check` | File | Opens in | Slowest search |")
+    print("| Clusters | `report` / `check` | File | Loading | Slowest search |")
     print("|---|---|---|---|---|")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
@@ -60,13 +71,13 @@ def main() -> None:
                 folder, path = Path(name), Path(name, "fleet.html")
                 make_fleet(folder, size)
                 ratio = statistics.median(
-                    seconds(folder, "report", "-o", str(path)) / seconds(folder, "check")
-                    for _ in range(3)
+                    cpu_seconds(folder, "report", "-o", str(path)) / cpu_seconds(folder, "check")
+                    for _ in range(ROUNDS)
                 )
                 rounds = [in_browser(browser, path) for _ in range(ROUNDS)]
-                opened, search = map(statistics.median, zip(*rounds, strict=True))
+                loading, search = map(statistics.median, zip(*rounds, strict=True))
                 megabytes = path.stat().st_size / 1e6
-            cells = f"{ratio:.1f} | {megabytes:.1f} MB | {opened:.0f} ms | {search:.0f} ms"
+            cells = f"{ratio:.1f} | {megabytes:.1f} MB | {loading:.0f} ms | {search:.0f} ms"
             print(f"| {size:,} | {cells} |", flush=True)
         browser.close()
 
