@@ -203,6 +203,7 @@ EDITS = {
     ),
     "MIG strategy": ({}, "pools: {cut: {migStrategy: single}}", {"restart": [*CUT, "mps-1"]}),
     "a config's key": ({}, "pools: {cut: {configName: seven}}", {"restart": EVERY_NODE}),
+    "other hardware": ({}, "pools: {mps: {gpusPerNode: 4}}", {}),
     "a label": ({}, "pools: {dgx: {labels: {example.com/rack: a}}}", {}),
     "a label that orders the operator": (
         {},

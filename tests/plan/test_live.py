@@ -149,6 +149,13 @@ def test_another_selector_for_the_same_nodes_is_no_reboot(history):
     assert live(history, objects).reach() == {}
 
 
+def test_a_label_that_a_live_rule_puts_back_is_not_the_syncs_doing(history):
+    objects = dump_of(history, *SITE)
+    change(objects.one("Node", "dgx-1"), metadata={"labels": {"gpufleet.io/pool": None}})
+    assert live(history, objects).reach() == {}
+    assert live(history, without(objects, "NodeFeatureRule")).nodes("reboot") == ["dgx-1"]
+
+
 def test_configs_under_other_names_and_keys_are_no_drain(history):
     objects = dump_of(history, *SITE, "pools: {cut: {configName: seven}}")
     plan = live(history.cluster(*SITE), objects)

@@ -114,9 +114,12 @@ def _kubernetes_plan(before: Snapshot, after: Snapshot, old: State) -> ClusterPl
         changes = [change("the cluster is new", "none", c.groups), *_disturbing(changes)]
     elif not after.exists:
         changes.insert(0, change(_REMOVED, "delete", c.groups, _UNTENDED))
+    rows = capacity.capacity_changes(*totals)
+    if rows and not changes:
+        changes.append(change("the spec describes other capacity, and no object changes", "none"))
     return ClusterPlan(
         worst_first(changes),
-        capacity.capacity_changes(*totals),
+        rows,
         capacity.stops_fitting(before, after, totals),
         (*described(old.objects[key] for key in left), *c.stays_behind),
     )
@@ -125,7 +128,8 @@ def _kubernetes_plan(before: Snapshot, after: Snapshot, old: State) -> ClusterPl
 def _without_effect(c: Comparison) -> Iterator[Change]:
     """So that a plan never says "no changes" of a diff that has some."""
     old, new = c.before.objects, c.after.objects
-    if objects := [new.get(k) or old[k] for k in {**old, **new} if old.get(k) != new.get(k)]:
+    differing = [key for key in {**old, **new} if key in c.left or old.get(key) != new.get(key)]
+    if objects := [new.get(key) or old[key] for key in differing]:
         summary = f"changes that reach no pool or pod: {in_words(described(objects))}"
         yield change(summary, "none", objects=objects)
 

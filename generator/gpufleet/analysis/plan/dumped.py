@@ -14,7 +14,7 @@ from gpufleet.targets.kubernetes.objects import dig_map, identity
 # Their defaults are known, so a field that only the cluster has counts as one that goes.
 _COMPARED_WHOLE = frozenset(
     (
-        *("ClusterPolicy", "NVIDIADriver", "NicClusterPolicy", "NodeFeatureRule", "IPPool"),
+        *("NVIDIADriver", "NicClusterPolicy", "NodeFeatureRule", "IPPool"),
         *("SriovNetworkNodePolicy", "SriovNetworkPoolConfig", "SriovOperatorConfig"),
         *("SriovNetwork", "SriovIBNetwork", "IPoIBNetwork", "MacvlanNetwork"),
     )
@@ -32,9 +32,10 @@ def dumped_state(objects: Iterable[Object], ours: State) -> State:
         key = identity(obj)
         if kind_of(key) == "ClusterPolicy" and dig_map(obj, "spec", "daemonsets", "labels"):
             obj = merge_patch(obj, {"spec": {"daemonsets": {"labels": _CHART_LABELS}}})
-        if key in ours.objects and kind_of(key) not in _COMPARED_WHOLE:
-            data = {"data": obj["data"]} if "data" in obj else {}
-            obj = _as_far_as(obj, ours.objects[key]) | data
+        # A policy's status and annotations tell whether it counts, and whose it is.
+        if key in ours.objects and kind_of(key) != "ClusterPolicy":
+            whole = ("spec",) if kind_of(key) in _COMPARED_WHOLE else ("data",)
+            obj = _as_far_as(obj, ours.objects[key]) | {k: obj[k] for k in whole if k in obj}
         # OpenShift keeps a copy of each rule in upstream's group.
         is_copy = obj["kind"] == "NodeFeatureRule" and key not in ours.objects and key[3] in rules
         if obj["kind"] != "Node" and not is_copy:

@@ -67,7 +67,7 @@ def _plan(after: Snapshot, objects: list[Object]) -> ClusterPlan:
     # A first sync prunes nothing.
     on_cluster = ours.plus(dump.objects.values())
     left = frozenset(dump.objects.keys() - ours.objects.keys())
-    groups = node_groups(before, on_cluster, nodes)
+    groups = node_groups(dump, on_cluster, nodes)
     c = Comparison(before, on_cluster, groups, left, after.about.get("stack"), is_live=True)
     changes = [*classify(c), *_unseen_changes(c, unseen)]
     if "gpu" not in installed:

@@ -136,8 +136,9 @@ class _Grouper:
         pool = self.new.pool_of(probe, labels)
         if pool and not card:
             probe = probe._replace(devices=frozenset(pool.gpu.pci_device_ids))
-        before = {key: value for key, value in labels.items() if key in self.wanted}
         ruled = rules.labels_from(self.old.rules, probe)
+        # NFD puts back a label that a live rule gives, with or without a sync.
+        before = ruled | {key: value for key, value in labels.items() if key in self.wanted}
         kept = {key: value for key, value in before.items() if ruled.get(key) != value}
         after = self.new.provisioned(pool) | kept | rules.labels_from(self.new.rules, probe)
         group = Group(View(before, None, pool), View(after, None, pool))

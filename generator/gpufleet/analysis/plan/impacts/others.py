@@ -11,6 +11,7 @@ from gpufleet.analysis.plan.model import Change, Impact
 from gpufleet.analysis.plan.state import Identity, kind_of
 from gpufleet.spec.quantities import amount
 from gpufleet.targets.built import Object
+from gpufleet.targets.kubernetes import argocd, flux
 from gpufleet.targets.kubernetes.objects import describe, dig_map
 
 # No pod stops when one of these is made or edited.
@@ -32,6 +33,7 @@ _FIXED = {
         f"spec.{key}" for key in ("accessModes", "storageClassName", "volumeMode", "volumeName")
     ),
 }
+_RETENTION = (argocd.OPTIONS, "argocd.argoproj.io/compare-options", flux.PRUNE)
 _REFUSED = "The API server or the operator may refuse this edit, until someone deletes the object."
 
 
@@ -46,7 +48,7 @@ def changes(c: Comparison) -> Iterator[Change]:
         kind = kind_of(key)
         if old and new:
             found = list(edits(_content(old), _content(new)))
-            if found and kind in _QUIET | _DATA and all(edit.under("metadata") for edit in found):
+            if found and all(_is_only_a_mark(kind, edit) for edit in found):
                 relabelled.append(new)
             elif found:
                 yield _edited(kind, found, new)
@@ -60,6 +62,11 @@ def changes(c: Comparison) -> Iterator[Change]:
     for what, objects in (("new", added), ("other labels or annotations", relabelled)):
         if objects:
             yield change(f"{what}: {in_words(map(describe, objects))}", "none", objects=objects)
+
+
+def _is_only_a_mark(kind: str, edit: Edit) -> bool:
+    """On a kind that is not known a label can select nodes, as a MachineConfig's does."""
+    return edit.under("metadata") and (kind in _QUIET | _DATA or edit.path[-1] in _RETENTION)
 
 
 def _moved(c: Comparison, key: Identity, obj: Object) -> Iterator[Change]:
