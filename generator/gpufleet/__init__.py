@@ -11,6 +11,7 @@ from pathlib import Path
 
 from gpufleet.findings import Finding, GpufleetError
 
+__version__ = "0.1.0"
 __all__ = ["Finding", "GpufleetError", "check", "render"]
 
 

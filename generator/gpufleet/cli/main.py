@@ -10,9 +10,10 @@ from pathlib import Path
 
 import click
 
+from gpufleet import __version__
 from gpufleet.cli import commands
 from gpufleet.cli.console import say
-from gpufleet.findings import GpufleetError
+from gpufleet.findings import GpufleetError, nearest
 
 
 class _LazyGroup(click.Group):
@@ -23,6 +24,9 @@ class _LazyGroup(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):
+            close = nearest(cmd_name, self.list_commands(ctx))
+            if close and not ctx.resilient_parsing:
+                ctx.fail(f'No such command "{cmd_name}". Did you mean "{close}"?')
             return None
         command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
         return command
@@ -54,7 +58,7 @@ class _LazyGroup(click.Group):
     default=".",
     help="The config repository: the folder that holds clusters/. Default: this folder.",
 )
-@click.version_option(package_name="gpufleet", prog_name="gpufleet")
+@click.version_option(__version__, prog_name="gpufleet")
 @click.pass_context
 def cli(ctx: click.Context, root: Path) -> None:
     """Turn short specs of GPU clusters into manifests that Argo CD or Flux can sync.

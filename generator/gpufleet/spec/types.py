@@ -157,7 +157,14 @@ class Pool(Section, frozen=True, kw_only=True):
     cpus: Annotated[
         f.Cpus | None, doc("CPUs of each node that workloads can use.", SCHEDULED, required=SLURM)
     ] = None
-    memory: Annotated[f.Bytes | None, doc("Memory of each node.", SCHEDULED, required=SLURM)] = None
+    memory: Annotated[
+        f.Bytes | None,
+        doc(
+            "Memory of each node. On Slurm, at most what `slurmd -C` prints.",
+            SCHEDULED,
+            required=SLURM,
+        ),
+    ] = None
     mig: Annotated[
         list[MigGroup],
         Meta(max_length=limits.GPUS_PER_NODE),
