@@ -10,6 +10,7 @@ MODULES = {
     "check": "check_scale",
     "plan": "plan_speed",
     "import": "import_scale",
+    "report": "report_scale",
 }
 
 if unknown := set(sys.argv[1:]) - set(MODULES):
