@@ -366,3 +366,8 @@ def test_pull_secrets_reach_every_operand(repo):
     assert len(operands) == 12 and all(part["imagePullSecrets"] == ["mirror"] for part in operands)
     assert values(repo, "nfd-operator")["imagePullSecrets"] == [{"name": "mirror"}]
     assert values(repo, "gpu-operator")["operator"]["imagePullSecrets"] == ["mirror"]
+
+
+def test_a_driver_setting_that_the_stack_lacks_is_a_finding_not_a_crash(repo):
+    repo.cluster(OPENSHIFT, "stack: '26.3'\ndriver: {perPool: true, gdrcopy: true}")
+    assert repo.rules() == ["per-pool-driver-unavailable"]
