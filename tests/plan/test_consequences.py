@@ -7,6 +7,11 @@ import pytest
 from tests.plan.sites import DGX, EVERY_NODE, SITE, SITES, patch, spec_patch
 from tests.support.repo import KUBE_EXAMPLES
 
+ONE_RAIL = """
+fabrics: {ib: {subnets: 192.168.0.0/24}}
+pools: {dgx: {fabrics: {ib: {interfaces: ib0}}}}
+"""
+
 
 def test_capacity_and_workloads_that_stop_fitting(edited):
     plan = edited(SITE, "pools: {sliced: {sharing: {replicas: 2}}}")
@@ -71,18 +76,16 @@ def test_a_removed_fabric_leaves_its_vfs_and_driver(edited, site):
 
 
 def test_a_removed_rail_loses_its_network_and_keeps_its_policy(edited):
-    edit = (
-        "fabrics: {ib: {subnets: 192.168.0.0/24}}\npools: {dgx: {fabrics: {ib: {interfaces: ib0}}}}"
-    )
-    plan = edited(SITE, edit)
+    plan = edited(SITE, ONE_RAIL)
     assert plan.reach() == {"delete": DGX}
     assert plan["staysBehind"] == ["SriovNetworkNodePolicy nvidia-network-operator/dgx-ib1"]
 
 
 def test_a_policy_that_was_not_retained_is_pruned(edited):
     bare = patch("SriovNetworkNodePolicy", ops=[{"op": "remove", "path": "/metadata/annotations"}])
-    gone = {"patches": {"gone": {"target": {"kind": "SriovNetworkNodePolicy"}, "remove": True}}}
-    assert edited((*SITE, bare), gone).summaries("drain") == ["pool dgx: 8 to 0 VFs on ib[0-1]"]
+    plan = edited((*SITE, bare), ONE_RAIL)
+    assert plan.summaries("drain") == ["pool dgx: 8 to 0 VFs on ib1"]
+    assert plan["staysBehind"] == []
 
 
 def test_a_node_that_leaves_keeps_its_mig_instances(edited):

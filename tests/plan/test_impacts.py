@@ -205,11 +205,6 @@ EDITS = {
     "a config's key": ({}, "pools: {cut: {configName: seven}}", {"restart": EVERY_NODE}),
     "other hardware": ({}, "pools: {mps: {gpusPerNode: 4}}", {}),
     "a label": ({}, "pools: {dgx: {labels: {example.com/rack: a}}}", {}),
-    "a label that orders the operator": (
-        {},
-        "pools: {dgx: {labels: {nvidia.com/gpu.deploy.driver: 'false'}}}",
-        {"unknown": DGX},
-    ),
     "a rerun on purpose": ({}, "workloads: {train: {run: again}}", {"rerun": DGX}),
     "a deployment's pods": ({}, "workloads: {serve: {env: {A: b}}}", {"restart": ["sliced-1"]}),
     "fewer replicas": ({}, "workloads: {serve: {replicas: 2}}", {"restart": ["sliced-1"]}),
@@ -233,11 +228,6 @@ EDITS = {
         spec_patch("SriovNetworkNodePolicy", nodeSelector={"example.com/rack": "a"}),
         {"unknown": DGX},
     ),
-    "a config that a label names goes": (
-        {},
-        patch("ConfigMap", "device-plugin-*", ops=[{"op": "remove", "path": "/data/sliced"}]),
-        {"unknown": ["sliced-1"], "restart": ["mps-1"]},
-    ),
     "the RDMA mode": (
         "fabrics: {ib: {maxUnavailable: 2}}",
         spec_patch("SriovNetworkPoolConfig", rdmaMode="exclusive"),
@@ -252,6 +242,15 @@ def test_edit(edited, case):
     plan = edited((*SITE, before), edit)
     assert plan.reach() == reach
     assert plan["changes"]
+
+
+def test_a_label_that_orders_an_operator_is_unknown(history):
+    history.cluster(*SITE).run("render")
+    indent = "\n      "
+    label = f"gpufleet.io/pool: dgx{indent}"
+    order = f'nvidia.com/gpu.deploy.driver: "false"{indent}'
+    history.edit("overlays/c/nfd/nodefeaturerule.yaml", label, label + order)
+    assert history.commit(render=False).plan().reach() == {"unknown": DGX}
 
 
 def test_a_comment_changes_nothing(history):

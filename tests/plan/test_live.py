@@ -156,6 +156,16 @@ def test_a_label_that_a_live_rule_puts_back_is_not_the_syncs_doing(history):
     assert live(history, without(objects, "NodeFeatureRule")).nodes("reboot") == ["dgx-1"]
 
 
+def test_a_node_outside_the_pools_whose_config_goes(history):
+    objects = without(dump_of(history, *SITE), "NodeFeatureRule")
+    plan = live(history.cluster(*SITE, "pools: {other-cut: null}"), objects)
+    assert plan.nodes("unknown") == ["other-1"]
+    assert [summary.rpartition("names ")[2] for summary in plan.summaries("unknown")] == [
+        "MIG config other-cut, whose content is not known",
+        "the missing device plugin config other-cut",
+    ]
+
+
 def test_configs_under_other_names_and_keys_are_no_drain(history):
     objects = dump_of(history, *SITE, "pools: {cut: {configName: seven}}")
     plan = live(history.cluster(*SITE), objects)
