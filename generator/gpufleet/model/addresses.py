@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+
 from gpufleet.model.cluster import Cluster, Fabric, Network, Pool, Subnet
 
 # The first and last address, as integers.
@@ -20,10 +22,16 @@ def exclusions(fabric: Fabric, subnet: Subnet) -> list[Subnet]:
 
 def reserved_spans(fabric: Fabric, network: Network, subnet: Subnet) -> list[Span]:
     """Host addresses that no pod gets, in order and without overlap."""
+    gateway = [(int(network.gateway), int(network.gateway))] if network.gateway else []
+    return _merged([*_excluded_spans(fabric, subnet), *gateway], subnet)
+
+
+def _excluded_spans(fabric: Fabric, subnet: Subnet) -> list[Span]:
+    return _merged([(int(c[0]), int(c[-1])) for c in exclusions(fabric, subnet)], subnet)
+
+
+def _merged(spans: list[Span], subnet: Subnet) -> list[Span]:
     first, last = host_span(subnet)
-    spans = [(int(c[0]), int(c[-1])) for c in exclusions(fabric, subnet)]
-    if network.gateway:
-        spans.append((int(network.gateway), int(network.gateway)))
     merged: list[Span] = []
     for start, end in sorted((max(start, first), min(end, last)) for start, end in spans):
         if merged and start <= merged[-1][1] + 1 and start <= end:
@@ -63,17 +71,57 @@ def block_size(cluster: Cluster, fabric: Fabric, network: Network, subnet: Subne
     """
     needed = addresses_per_node(cluster, fabric, network)
     least = max(needed + (network.gateway is not None), 2)
-    reserved = reserved_spans(fabric, network, subnet)
+    blocks = _Blocks(fabric, network, subnet)
     sizes = range(least, least + _LARGEST_PADDING)
-    first = host_span(subnet)[0]
-    return next((size for size in sizes if _blocks_suffice(first, size, needed, reserved)), least)
+    return next((size for size in sizes if blocks.poorest(size) >= needed), least)
 
 
-def _blocks_suffice(first: int, size: int, needed: int, reserved: list[Span]) -> bool:
-    lost: dict[int, int] = {}
-    for start, end in reserved:
-        # Blocks between the two ends are wholly excluded.
-        for block in {(start - first) // size, (end - first) // size}:
-            low = first + block * size
-            lost[block] = lost.get(block, 0) + min(end, low + size - 1) - max(start, low) + 1
-    return all(taken == size or size - taken >= needed for taken in lost.values())
+def block_count(fabric: Fabric, network: Network, subnet: Subnet, size: int) -> int:
+    """How many nodes get a block."""
+    return _Blocks(fabric, network, subnet).count(size)
+
+
+def poorest_block(fabric: Fabric, network: Network, subnet: Subnet, size: int) -> int:
+    """The fewest usable addresses that a node's block can have."""
+    return _Blocks(fabric, network, subnet).poorest(size)
+
+
+class _Blocks:
+    """A subnet cut into blocks from its first host address. A short last one is not dealt out."""
+
+    def __init__(self, fabric: Fabric, network: Network, subnet: Subnet) -> None:
+        self._first, self._last = host_span(subnet)
+        self._reserved = reserved_spans(fabric, network, subnet)
+        self._excluded = _excluded_spans(fabric, subnet)
+
+    def _whole(self, size: int) -> int:
+        return max(self._last - self._first + 1, 0) // size
+
+    def _lost(self, spans: list[Span], size: int) -> dict[int, int]:
+        """What the spans take of the blocks that they begin or end in."""
+        lost: dict[int, int] = {}
+        for start, end in spans:
+            for block in {(start - self._first) // size, (end - self._first) // size}:
+                low = self._first + block * size
+                lost[block] = lost.get(block, 0) + min(end, low + size - 1) - max(start, low) + 1
+        return lost
+
+    def count(self, size: int) -> int:
+        skipped = sum(
+            max((end + 1 - self._first) // size + (self._first - start) // size, 0)
+            for start, end in self._excluded
+        )
+        return self._whole(size) - skipped
+
+    def poorest(self, size: int) -> int:
+        excluded = self._lost(self._excluded, size)
+        lost = self._lost(self._reserved, size)
+        # The gateway can join two exclusions, and the block that holds it is still dealt out.
+        lost |= dict.fromkeys(excluded.keys() - lost.keys(), size)
+        dealt = (b for b in lost if b < self._whole(size) and self._is_dealt(b, size))
+        return size - max((lost[block] for block in dealt), default=0)
+
+    def _is_dealt(self, block: int, size: int) -> bool:
+        low = self._first + block * size
+        at = bisect_right(self._excluded, (low, self._last))
+        return not at or self._excluded[at - 1][1] < low + size - 1

@@ -14,7 +14,7 @@ from gpufleet.findings import RULES, Finding, KeyPath, Place, Rule, Severity, su
 from gpufleet.model.capacity import Capacity, place
 from gpufleet.model.cluster import Cluster
 from gpufleet.targets.backends import load_backends
-from gpufleet.targets.built import Built
+from gpufleet.targets.built import Built, Object
 
 KUBE = ("openshift", "kubernetes")
 SCHEDULED = (*KUBE, "slurm")
@@ -52,6 +52,13 @@ class Outcome:
     @cached_property
     def capacity(self) -> Capacity:
         return place(self.cluster, self.built.demands, self.built.quotas)
+
+    @cached_property
+    def edited(self) -> list[Object]:
+        """The objects that users had a hand in: carried, patched, or with a workload's `pod`."""
+        with_pod = {load.path for load in self.cluster.workloads.values() if load.spec.pod}
+        origins = ((obj, self.built.origin(obj)) for obj in self.built.objects())
+        return [obj for obj, at in origins if at.place or at.patches or at.path in with_pod]
 
     def is_refused(self, entry: KeyPath, *by: Rule) -> bool:
         """Whether one of these model rules reports this pool, workload or other entry.

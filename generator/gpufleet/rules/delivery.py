@@ -1,0 +1,59 @@
+"""What the sync engine needs, and what must stay out of Git."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from gpufleet.findings import KeyPath
+from gpufleet.model.cluster import Cluster
+from gpufleet.rules.engine import Outcome, Problem, checks_model, checks_outcome, declare
+from gpufleet.rules.inspection import blame, edited
+from gpufleet.spec.validation import MISSING_KEY, dotted
+from gpufleet.targets.kubernetes.objects import describe
+
+SECRET_IN_GIT = declare(
+    "secret-in-git",
+    "warning",
+    reason="Specs and overlays are committed, so whoever can read the repository has the secret.",
+    fix="Create the Secret by hand, or carry a SealedSecret or an ExternalSecret instead.",
+    source="Kubernetes documentation, good practices for Secrets",
+)
+
+
+@checks_model(MISSING_KEY)
+def flux_has_a_source(cluster: Cluster) -> Iterator[Problem]:
+    gitops = cluster.spec.gitops
+    if gitops and not (gitops.repo or gitops.source):
+        fix = "Add `repo`, this repository's URL, or `source`, a GitRepository that exists."
+        yield Problem(("gitops",), "Flux needs `repo` or `source`", fix)
+
+
+def _urls(cluster: Cluster) -> Iterator[tuple[KeyPath, str | None]]:
+    spec = cluster.spec
+    if spec.gitops:
+        yield ("gitops", "repo"), spec.gitops.repo
+    if spec.proxy:
+        yield ("proxy", "http"), spec.proxy.http
+        yield ("proxy", "https"), spec.proxy.https
+    if spec.airgap:
+        yield ("airgap", "charts"), spec.airgap.charts
+    for key in cluster.operators:
+        yield ("operators", key, "repo"), getattr(spec.operators, key).repo
+    for load in cluster.workloads.values():
+        yield (*load.path, "model", "url"), load.spec.model.url
+
+
+@checks_model(SECRET_IN_GIT)
+def urls_hold_no_passwords(cluster: Cluster) -> Iterator[Problem]:
+    for path, url in _urls(cluster):
+        if url and re.match(r"[a-z]+://[^/:@]*:[^/@]+@", url):
+            fix = "Take it out of the URL, and give it to its reader in a Secret."
+            yield Problem(path, f"{dotted(path)} holds a password", fix)
+
+
+@checks_outcome(SECRET_IN_GIT)
+def secrets_hold_no_data(outcome: Outcome) -> Iterator[Problem]:
+    for obj in edited(outcome, "Secret"):
+        if obj.get("data") or obj.get("stringData"):
+            yield blame(outcome, obj, "data", f"{describe(obj)} would be committed in the clear")

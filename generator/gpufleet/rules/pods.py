@@ -1,0 +1,254 @@
+"""Pods that the API server or the kubelet would refuse, or that would lose their GPU."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from gpufleet.findings import listing
+from gpufleet.model.capacity import Demand
+from gpufleet.model.cluster import Pool
+from gpufleet.model.pools import is_gpu_resource
+from gpufleet.rules.admission import refusal
+from gpufleet.rules.engine import Outcome, Problem, checks_outcome, declare
+from gpufleet.rules.inspection import blame, edited_pods, is_on, namespace_of
+from gpufleet.rules.needless import allows_several_shares
+from gpufleet.rules.sharing import MPS_ON_MIG, RANKS_SHARE_A_GPU, SHM_ON_MPS
+from gpufleet.spec.quantities import quantity
+from gpufleet.targets.built import Object
+from gpufleet.targets.kubernetes.demands import container_requests
+from gpufleet.targets.kubernetes.node_matching import NodeMatcher, selects_labels
+from gpufleet.targets.kubernetes.objects import (
+    containers,
+    describe,
+    dig,
+    dig_map,
+    dig_maps,
+    pod_templates,
+)
+
+_PLUGIN = "NVIDIA/k8s-device-plugin"
+# The MPI operator adds these to a job's pods.
+_MPI_VOLUMES = ("ssh-auth", "mpi-job-config")
+
+INVALID_POD = declare(
+    "pod-invalid",
+    "error",
+    reason="The API server refuses such a pod, although its fields are all known.",
+    fix="Correct the pod; `gpufleet show` prints it.",
+    source="kubernetes/kubernetes pkg/apis/core/validation/validation.go",
+)
+SEVERAL_SHARES = declare(
+    "several-shares-for-one-pod",
+    "error",
+    reason="Two shares may lie on one GPU, and give no more compute than one. The pod is "
+    "scheduled, and then the device plugin refuses it.",
+    fix="Ask for one share, or use whole GPUs. `sharing.allowMultiple` lifts the limit.",
+    source=f"{_PLUGIN} internal/rm/rm.go",
+)
+MAY_GET_SHARES = declare(
+    "pod-may-land-on-shares",
+    "warning",
+    reason="Whole GPUs and shares have the same resource name, and a node with shares refuses a "
+    "container that asks for several.",
+    fix="Select a pool of whole GPUs, with `gpufleet.io/pool` in the pod's `nodeSelector`.",
+    source=f"{_PLUGIN} internal/rm/rm.go",
+)
+MPS_USERS = declare(
+    "mps-users-differ",
+    "warning",
+    reason="A node's MPS daemon serves one user id at a time, so another's pods hang. OpenShift "
+    "gives each namespace its own.",
+    fix="Run the pool's pods as one user: on OpenShift in one namespace, elsewhere with one "
+    "`runAsUser` in `pod.securityContext`.",
+    source=f"{_PLUGIN} cmd/mps-control-daemon/mps/daemon.go",
+)
+PRIVILEGED = declare(
+    "privileged-gpu-pod",
+    "warning",
+    reason="A privileged container sees every GPU and port of its node, whatever it requests.",
+    fix="Remove `privileged`, and add the capabilities that it needs.",
+    source="NVIDIA/nvidia-container-toolkit internal/config/image/",
+)
+
+
+def _repeated(entries: list[dict[str, Any]], key: str) -> list[str]:
+    return [name for name, n in Counter(str(e.get(key)) for e in entries).items() if n > 1]
+
+
+def _volume_flaws(obj: Object, template: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
+    volumes = dig_maps(template, "spec", "volumes")
+    volumes += [{"name": name} for name in _MPI_VOLUMES if obj["kind"] == "MPIJob"]
+    for name in _repeated(volumes, "name"):
+        yield name, f"has two volumes called {name}", "Rename the volume."
+    claims = [dig_map(claim, "metadata") for claim in dig_maps(obj, "spec", "volumeClaimTemplates")]
+    names = {str(volume.get("name")) for volume in volumes + claims}
+    for container in containers(template):
+        mounts = dig_maps(container, "volumeMounts")
+        for path in _repeated(mounts, "mountPath"):
+            yield path, f"mounts two volumes at {path}", "Mount one of them elsewhere."
+        for name in (str(mount["name"]) for mount in mounts if "name" in mount):
+            if name not in names:
+                yield name, f"mounts {name}, which is not among its volumes", "Add the volume."
+
+
+def _container_flaws(template: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
+    for name in _repeated(containers(template), "name"):
+        yield name, f"has two containers called {name}", "Rename one."
+    for container in containers(template):
+        name, resources = str(container.get("name")), dig_map(container, "resources")
+        if not container.get("image"):
+            fix = "Add `image`. To change the container that gpufleet makes, call it `main`."
+            yield name, f"has no image for the container {name}", fix
+        requests, limits = dig_map(resources, "requests"), dig_map(resources, "limits")
+        for key in {**requests, **limits}:
+            limit, request = quantity(limits.get(key)), quantity(requests.get(key, limits.get(key)))
+            if "/" in key and request is not None and (request != limit or request % 1):
+                fix = "Give a whole number in `limits` alone. For part of a GPU, use `sharing`."
+                yield key, f"needs one whole number as both request and limit of {key}", fix
+            elif request is not None and limit is not None and request > limit:
+                yield key, f"requests more {key} than its limit", "Raise the limit."
+
+
+def _controller_flaws(obj: Object, template: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
+    if obj["apiVersion"] == "apps/v1":
+        if not selects_labels(
+            dig_map(obj, "spec", "selector"), dig_map(template, "metadata", "labels")
+        ):
+            yield "labels", "does not select its own pods", "Make `selector` match their labels."
+        allowed: tuple[str | None, ...] = (None, "Always")
+    elif obj["apiVersion"] == "batch/v1":
+        allowed = ("Never", "OnFailure")
+    else:
+        return
+    if dig(template, "spec", "restartPolicy") not in allowed:
+        fix = f"Use {' or '.join(filter(None, allowed))}."
+        yield "restartPolicy", "has a restartPolicy that its kind does not allow", fix
+
+
+@checks_outcome(INVALID_POD)
+def pods_are_valid(outcome: Outcome) -> Iterator[Problem]:
+    for obj, template in edited_pods(outcome):
+        # A kind that gpufleet does not know may have a controller that completes its pods.
+        if "." in obj["apiVersion"] and obj["kind"] != "MPIJob":
+            continue
+        flaws = (*_volume_flaws(obj, template), *_container_flaws(template))
+        for word, flaw, fix in (*flaws, *_controller_flaws(obj, template)):
+            yield blame(outcome, obj, word, f"{describe(obj)} {flaw}", fix)
+
+
+@checks_outcome(INVALID_POD)
+def volumes_leave_ours_alone(outcome: Outcome) -> Iterator[Problem]:
+    paths = {load.path for load in outcome.cluster.workloads.values() if load.spec.volumes}
+    touched = {id(obj) for obj in outcome.edited}
+    for obj in outcome.built.objects("Deployment", "Job", "MPIJob") if paths else ():
+        path = outcome.built.origin(obj).path
+        for template, _ in pod_templates(obj) if path in paths and id(obj) not in touched else ():
+            for word, flaw, fix in _volume_flaws(obj, template):
+                yield Problem((*path, "volumes", word), f"{describe(obj)} {flaw}", fix)
+
+
+def _gpu_containers(
+    outcome: Outcome, pools: list[str]
+) -> Iterator[tuple[Object, dict[str, Any], dict[str, Any], str, list[Pool]]]:
+    """Each container that can get GPUs of these pools, with its resource and all of its pools."""
+    matcher = NodeMatcher(outcome.cluster) if pools else None
+    for obj in outcome.built.objects() if matcher else ():
+        for template, _ in pod_templates(obj):
+            for container in containers(template):
+                for resource in filter(is_gpu_resource, container_requests(container)):
+                    allowed = matcher.pools_for(template) if matcher else []
+                    allowed = [pool for pool in allowed if resource in pool.advertised]
+                    if any(pool.name in pools for pool in allowed):
+                        yield obj, template, container, resource, allowed
+
+
+def _greedy_containers(outcome: Outcome) -> Iterator[tuple[Object, str, bool]]:
+    """Those that some pool would refuse, and whether every one of their pools would."""
+    cluster = outcome.cluster
+    strict = [
+        name
+        for name, pool in cluster.pools.items()
+        if pool.spec.sharing and not allows_several_shares(cluster, name)
+    ]
+    if not any(_asks_for_several(demand) for demand in outcome.built.demands):
+        return
+    for obj, _, container, resource, pools in _gpu_containers(outcome, strict):
+        shares = container_requests(container)[resource]
+        refusing = [
+            pool.name
+            for pool in pools
+            if pool.name in strict and any(o.sharing for o in pool.offers if o.resource == resource)
+        ]
+        if shares > 1 and refusing:
+            asks = f"asks for {shares} of {resource}, which pool {listing(refusing)} shares"
+            yield obj, f"{describe(obj)} {asks}", len(refusing) == len(pools)
+
+
+def _asks_for_several(demand: Demand) -> bool:
+    return any(n > 1 and is_gpu_resource(key) for key, n in demand.requests.items())
+
+
+@checks_outcome(SEVERAL_SHARES)
+def containers_take_one_share(outcome: Outcome) -> Iterator[Problem]:
+    for obj, message, is_everywhere in _greedy_containers(outcome):
+        path = outcome.built.origin(obj).path
+        if is_everywhere and not outcome.is_refused(path, RANKS_SHARE_A_GPU):
+            is_written = outcome.cluster.source.has(*path, "gpus")
+            problem = blame(outcome, obj, "nvidia.com/", message)
+            yield Problem((*path, "gpus"), message) if is_written else problem
+
+
+@checks_outcome(MAY_GET_SHARES)
+def greedy_containers_avoid_shares(outcome: Outcome) -> Iterator[Problem]:
+    for obj, message, is_everywhere in _greedy_containers(outcome):
+        if not is_everywhere:
+            yield blame(outcome, obj, "nvidia.com/", message)
+
+
+def _mps_pools(outcome: Outcome) -> list[str]:
+    return [name for name, pool in outcome.cluster.pools.items() if pool.uses_mps]
+
+
+def _user(outcome: Outcome, obj: Object, *holders: Any) -> str:
+    """An image that names no user runs as root, and most CUDA images name none."""
+    for holder in holders:
+        if (uid := dig(holder, "securityContext", "runAsUser")) is not None:
+            return f"user {uid}"
+    return f"the user of {namespace_of(obj)}" if outcome.cluster.is_openshift else "user 0"
+
+
+@checks_outcome(MPS_USERS)
+def mps_pods_have_one_user(outcome: Outcome) -> Iterator[Problem]:
+    first: dict[str, tuple[Object, str]] = {}
+    for obj, template, container, _, pools in _gpu_containers(outcome, _mps_pools(outcome)):
+        user = _user(outcome, obj, container, template.get("spec"))
+        for pool in (pool for pool in pools if pool.uses_mps):
+            other, theirs = first.setdefault(pool.name, (obj, user))
+            if theirs != user and not outcome.is_refused(pool.path, MPS_ON_MIG):
+                message = (
+                    f"on MPS pool {pool.name}, {describe(obj)} runs as {user} "
+                    f"and {describe(other)} as {theirs}"
+                )
+                yield blame(outcome, obj, "runAsUser", message)._replace(about=pool.path)
+                break
+
+
+@checks_outcome(SHM_ON_MPS)
+def mps_pods_mount_no_shm(outcome: Outcome) -> Iterator[Problem]:
+    for obj, _, container, _, pools in _gpu_containers(outcome, _mps_pools(outcome)):
+        mounts = [mount.get("mountPath") for mount in dig_maps(container, "volumeMounts")]
+        if "/dev/shm" in mounts and all(pool.uses_mps for pool in pools):
+            yield blame(outcome, obj, "/dev/shm", f"{describe(obj)} mounts /dev/shm on an MPS pool")
+
+
+@checks_outcome(PRIVILEGED)
+def gpu_containers_are_confined(outcome: Outcome) -> Iterator[Problem]:
+    for obj, template in edited_pods(outcome):
+        for container in containers(template):
+            has_gpu = any(map(is_gpu_resource, container_requests(container)))
+            is_privileged = has_gpu and is_on(container, "securityContext", "privileged")
+            if is_privileged and not refusal(outcome, obj, template):
+                message = f"{describe(obj)} is privileged, so it sees every GPU of its node"
+                yield blame(outcome, obj, "privileged", message)
