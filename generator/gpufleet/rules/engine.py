@@ -124,6 +124,12 @@ def all_rules() -> dict[str, Rule]:
     return dict(sorted(RULES.items()))
 
 
+def platforms_of(rule: Rule) -> list[str]:
+    """Where a rule's checks run. Empty for one that the reader, a back end or the writer raises."""
+    found = {name for each, on, _ in (*_MODEL, *_OUTCOME) if each is rule for name in on}
+    return [name for name in ANYWHERE if name in found and rule.ignorable]
+
+
 def check_model(cluster: Cluster) -> list[Finding]:
     load_rules()
     findings = list(_check_ignores(cluster))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from gpufleet.findings import listing
@@ -119,9 +120,9 @@ def _operands(spec: dict[str, Any]) -> Iterator[str]:
     sandboxed = _SANDBOXED if is_on(spec, "sandboxWorkloads", "enabled") else ()
     for key in (*_ON_BY_DEFAULT, *_OFF_BY_DEFAULT, *sandboxed):
         is_in_drivers_pod = key in ("driver", "gds", "gdrcopy")
-        if is_on(spec, key, "enabled", default=key in _ON_BY_DEFAULT) and (
-            has_driver or not is_in_drivers_pod
-        ):
+        is_enabled = is_on(spec, key, "enabled", default=key in _ON_BY_DEFAULT)
+        is_missing = key in _REQUIRED and key not in spec
+        if is_enabled and not is_missing and (has_driver or not is_in_drivers_pod):
             yield key
 
 
@@ -194,12 +195,12 @@ def operators_find_the_nodes(outcome: Outcome) -> Iterator[Problem]:
 
 
 def _config_maps(outcome: Outcome) -> Iterator[tuple[Object, Object, dict[str, Any], str]]:
-    """Each edited map that the policy names: with the policy, its configs and their label."""
+    """Once either is edited, each map that the policy names, with its configs and their label."""
     cluster = outcome.cluster
-    if not (outcome.edited and cluster.configures("gpu")):
+    if not (edited(outcome, "ConfigMap", "ClusterPolicy") and cluster.configures("gpu")):
         return
-    maps = {obj["metadata"]["name"]: obj for obj in edited(outcome, "ConfigMap")}
-    for policy in outcome.built.objects("ClusterPolicy"):
+    maps = {obj["metadata"]["name"]: obj for obj in outcome.built.objects("ConfigMap")}
+    for policy in islice(outcome.built.objects("ClusterPolicy"), 1):
         if obj := maps.get(str(dig(policy, "spec", "devicePlugin", "config", "name"))):
             configs = {key: _read(text) for key, text in dig_map(obj, "data").items()}
             yield obj, policy, configs, PLUGIN_LABEL
@@ -245,7 +246,8 @@ def _config_flaws(
 def labels_name_working_configs(outcome: Outcome) -> Iterator[Problem]:
     for obj, policy, configs, label in _config_maps(outcome):
         for word, flaw in _config_flaws(outcome.cluster, policy, configs, label):
-            yield blame(outcome, obj, word, f"{describe(obj)} {flaw}")
+            culprit = obj if obj in outcome.edited else policy
+            yield blame(outcome, culprit, word, f"{describe(obj)} {flaw}")
 
 
 def _advertised(config: Any) -> object:

@@ -6,18 +6,19 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from gpufleet.findings import listing
-from gpufleet.model.capacity import Demand
+from gpufleet.findings import listing, nearest
+from gpufleet.model.capacity import Demand, node_resources
 from gpufleet.model.cluster import Pool
 from gpufleet.model.pools import is_gpu_resource
 from gpufleet.rules.admission import refusal
 from gpufleet.rules.engine import Outcome, Problem, checks_outcome, declare
 from gpufleet.rules.inspection import blame, edited_pods, is_on, namespace_of
 from gpufleet.rules.needless import allows_several_shares
+from gpufleet.rules.scheduling import NOT_ADVERTISED
 from gpufleet.rules.sharing import MPS_ON_MIG, RANKS_SHARE_A_GPU, SHM_ON_MPS
 from gpufleet.spec.quantities import quantity
 from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.demands import container_requests
+from gpufleet.targets.kubernetes.demands import container_requests, pod_requests
 from gpufleet.targets.kubernetes.node_matching import NodeMatcher, selects_labels
 from gpufleet.targets.kubernetes.objects import (
     containers,
@@ -252,3 +253,21 @@ def gpu_containers_are_confined(outcome: Outcome) -> Iterator[Problem]:
             if is_privileged and not refusal(outcome, obj, template):
                 message = f"{describe(obj)} is privileged, so it sees every GPU of its node"
                 yield blame(outcome, obj, "privileged", message)
+
+
+@checks_outcome(NOT_ADVERTISED)
+def resources_are_spelt_right(outcome: Outcome) -> Iterator[Problem]:
+    """Any other unknown resource may come from a device plugin that gpufleet does not set up."""
+    cluster = outcome.cluster
+    known = {key for pool in cluster.pools.values() for key in node_resources(cluster, pool)}
+    for obj, template in edited_pods(outcome):
+        for resource in pod_requests(template):
+            prefix, _, name = resource.rpartition("/")
+            if resource in known or is_gpu_resource(resource):
+                continue
+            siblings = sorted(
+                key.rpartition("/")[2] for key in known if key.startswith(f"{prefix}/")
+            )
+            if close := nearest(name, siblings):
+                message = f"{describe(obj)} asks for {resource}, which no pool advertises"
+                yield blame(outcome, obj, resource, message, f'Did you mean "{prefix}/{close}"?')

@@ -13,7 +13,6 @@ from gpufleet.model.capacity import (
     Placement,
     format_amount,
     node_resources,
-    pods_per_node,
 )
 from gpufleet.model.pools import is_gpu_resource
 from gpufleet.rules.engine import SCHEDULED, Outcome, Problem, checks_outcome, declare
@@ -152,6 +151,11 @@ def some_node_matches(outcome: Outcome) -> Iterator[Problem]:
             yield _problem(placement.demand, "pod", message)
 
 
+def _fits(room: dict[str, int], demand: Demand) -> list[float]:
+    """How much of each request a node covers, the least first."""
+    return sorted(room.get(key, 0) / each for key, each in demand.requests.items() if each)
+
+
 @checks_outcome(POD_TOO_LARGE, on=SCHEDULED)
 def pods_fit_a_node(outcome: Outcome) -> Iterator[Problem]:
     cluster = outcome.cluster
@@ -160,15 +164,11 @@ def pods_fit_a_node(outcome: Outcome) -> Iterator[Problem]:
         if not demand.pools or placement.room_alone or _lacking(outcome, demand):
             continue
         rooms = {name: node_resources(cluster, cluster.pools[name]) for name in demand.pools}
-        shortfalls = [
-            (room.get(key, 0) / each, name, key)
-            for name, room in rooms.items()
-            for key, each in demand.requests.items()
-            if any(key in other for other in rooms.values())
-            and not pods_per_node(room, {key: each})
-        ]
-        _, pool, key = max(shortfalls)
-        wanted, has = demand.requests[key], rooms[pool].get(key, 0)
+        pool = max(rooms, key=lambda name: _fits(rooms[name], demand))
+        room = rooms[pool]
+        keys = [key for key in demand.requests if any(key in other for other in rooms.values())]
+        key = next(key for key in keys if room.get(key, 0) < demand.requests[key])
+        wanted, has = demand.requests[key], room.get(key, 0)
         message = (
             f"{demand.name} asks for {format_amount(key, wanted)} {key}, "
             f"and a node of pool {pool} has {format_amount(key, has)}"

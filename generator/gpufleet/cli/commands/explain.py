@@ -1,0 +1,90 @@
+from __future__ import annotations
+
+import textwrap
+
+import click
+
+from gpufleet.analysis.explain import every_key, every_rule, find_keys
+from gpufleet.catalog.gpus import catalogue, find_gpu, similar_gpus
+from gpufleet.cli.cards import card_facts, card_list, mig_drawings
+from gpufleet.cli.columns import columns
+from gpufleet.cli.console import paint
+from gpufleet.findings import Rule, UsageError, listing, suggest
+from gpufleet.rules.engine import platforms_of
+
+_WIDTH = 88
+_LISTS = ("rules", "keys", "gpus")
+
+
+def _topics() -> list[str]:
+    keys = (str(key.path[-1]) for key in every_key())
+    return list(dict.fromkeys([*_LISTS, *every_rule(), *catalogue().models, *keys]))
+
+
+def _complete(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+    return [topic for topic in _topics() if topic.startswith(start)]
+
+
+@click.command("explain")
+@click.argument("words", metavar="RULE|KEY|GPU", nargs=-1, required=True, shell_complete=_complete)
+def command(words: tuple[str, ...]) -> None:
+    """Explain a rule, a key of the spec, or a card with its MIG layouts.
+
+    `rules`, `keys` and `gpus` list what there is. It needs no config repository.
+
+    \b
+    Example:
+      gpufleet explain mig-layout-does-not-fit
+      gpufleet explain sharing.replicas
+      gpufleet explain a100-sxm4-80gb
+      gpufleet explain rules
+    """
+    click.echo("\n".join(_lines(" ".join(words).strip("[] "))))
+
+
+def _lines(topic: str) -> list[str]:
+    rules = every_rule()
+    if topic == "rules":
+        return columns([[rule.id, rule.severity] for rule in rules.values()])
+    if topic == "keys":
+        return [f"  {key.name}" for key in every_key()]
+    if topic == "gpus":
+        return card_list()
+    if rule := rules.get(topic.lower()):
+        return _entry(rule.id, rule.reason, _rule_facts(rule))
+    if card := find_gpu(topic):
+        gpu_id, gpu = card
+        drawings = ["", *mig_drawings(gpu.layout)] if gpu.layout else []
+        return [*_entry(gpu_id, gpu.name, card_facts(gpu)), *drawings]
+    if keys := find_keys(topic):
+        entries = (_entry(key.name, key.schema["description"], key.facts()) for key in keys)
+        return [line for entry in entries for line in ("", *entry)][1:]
+    similar, lists = similar_gpus(topic), "`gpufleet explain rules`, `keys` and `gpus` list them."
+    fix = f"Name one card: {listing(similar, 12)}." if similar else suggest(topic, _topics(), lists)
+    raise UsageError(f'there is no rule, key or card "{topic}"', fix)
+
+
+def _rule_facts(rule: Rule) -> dict[str, str]:
+    ignore = f"ignore: {{{rule.id}: <your reason>}}" if rule.ignorable else "not possible"
+    return {
+        "Severity": rule.severity,
+        "Platforms": ", ".join(platforms_of(rule)),
+        "Fix": rule.fix,
+        "Source": rule.source,
+        "To silence": ignore,
+    }
+
+
+def _entry(title: str, text: str, facts: dict[str, str]) -> list[str]:
+    def wrapped(paragraph: str, lead: str) -> list[str]:
+        return textwrap.wrap(
+            paragraph,
+            _WIDTH,
+            initial_indent=lead,
+            subsequent_indent=" " * len(lead),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+
+    lines = [paint(title, "cyan"), *wrapped(text, "  "), ""]
+    return lines + [line for key, fact in facts.items() for line in wrapped(fact, f"  {key:<12}")]

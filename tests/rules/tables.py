@@ -1,0 +1,156 @@
+"""The form of the rule tables: a spec with one mistake, and a near miss that passes."""
+
+from dataclasses import dataclass
+
+import yaml
+
+from gpufleet.findings import RULES
+from tests.support.repo import KUBERNETES, OPENSHIFT, spec
+
+SLURM = """
+apiVersion: gpufleet/v1
+platform: slurm
+version: "24.05"
+pools:
+  p: {nodes: "n[1-2]", gpu: l40s, gpusPerNode: 4, cpus: 32, memory: 128Gi}
+"""
+ARGOCD = "gitops: {engine: argocd, repo: 'https://git.example.com/c.git'}"
+FLUX = "gitops: {engine: flux, repo: 'https://git.example.com/c.git'}"
+IMAGE = "registry.example.com/app:1"
+IB = """
+fabrics: {ib: {link: infiniband, subnets: "10.1.[0-1].0/24"}}
+pools: {p: {fabrics: {ib: {interfaces: "ib[0-1]"}}}}
+"""
+ROCE = spec(IB, "fabrics: {ib: {link: ethernet}}")
+SHARED = spec(IB, "fabrics: {ib: {mode: shared}}")
+CARRIED = "clusters/_own.yaml"
+
+
+def _inline(keys):
+    return yaml.safe_load(f"{{{keys}}}")
+
+
+def pool(keys, name="p"):
+    return {"pools": {name: _inline(keys)}}
+
+
+def second_pool(keys="nodes: m1"):
+    return spec(pool("gpu: t4, gpusPerNode: 1", "q"), pool(keys, "q"))
+
+
+def load(keys="", name="w"):
+    return {"workloads": {name: _inline(keys)}}
+
+
+def app(keys="", name="w"):
+    return spec(load(f"type: deployment, image: '{IMAGE}'", name), load(keys, name))
+
+
+def mpi(keys="", name="w"):
+    return spec(load("type: mpi, workers: 2, gpus: 4", name), load(keys, name))
+
+
+def fabric(keys, name="ib"):
+    return {"fabrics": {name: _inline(keys)}}
+
+
+def ports(keys, name="ib"):
+    return {"pools": {"p": {"fabrics": {name: _inline(keys)}}}}
+
+
+class Verbatim(dict):
+    """A layer whose nulls are data."""
+
+
+def patch(kind, keys, name=None):
+    """`keys` is a merge patch, or `remove`."""
+    change = {"remove": True} if keys == "remove" else {"merge": _inline(keys)}
+    target = {"kind": kind} | ({"name": name} if name else {})
+    return Verbatim(patches={"x": {"target": target, **change}})
+
+
+def policy(keys):
+    return patch("ClusterPolicy", f"spec: {{{keys}}}")
+
+
+class Carried(list):
+    """Objects for `manifests`."""
+
+
+def carried(api_version, kind, keys="", name="own", namespace="default"):
+    metadata = {"name": name} | ({"namespace": namespace} if namespace else {})
+    return Carried(
+        [spec({"apiVersion": api_version, "kind": kind, "metadata": metadata}, _inline(keys))]
+    )
+
+
+def own_pod(limits="nvidia.com/gpu: 1", keys="", metadata="", namespace="default"):
+    container = f"name: c, image: '{IMAGE}', resources: {{limits: {{{limits}}}}}"
+    body = f"metadata: {{{metadata}}}, spec: {{containers: [{{{container}}}], {keys}}}"
+    return carried("v1", "Pod", body, namespace=namespace)
+
+
+@dataclass
+class Case:
+    """`bad` and `good` are each laid over `given`. `at` is the dotted path of the finding."""
+
+    rule: str
+    given: list
+    bad: object
+    good: object
+    at: str
+    says: str
+    fix: str = ""
+
+    def __str__(self):
+        return f"{self.rule}: {self.says[:50]}"
+
+    def write(self, repo, change):
+        layers = [*self.given, *(change if type(change) is list else [change])]
+        if not any(layer in (OPENSHIFT, SLURM) for layer in layers):
+            layers.insert(0, KUBERNETES)
+        data = spec(*(layer for layer in layers if not isinstance(layer, Carried | Verbatim)))
+        for layer in layers:
+            data |= layer if isinstance(layer, Verbatim) else {}
+        if objects := [obj for layer in layers if isinstance(layer, Carried) for obj in layer]:
+            repo.write(CARRIED, yaml.safe_dump_all(objects))
+            data["manifests"] = {"own": {"file": "_own.yaml"}}
+        repo.write("clusters/c.yaml", data)
+
+    def check_mistake(self, repo):
+        self.write(repo, self.bad)
+        findings = repo.findings()
+        assert [finding["rule"] for finding in findings] == [self.rule], findings
+        (finding,) = findings
+        assert self.says in finding["message"]
+        assert finding["fix"] and self.fix in finding["fix"]
+        assert finding["severity"] == RULES[self.rule].severity
+        assert self.at in paths_at(repo, finding)
+
+    def check_near_miss(self, repo):
+        self.write(repo, self.good)
+        assert repo.findings() == []
+
+
+def paths_at(repo, finding):
+    """What starts at a finding's place: dotted paths in a spec, or a carried object's kind."""
+    place = (finding["line"] - 1, finding["column"] - 1)
+    documents = list(yaml.compose_all((repo.root / finding["file"]).read_text()))
+
+    def is_here(node):
+        return (node.start_mark.line, node.start_mark.column) == place
+
+    def walk(node, path):
+        if isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                yield from [(*path, key.value)] * is_here(key)
+                yield from walk(value, (*path, key.value))
+        elif isinstance(node, yaml.SequenceNode):
+            for index, item in enumerate(node.value):
+                yield from walk(item, (*path, str(index)))
+        yield from [path] * is_here(node)
+
+    if finding["file"] == CARRIED:
+        keys = (pair for document in filter(is_here, documents) for pair in document.value)
+        return [value.value for key, value in keys if key.value == "kind"]
+    return [".".join(path) for path in walk(documents[0], ())]
