@@ -350,7 +350,7 @@ CASES = [
         "needs `sha256`",
     ),
     Case(
-        "model-checksum-missing",
+        "missing-key",
         [SD, load(f"model: {{sha256: {SUM}}}")],
         {},
         load("model: {url: 'https://example.com/x'}"),

@@ -8,6 +8,7 @@ from gpufleet.findings import KeyPath, count, listing
 from gpufleet.model.cluster import Cluster, Workload
 from gpufleet.rules.engine import Problem, checks_model, declare
 from gpufleet.spec import types
+from gpufleet.spec.validation import MISSING_KEY
 from gpufleet.targets.kubernetes.pods import NAME_LABEL
 from gpufleet.targets.kubernetes.stable_diffusion import MODEL_SHA256, MODEL_URL
 
@@ -23,10 +24,10 @@ WRONG_ARCHITECTURE = declare(
 )
 MODEL_UNVERIFIED = declare(
     "model-checksum-missing",
-    "error",
-    reason="The download is checked against `sha256`, whose default is the default model's. The "
-    "pod would never start.",
-    fix="Give `url` and `sha256` together; `sha256sum FILE` prints the latter.",
+    "warning",
+    reason="The download is checked against `sha256`, whose default is the default model's. With "
+    "any other file the pod never starts.",
+    fix="Add `sha256`; `sha256sum FILE` prints it.",
     source="gpufleet's spec format",
 )
 CLAIM_UNUSABLE = declare(
@@ -92,12 +93,19 @@ def default_images_run_on_the_nodes(cluster: Cluster) -> Iterator[Problem]:
 def models_have_their_checksums(cluster: Cluster) -> Iterator[Problem]:
     default_file = MODEL_URL.rpartition("/")[2]
     for load in _of_type(cluster, "stable-diffusion"):
-        model, path = load.spec.model, (*load.path, "model")
+        model = load.spec.model
         # A mirror of the default model keeps its file's name.
         if model.url and not model.sha256 and default_file not in model.url:
-            yield Problem((*path, "url"), "this is not the default model, so it needs `sha256`")
-        elif not model.url and (model.sha256 or MODEL_SHA256).lower() != MODEL_SHA256:
-            yield Problem((*path, "sha256"), "this is not the default model's, so it needs `url`")
+            message = "this does not look like the default model, so it needs `sha256`"
+            yield Problem((*load.path, "model", "url"), message)
+
+
+@checks_model(MISSING_KEY)
+def checksums_have_their_models(cluster: Cluster) -> Iterator[Problem]:
+    for load in _of_type(cluster, "stable-diffusion"):
+        model, path = load.spec.model, (*load.path, "model", "sha256")
+        if not model.url and (model.sha256 or MODEL_SHA256).lower() != MODEL_SHA256:
+            yield Problem(path, "this is not the default model's, so it needs `url`", "Add `url`.")
 
 
 def _new_claims(cluster: Cluster) -> Iterator[tuple[Workload, KeyPath, types.Storage]]:
