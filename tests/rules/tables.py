@@ -90,6 +90,19 @@ def own_pod(limits="nvidia.com/gpu: 1", keys="", metadata="", namespace="default
     return carried("v1", "Pod", body, namespace=namespace)
 
 
+def write_cluster(repo, layers):
+    """Lays the layers over a plain Kubernetes cluster, unless one is another platform's."""
+    if not any(layer in (OPENSHIFT, SLURM) for layer in layers):
+        layers = [KUBERNETES, *layers]
+    data = spec(*(layer for layer in layers if not isinstance(layer, Carried | Verbatim)))
+    for layer in layers:
+        data |= layer if isinstance(layer, Verbatim) else {}
+    if objects := [obj for layer in layers if isinstance(layer, Carried) for obj in layer]:
+        repo.write(CARRIED, yaml.safe_dump_all(objects))
+        data["manifests"] = {"own": {"file": "_own.yaml"}}
+    repo.write("clusters/c.yaml", data)
+
+
 @dataclass
 class Case:
     """`bad` and `good` are each laid over `given`. `at` is the dotted path of the finding."""
@@ -105,20 +118,11 @@ class Case:
     def __str__(self):
         return f"{self.rule}: {self.says[:50]}"
 
-    def write(self, repo, change):
-        layers = [*self.given, *(change if type(change) is list else [change])]
-        if not any(layer in (OPENSHIFT, SLURM) for layer in layers):
-            layers.insert(0, KUBERNETES)
-        data = spec(*(layer for layer in layers if not isinstance(layer, Carried | Verbatim)))
-        for layer in layers:
-            data |= layer if isinstance(layer, Verbatim) else {}
-        if objects := [obj for layer in layers if isinstance(layer, Carried) for obj in layer]:
-            repo.write(CARRIED, yaml.safe_dump_all(objects))
-            data["manifests"] = {"own": {"file": "_own.yaml"}}
-        repo.write("clusters/c.yaml", data)
+    def layers(self, change):
+        return [*self.given, *(change if type(change) is list else [change])]
 
     def check_mistake(self, repo):
-        self.write(repo, self.bad)
+        write_cluster(repo, self.layers(self.bad))
         findings = repo.findings()
         assert [finding["rule"] for finding in findings] == [self.rule], findings
         (finding,) = findings
@@ -128,7 +132,7 @@ class Case:
         assert self.at in paths_at(repo, finding)
 
     def check_near_miss(self, repo):
-        self.write(repo, self.good)
+        write_cluster(repo, self.layers(self.good))
         assert repo.findings() == []
 
 
