@@ -172,6 +172,13 @@ def test_what_the_spec_cannot_set_up_stays_usable_as_existing(repo, more, reason
     assert_same(repo, [])
 
 
+def test_a_hyphen_in_a_resource_name_leaves_the_fabric_to_the_site(repo):
+    offering = host("a", {"nvidia.com/rdma-vf": 4}, info=UBUNTU)
+    result = run_import(repo, offering, policy("p", "rdma-vf", ["a"]))
+    assert result.spec["fabrics"]["rdma"]["resources"] == {"nvidia.com/rdma-vf": 1}
+    assert_same(repo, [])
+
+
 def test_the_nic_policy_is_kept_field_for_field(repo):
     theirs = objects("""
         apiVersion: mellanox.com/v1alpha1

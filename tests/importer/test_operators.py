@@ -217,6 +217,27 @@ def test_nvidia_drivers_keep_their_names_and_nodes(repo):
     assert (built["metadata"]["name"], built["spec"]["nodeSelector"]) == ("old-cards", old)
 
 
+def test_volta_gets_a_driver_that_runs_it(repo):
+    volta = gpu_node("n", "Tesla-V100-PCIE-32GB", info=COREOS)
+    assert run_import(repo, volta, cluster_policy()).spec["driver"]["version"] == "580.126.20"
+
+
+def test_peermem_stays_on_where_the_site_brings_the_nic_driver(repo):
+    result = run_import(repo, gpu_node("n"), "driver: {rdma: {enabled: true}}\nmig: {}")
+    assert built_policy(repo)["driver"]["rdma"]["enabled"] is True
+    assert "has a NIC driver" in result.notes
+
+
+def test_only_the_value_that_check_refuses_is_left_out(repo):
+    values = (
+        "operator: {cleanupCRD: true, logging: {level: debug}}\ngfd: {env: [{name: A, value: b}]}"
+    )
+    result = run_import(repo, gpu_node("n"), values)
+    assert result.spec["operators"]["gpu"]["values"]["operator"] == {"logging": {"level": "debug"}}
+    assert built_policy(repo)["gfd"]["env"] == [{"name": "A", "value": "b"}]
+    assert "operator.cleanupCRD" in result.notes
+
+
 def test_credentials_never_reach_the_spec_or_the_terminal(repo):
     values = """
         driver:

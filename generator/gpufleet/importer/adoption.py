@@ -81,7 +81,8 @@ def import_cluster(dump: Dump, card: Card | None = None) -> Imported:
 
     if outcome := checking.compile_text(spec_text(draft)).outcome:
         patches = Patcher(site, draft, outcome).patches(policy, configs, groups, claims)
-        draft.spec |= said({"patches": checking.sound_patches(site, draft, patches)})
+        draft.spec |= said({"patches": patches})
+        checking.settle(site, draft)
         checking.note_changed_resources(site, outcome, groups)
     if variables := re.findall(r"\$\{[^}\n]{1,80}\}", spec_text(draft)):
         site.notes.ask(

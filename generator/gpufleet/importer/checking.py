@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from gpufleet.findings import Finding, Place, listing
+from gpufleet.findings import Place, listing
 from gpufleet.importer.pools import Group
 from gpufleet.importer.site import Draft, Site
 from gpufleet.importer.values import Data, leaves, put, take
@@ -18,8 +18,12 @@ from gpufleet.spec.validation import dotted, schema_mistakes
 from gpufleet.targets.built import Chart
 from gpufleet.targets.kubernetes.objects import copy, dig, dig_map
 
-# Each trial compiles the spec, so a patch with more settings is kept or dropped as a whole.
-_MOST_TRIALS = 60
+# Each trial compiles the spec.
+_MOST_TRIALS = 100
+# The other kinds stay as the site has them, right or wrong: changing one reconfigures nodes.
+_NEGOTIABLE = ("ClusterPolicy", "NodeFeatureDiscovery", "ConfigMap")
+# The rule goes by fabrics, but a site's NicClusterPolicy can cover every node.
+_PEERMEM = "peermem-without-nic-driver"
 # Without these a pool or fabric would be another one.
 _ESSENTIAL = ("pools", "fabrics")
 _OPTIONAL_IN_POOLS = ("configName", "labels", "selector", "tolerate", "nodeOS", "driver")
@@ -51,45 +55,39 @@ def drop_invalid_keys(site: Site, draft: Draft) -> None:
             site.notes.leave(f"The key {dotted(tuple(path))}. {mistake.message}.")
 
 
-def _errors(draft: Draft, patches: Data) -> list[Finding]:
-    trial = Draft({**draft.spec, "patches": patches})
-    return [f for f in compile_text(spec_text(trial)).findings if f.severity == "error"]
+def _errors(spec: Data) -> set[tuple[str, str]]:
+    findings = compile_text(spec_text(Draft(spec))).findings
+    return {(f.rule, f.message) for f in findings if f.severity == "error"}
 
 
-def sound_patches(site: Site, draft: Draft, patches: Data) -> Data:
-    """The patches, without the settings that would make `check` fail."""
-    if not patches or not _errors(draft, patches):
-        return patches
-    kept = {name: patch for name, patch in patches.items() if patch.get("remove")}
-    before = {(f.rule, f.message) for f in _errors(draft, kept)}
-
-    def added(name: str, patch: Data) -> list[Finding]:
-        return [
-            f for f in _errors(draft, kept | {name: patch}) if (f.rule, f.message) not in before
-        ]
-
-    if not [f for f in _errors(draft, patches) if (f.rule, f.message) not in before]:
-        return patches
-    trials = _MOST_TRIALS
-    for name, patch in patches.items():
-        if name in kept or not (errors := added(name, patch)):
-            kept[name] = patch
-            continue
-        merge: Data = {}
-        for path, value in leaves(patch["merge"]):
-            trial = copy(merge)
-            put(trial, path, value)
-            trials -= 1
-            if refusals := added(name, patch | {"merge": trial}) if trials > 0 else errors:
-                site.notes.leave(
-                    f"{'.'.join(path)} of the {patch['target']['kind']}: {refusals[0].message} "
-                    f"[{refusals[0].rule}]."
-                )
-            else:
-                merge = trial
-        if merge:
-            kept[name] = patch | {"merge": merge}
-    return {name: kept[name] for name in patches if name in kept}
+def settle(site: Site, draft: Draft) -> None:
+    """Takes out each Helm value and patched setting that would break what the spec builds."""
+    errors, trials = _errors(draft.spec), _MOST_TRIALS
+    if any(rule == _PEERMEM for rule, _ in errors):
+        put(draft.spec, ("ignore", _PEERMEM), "the site runs peermem with a NIC driver of its own")
+        site.notes.guess("Every node with `peermem` has a NIC driver, also those on no fabric.")
+        errors = _errors(draft.spec)
+    pending: list[tuple[str, ...]] = [
+        ("operators", key, "values") for key in draft.spec.get("operators", ())
+    ]
+    pending += [
+        ("patches", name, "merge")
+        for name, patch in draft.spec.get("patches", {}).items()
+        if patch["target"]["kind"] in _NEGOTIABLE
+    ]
+    while errors and pending and (trials := trials - 1):
+        path = pending.pop()
+        value, trial = dig(draft.spec, *path), copy(draft.spec)
+        take(trial, *path)
+        if path[0] == "patches" and trial["patches"][path[1]].keys() == {"target"}:
+            take(trial, "patches", path[1])
+        left = _errors(trial) if trial != draft.spec else errors
+        if isinstance(value, dict) and errors - left:
+            pending += [(*path, key) for key in value]
+        elif left < errors:
+            rule, message = min(errors - left)
+            site.notes.leave(f"{'.'.join(path[3:])}: {message} [{rule}].")
+            draft.spec, errors = trial, left
 
 
 def note_changed_resources(site: Site, outcome: Outcome, groups: list[Group]) -> None:

@@ -62,6 +62,13 @@ def describe_gpu_stack(
         driver = _settings(site, draft, with_sidecar, "kernel-module-parameters", auto=False)
         if not text(own, "version") and not draft.is_openshift:
             driver = _running_version(site, draft, machines) | driver
+    if not driver.keys() & {"version", "preinstalled"}:
+        driver = (
+            _for_old_cards(site, draft, [g.machines[0] for g in groups if "driver" not in g.spec])
+            | driver
+        )
+    if flag(own, "rdma", "enabled") and flag(own, "rdma", "useHostMofed") and driver.get("peermem"):
+        put(draft.spec, ("nicDriver", "preinstalled"), True)
     draft.spec |= said({"driver": driver, "toolkit": _toolkit(site, policy)})
     if not driver.get("preinstalled"):
         draft.spec |= said({"proxy": _proxy(own)})
@@ -95,6 +102,9 @@ def _proxy(holder: Data) -> Data:
 def _from_nodes(site: Site, draft: Draft, machines: list[Machine]) -> Data:
     marked = any(m.labels.get("nvidia.com/gpu.deploy.driver") == "pre-installed" for m in machines)
     system = draft.spec.get("nodeOS")
+    if any("nodeOS" in pool for pool in draft.spec["pools"].values()):
+        site.notes.guess("The driver is preinstalled: one ClusterPolicy cannot serve several OSes.")
+        return {"preinstalled": True}
     if marked or (system and system not in stacks()[draft.spec["stack"]].driver_os):
         why = (
             "the nodes are labelled so" if marked else f"NVIDIA builds no driver image for {system}"
@@ -117,6 +127,19 @@ def _running_version(site: Site, draft: Draft, machines: list[Machine]) -> Data:
         return {}
     draft.comments["driver", "version"] = "what the nodes run now"
     return {"version": usual}
+
+
+def _for_old_cards(site: Site, draft: Draft, machines: list[Machine]) -> Data:
+    """Where the site follows its operator's driver, the stack's may be too new for a card."""
+    versions = [stack.image_parts("driver")["version"] for stack in stacks().values()]
+    usual = stacks()[draft.spec["stack"]].image_parts("driver")["version"]
+    for machine in machines:
+        last = machine.card[1].newest_driver
+        if last and usual[:3] > last:
+            older = max((version for version in versions if version[:3] <= last), default=last)
+            site.notes.guess(f"The driver's version: {usual} does not run the {machine.card[0]}.")
+            return _running_version(site, draft, machines) or {"version": older}
+    return {}
 
 
 def _per_pool(site: Site, draft: Draft, groups: list[Group], claims: list[Claim]) -> Data:

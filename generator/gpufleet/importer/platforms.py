@@ -48,7 +48,7 @@ def describe_platform(
         draft.comments["version",] = "a guess"
         site.notes.guess(f"The platform and version, {platform} {version}: no node tells them.")
     draft.spec |= {"platform": platform, "version": version}
-    draft.spec["stack"] = _stack(site, platform, version)
+    draft.spec["stack"] = _stack(site, policy, platform, version)
     if platform == "openshift":
         return
     paths = " ".join(environment(dig_map(policy.spec, "toolkit")).values())
@@ -87,17 +87,25 @@ def _is_openshift(
     )
 
 
-def _stack(site: Site, platform: str, version: str) -> str:
-    """The line that the site subscribes to, or else the newest that runs on its platform."""
-    spans = {name: s.platforms[platform] for name, s in stacks().items() if platform in s.platforms}
-    names = sorted(spans, key=version_tuple, reverse=True)
+def _stack(site: Site, policy: GpuPolicy, platform: str, version: str) -> str:
+    """The one nearest to the site's channel, or else the newest that runs on its platform."""
+    here = {name: stack for name, stack in stacks().items() if platform in stack.platforms}
+    if flag(policy.spec, "driver", "useNvidiaDriverCRD"):
+        here = {name: stack for name, stack in here.items() if stack.per_pool_drivers}
+    names = sorted(here, key=version_tuple, reverse=True)
     for dumped in site.of("Subscription"):
-        line = text(dumped.obj, "spec", "channel").removeprefix("v")
-        is_gpu = text(dumped.obj, "spec", "name").startswith("gpu-operator")
-        if is_gpu and line in names:
-            return line
-    fitting = (n for n in names if version_tuple(spans[n][0]) <= version_tuple(version))
-    return next(fitting, names[-1])
+        line = re.fullmatch(r"v([0-9]{1,4}\.[0-9]{1,4})", text(dumped.obj, "spec", "channel"))
+        if line and text(dumped.obj, "spec", "name").startswith("gpu-operator"):
+            name = next((n for n in names if version_tuple(n) <= version_tuple(line[1])), names[-1])
+            if name != line[1]:
+                site.notes.ask(
+                    f"The GPU Operator follows channel {line[0]}, but this spec needs stack "
+                    f"{name}, "
+                    "whose policies it may refuse. Move it to that channel, then import again."
+                )
+            return name
+    oldest = {name: version_tuple(here[name].platforms[platform][0]) for name in names}
+    return next((name for name in names if oldest[name] <= version_tuple(version)), names[-1])
 
 
 def node_os(labels: dict[str, str], info: Data) -> str:

@@ -211,6 +211,9 @@ def _selector(site: Site, group: Group, claims: list[Claim]) -> dict[str, str] |
         or not group.machines[0].is_real
     ):
         return None
+    # NVIDIA's labels change with sharing and MIG.
+    if any(key.startswith("nvidia.com/") for key in own[0]):
+        return None
     selected = sum(selects(own[0], labels_of(node)) for node in site.of("Node"))
     return own[0] if selected == len(group.machines) and "nodes" in group.spec else None
 

@@ -117,6 +117,8 @@ def _unsupported(spec: Data) -> str | None:
         return "is not made of RDMA functions"
     if not names:
         return "does not name its ports"
+    if not re.fullmatch(r"\w{1,63}", text(spec, "resourceName"), re.ASCII):
+        return "has a name that the operator's webhook refuses"
     return "takes only part of a port's VFs" if any("#" in name for name in names) else None
 
 

@@ -12,25 +12,11 @@ from gpufleet.importer.site import Draft, Notes
 from gpufleet.yamltext import dump, quote
 
 _WIDTH = 100
-_ORDER = [
-    "apiVersion",
-    "platform",
-    "version",
-    "stack",
-    "distribution",
-    "nodeOS",
-    "pools",
-    "gpuModels",
-    "fabrics",
-    "driver",
-    "toolkit",
-    "nicDriver",
-    "proxy",
-    "pullSecrets",
-    "airgap",
-    "operators",
-    "patches",
-]
+_ORDER = (
+    *("apiVersion", "platform", "version", "stack", "distribution", "nodeOS"),
+    *("pools", "gpuModels", "fabrics", "driver", "toolkit", "nicDriver", "proxy", "pullSecrets"),
+    *("operators", "ignore", "patches"),
+)
 _FOR_ONE_LINE = re.compile(r"[^ -~\xa1-\ud7ff\ue000-\ufefe]|[\u2028\u2029]")
 # MIG profiles start with a digit, and are text to every reader all the same.
 _PROFILE = re.compile(r"[0-9]g\.[0-9]+gb[-+.a-z]*")
@@ -51,7 +37,7 @@ def spec_text(draft: Draft, notes: Notes | None = None) -> str:
                 break_long_words=False,
                 break_on_hyphens=False,
             )
-    ordered = {key: draft.spec[key] for key in _ORDER if key in draft.spec}
+    ordered = {key: draft.spec[key] for key in sorted(draft.spec, key=_ORDER.index)}
     lines += _block(ordered, (), "", "", draft.comments)
     return "\n".join(lines) + "\n"
 
