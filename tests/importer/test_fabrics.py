@@ -199,7 +199,9 @@ def test_the_nic_policy_is_kept_field_for_field(repo):
                 {"resourceName": "hca", "rdmaHcaMax": 100, "selectors": {"ifNames": ["ib0", "ib1"]}}
               ]}
     """)
-    result = run_import(repo, host("a", {"rdma/hca": 100}, info=UBUNTU), theirs, cluster_policy())
+    nodes = [host("a", {"rdma/hca": 100}, info=UBUNTU), host("b", {}, info=UBUNTU)]
+    result = run_import(repo, nodes, theirs, cluster_policy())
+    assert [pool["nodes"] for pool in result.pools.values() if "fabrics" in pool] == ["a"]
     assert result.spec["fabrics"] == {
         "hca": {"link": "infiniband", "mode": "shared", "maxPods": 100, "perRail": False}
     }

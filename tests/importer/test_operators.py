@@ -229,13 +229,16 @@ def test_peermem_stays_on_where_the_site_brings_the_nic_driver(repo):
 
 
 def test_only_the_value_that_check_refuses_is_left_out(repo):
-    values = (
-        "operator: {cleanupCRD: true, logging: {level: debug}}\ngfd: {env: [{name: A, value: b}]}"
-    )
+    values = """
+        gpuCluster: {deployCR: true}
+        operator: {logging: {level: debug}}
+        gfd: {env: [{name: A, value: b}]}
+    """
     result = run_import(repo, gpu_node("n"), values)
     assert result.spec["operators"]["gpu"]["values"]["operator"] == {"logging": {"level": "debug"}}
     assert built_policy(repo)["gfd"]["env"] == [{"name": "A", "value": "b"}]
-    assert "operator.cleanupCRD" in result.notes
+    assert "gpuCluster" not in result.spec["operators"]["gpu"]["values"]
+    assert "gpuCluster.deployCR: this value" in result.notes
 
 
 def test_credentials_never_reach_the_spec_or_the_terminal(repo):

@@ -14,7 +14,7 @@ class Claim:
     dumped: Dumped
     # The names of the machines.
     members: frozenset[str]
-    # None where it has none, or where it selects none of the nodes that plainly run it.
+    # None where it selects no node.
     selector: dict[str, str] | None = None
     # The names of our objects that it stands for.
     ours: list[str] = field(default_factory=list)
@@ -32,6 +32,8 @@ def claim(
     offering = [m for m in selected or machines if resource_name and offered_as(m, resource_name)]
     if not selected:
         return Claim(dumped, frozenset(machine.name for machine in offering))
+    if offering and not selector:
+        return Claim(dumped, frozenset(machine.name for machine in offering), selector)
     # A wide selector also takes in nodes without such a port. A node like those that have the
     # resource has only lost it.
     cards = {machine.card[0] for machine in offering or selected}

@@ -18,6 +18,7 @@ _POLICY_PART_OF_OPERATOR = (
     "runtimeClass",
     "use_ocp_driver_toolkit",
     "defaultRuntime",
+    "defaultGPUMode",
     "initContainer",
     "metrics",
 )
