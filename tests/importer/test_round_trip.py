@@ -96,6 +96,7 @@ def as_a_stranger_wrote(objects, nodes):
         spec = dig_map(obj, "spec")
         references = [dig_map(spec, key, "config") for key in ("devicePlugin", "migManager")]
         references += [dig_map(spec, "driver", "kernelModuleConfig"), dig_map(spec, "chartRef")]
+        references += [dig_map(spec, "kernelModuleConfig")]
         for reference in [*references, dig_map(spec, "chart", "spec", "sourceRef")]:
             if reference.get("name") in renamed:
                 reference["name"] = renamed[reference["name"]]

@@ -163,7 +163,12 @@ def _per_pool(site: Site, draft: Draft, groups: list[Group], claims: list[Claim]
         each.ours = [f"pool-{group.name}" for group in members]
         draft.counterparts.append(Counterpart(each.dumped, each.ours[0]))
         own = _settings(
-            site, draft, site.spec_of(each.dumped), f"kmod-{each.ours[0]}", auto=True, pin=True
+            site,
+            draft,
+            site.spec_of(each.dumped),
+            f"kmod-{each.ours[0]}",
+            auto=True,
+            pin="version" in base,
         )
         for group in members:
             group.spec["driver"] = _over(base, own)

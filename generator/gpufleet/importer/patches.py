@@ -20,9 +20,8 @@ from gpufleet.targets.kubernetes.merging import merge_patch, without_nulls
 from gpufleet.targets.kubernetes.objects import describe, dig, dig_map
 from gpufleet.yamltext import dump
 
-# Adding one of these to a running cluster reconfigures nodes or breaks an install.
+# Adding one of these to a running cluster reconfigures nodes, or replaces a network.
 _ONLY_IF_THERE = (
-    "OperatorGroup",
     "NVIDIADriver",
     "SriovNetworkNodePolicy",
     "SriovNetworkPoolConfig",
@@ -32,7 +31,13 @@ _ONLY_IF_THERE = (
     "IPoIBNetwork",
     "IPPool",
 )
-_MIRRORED = (*_ONLY_IF_THERE, "NicClusterPolicy", "SriovOperatorConfig", "Subscription")
+_MIRRORED = (
+    *_ONLY_IF_THERE,
+    "NicClusterPolicy",
+    "SriovOperatorConfig",
+    "Subscription",
+    "OperatorGroup",
+)
 _STEADY = "keeps the driver's pods as they are; remove it in a maintenance window"
 
 
@@ -73,7 +78,13 @@ class Patcher:
             metadata = self._site.safe(metadata_difference(theirs.obj, ours), describe(theirs.obj))
             if name_of(theirs) != ours["metadata"]["name"]:
                 metadata = {"name": name_of(theirs)} | metadata
-            merges[ours["kind"]].append((ours, said({"metadata": metadata, "spec": spec})))
+            data = difference(dig_map(theirs.obj, "data"), dig_map(ours, "data"), exact=True)
+            merge = {
+                "metadata": metadata,
+                "spec": spec,
+                "data": self._site.safe(data, describe(theirs.obj)),
+            }
+            merges[ours["kind"]].append((ours, said(merge)))
         for kind, found in merges.items():
             self._add_merges(kind, found)
         self._plugin_configs(groups, configs)
@@ -93,12 +104,11 @@ class Patcher:
             self._draft.comments["patches", name] = comment
 
     def _remove_unmatched(self, matched: set[int]) -> None:
-        for kind in _ONLY_IF_THERE:
+        for kind in ("OperatorGroup", *_ONLY_IF_THERE):
             every = list(self._built.objects(kind))
             names = [self._stem(obj) for obj in every if id(obj) not in matched]
             if kind == "OperatorGroup":
-                # Without a Subscription in the input, the install is a new one.
-                names = names if self._site.of("Subscription") else []
+                # A running install has one already, and OLM stops at a second.
                 names = [name for name in names if self._has_subscription(name, matched)]
             why = "the site has none, or it is not in the input"
             if covered := [name for name in names if "-covered-" in name]:
@@ -188,15 +198,13 @@ class Patcher:
         """What every object of the kind needs is written once."""
         is_all = len(found) == len(list(self._built.objects(kind))) or kind in _ONLY_IF_THERE
         common: Data = {}
-        if is_all and (len(found) == 1 or kind != "OperatorGroup"):
+        if is_all and kind != "ConfigMap":
             others = [dict(leaves(merge)) for _, merge in found[1:]]
             for path, value in list(leaves(found[0][1])):
                 if path and all(path in other and other[path] == value for other in others):
                     put(common, path, value)
                     for _, merge in found:
                         take(merge, *path)
-        if common and kind == "OperatorGroup":
-            found, common = [(found[0][0], common)], {}
         if common:
             self._add(kind, {"kind": kind}, {"merge": common})
         for ours, merge in found:

@@ -68,9 +68,8 @@ def make_pools(
         group.spec |= _hardware(site, draft, group, cut)
         if (config_name := _config_name(group, groups)) != name:
             group.spec["configName"] = config_name
-        if selector := _selector(site, group, claims):
-            group.spec["selector"] = selector
         groups.append(group)
+    _keep_selectors(site, groups, claims)
     _note_oddities(site, groups, configs)
     return groups
 
@@ -201,21 +200,25 @@ def _config_name(group: Group, earlier: list[Group]) -> str:
     return wanted if wanted not in taken else new_name(group.name, taken)
 
 
-def _selector(site: Site, group: Group, claims: list[Claim]) -> dict[str, str] | None:
-    """The selector of the pool's policies, if it takes in this pool and no other node."""
-    own = [claim.selector for claim in claims if group.is_in(claim) and claim.selector]
-    if (
-        not own
-        or own.count(own[0]) < len(own)
-        or POOL_LABEL in own[0]
-        or not group.machines[0].is_real
-    ):
-        return None
+def _keep_selectors(site: Site, groups: list[Group], claims: list[Claim]) -> None:
+    """Where the site's policies tell pools apart by labels, so does the spec."""
+    nodes = [labels_of(node) for node in site.of("Node")]
     # NVIDIA's labels change with sharing and MIG.
-    if any(key.startswith("nvidia.com/") for key in own[0]):
-        return None
-    selected = sum(selects(own[0], labels_of(node)) for node in site.of("Node"))
-    return own[0] if selected == len(group.machines) and "nodes" in group.spec else None
+    keys = {key for claim in claims for key in claim.selector or ()} - {POOL_LABEL}
+    keys = {key for key in keys if not key.startswith("nvidia.com/")}
+    selectors = []
+    for group in groups:
+        first = group.machines[0]
+        if selector := {key: first.labels[key] for key in sorted(keys & first.labels.keys())}:
+            is_listed = first.is_real and "nodes" in group.spec
+            chosen = sum(selects(selector, labels) for labels in nodes)
+            is_whole = all(selects(selector, machine.labels) for machine in group.machines)
+            # All or none: `check` takes a pool without a selector's label to lack it.
+            if not (is_listed and is_whole and chosen == len(group.machines)):
+                return
+            selectors.append((group, selector))
+    for group, selector in selectors:
+        group.spec["selector"] = selector
 
 
 def _note_oddities(site: Site, groups: list[Group], configs: GpuConfigs) -> None:
