@@ -105,5 +105,7 @@ def _nothing_found(dump: Dump) -> GpufleetError:
         )
     else:
         message = "the input holds no GPU node, and none of the GPU Operator's settings"
+        if kinds := sorted({dumped.obj["kind"] for dumped in dump.objects}):
+            message += f", only the kinds {listing(kinds)}"
     fix = f"Give a GPU cluster's nodes, from {DUMP_COMMAND}, its ClusterPolicy or its Helm values."
     return GpufleetError(message, fix)

@@ -7,7 +7,7 @@ import re
 from typing import Any
 
 from gpufleet.importer.policy_fields import is_default
-from gpufleet.importer.values import Data
+from gpufleet.importer.values import Data, text
 from gpufleet.targets.kubernetes.objects import dig_map
 
 Path = tuple[str, ...]
@@ -61,7 +61,8 @@ def _same(key: str, theirs: Any, ours: Any) -> bool:
             return bool(theirs == ours or json.loads(theirs) == json.loads(ours))
         except (ValueError, RecursionError):
             return False
-    return bool(theirs == ours)
+    # A number in quotes is a slip, and the API server would refuse it as a patch.
+    return bool(theirs == ours or (text(theirs) and text(theirs) == text(ours)))
 
 
 def metadata_difference(theirs: Data, ours: Data) -> Data:

@@ -24,6 +24,7 @@ from gpufleet.importer.values import (
     text_map,
     texts,
 )
+from gpufleet.targets.kubernetes.gpu_drivers import PARAMETERS_MAP
 from gpufleet.targets.kubernetes.gpu_policy import ISOLATION
 from gpufleet.targets.kubernetes.objects import dig_map
 
@@ -59,7 +60,7 @@ def describe_gpu_stack(
         driver = {"preinstalled": True}
     else:
         with_sidecar = {**own, "gdrcopy": policy.spec.get("gdrcopy")}
-        driver = _settings(site, draft, with_sidecar, "kernel-module-parameters", auto=False)
+        driver = _settings(site, draft, with_sidecar, PARAMETERS_MAP, auto=False)
         if not text(own, "version") and not draft.is_openshift:
             driver = _running_version(site, draft, machines) | driver
     if not driver.keys() & {"version", "preinstalled"}:
@@ -148,7 +149,7 @@ def _per_pool(site: Site, draft: Draft, groups: list[Group], claims: list[Claim]
     if default := next((d for d in site.of("NVIDIADriver") if d not in selecting), None):
         site.use(default)
         draft.counterparts.append(Counterpart(default, "default"))
-        base = _settings(site, draft, site.spec_of(default), "kmod-default", auto=True)
+        base = _settings(site, draft, site.spec_of(default), PARAMETERS_MAP, auto=True)
     elif not claims:
         site.notes.ask(
             "The ClusterPolicy leaves drivers to NVIDIADriver objects. Import again with "
@@ -229,7 +230,8 @@ def _upgrade(own: Data, *, auto: bool, drains: bool, unset: Data) -> Data:
 
 def _parameters(site: Site, draft: Draft, name: str, ours: str) -> dict[str, str]:
     found = site.named("ConfigMap", name)
-    if found is None:
+    # Our pools inherit parameters, and each has a map of its own. The site's need do neither.
+    if found is None or len(site.of("NVIDIADriver")) > 1:
         return {}
     parameters = {}
     for file, content in text_map(found.obj, "data").items():

@@ -105,7 +105,9 @@ def _from_values(site: Site, release: Release) -> Dumped | None:
     for section in ("devicePlugin", "migManager", "dcgmExporter"):
         config = dig_map(spec, section, "config")
         creates, data = flag(config.pop("create", None)), config.pop("data", None)
-        if creates and data and text(config, "name"):
+        if data and not (creates and text(config, "name")):
+            site.notes.leave(f"{section}.config.data: the chart needs `create` and `name` with it.")
+        elif data:
             data = {"dcgm-metrics.csv": data} if section == "dcgmExporter" else data
             made = make("v1", "ConfigMap", text(config, "name"), release.namespace, data=data)
             if section == "dcgmExporter":

@@ -38,6 +38,7 @@ _MIRRORED = (
     "Subscription",
     "OperatorGroup",
 )
+_SINGLETONS = ("ClusterPolicy", "NicClusterPolicy", "SriovOperatorConfig", "NodeFeatureDiscovery")
 _STEADY = "keeps the driver's pods as they are; remove it in a maintenance window"
 
 
@@ -198,7 +199,7 @@ class Patcher:
         """What every object of the kind needs is written once."""
         is_all = len(found) == len(list(self._built.objects(kind))) or kind in _ONLY_IF_THERE
         common: Data = {}
-        if is_all and kind != "ConfigMap":
+        if is_all and (len(found) > 1 or kind in _SINGLETONS) and kind != "ConfigMap":
             others = [dict(leaves(merge)) for _, merge in found[1:]]
             for path, value in list(leaves(found[0][1])):
                 if path and all(path in other and other[path] == value for other in others):

@@ -246,6 +246,11 @@ def _note_oddities(site: Site, groups: list[Group], configs: GpuConfigs) -> None
                 f"Pool {group.name} has one GPU fewer than pool {other.name}. If a card has "
                 "failed, merge the two."
             )
+    if configs.plugin and (lacking := {g.config_key for g in groups} - {"", *configs.plugin}):
+        site.notes.guess(
+            f"The plugin's ConfigMap has no config {listing(sorted(lacking))}, so the nodes' "
+            "labels stand in."
+        )
     idle = configs.plugin.keys() - {group.config_key for group in groups} - {UNLABELLED}
     idle |= configs.mig.keys() - {m.labels.get(MIG_LABEL) for m in machines} - {MIG_DISABLED}
     if idle:
