@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 from gpufleet.findings import Finding, Place, Rule, has_errors, listing
 from gpufleet.output import hub
@@ -15,14 +15,14 @@ from gpufleet.output.overlays import base_tree
 from gpufleet.output.tree import HUB, LISTING, OVERLAYS, Listing, base_folder, written_folders
 from gpufleet.output.writer import locked, write
 from gpufleet.parallel import Progress
-from gpufleet.pipeline import Compiled, compile_fleet, in_order
+from gpufleet.pipeline import Compiled, Fleet, compile_fleet, in_order
 from gpufleet.spec.repository import Repository
 from gpufleet.spec.types import Platform
 
 ORPHAN = Rule(
     "spec-is-gone",
     "error",
-    "Deleting a cluster's folder makes its engine delete the workloads, so it takes a flag.",
+    "Without its folder a cluster runs on with nothing to sync it, so removing that takes a flag.",
     "Restore the spec, or remove the folder with `gpufleet render --prune`.",
 )
 SHARED_BASE = Rule(
@@ -41,11 +41,17 @@ class Rendered:
     changes: dict[str, str] = field(default_factory=dict)
 
 
-def check(root: Path, names: Sequence[str] = (), progress: Progress | None = None) -> Rendered:
+def check(
+    root: Path,
+    names: Sequence[str] = (),
+    progress: Progress | None = None,
+    keep: Callable[[Compiled], Any] = lambda compiled: None,
+) -> Fleet[Any]:
     """What is wrong with these clusters, alone and together. Reads nothing of overlays/."""
-    fleet = compile_fleet(Repository(root), names, _member, progress)
-    together = hub.conflicts([member for member in fleet.results.values() if member])
-    return Rendered(in_order([*fleet.findings, *together]), list(fleet.results))
+    fleet = compile_fleet(Repository(root), names, lambda c: (keep(c), _member(c)), progress)
+    together = hub.conflicts([member for _, member in fleet.results.values() if member])
+    kept = {name: result for name, (result, _) in fleet.results.items()}
+    return Fleet(in_order([*fleet.findings, *together]), kept, fleet.names)
 
 
 def render(

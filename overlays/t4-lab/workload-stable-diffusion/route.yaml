@@ -8,6 +8,7 @@ metadata:
     haproxy.router.openshift.io/timeout: "600s"
 spec:
   host: sd.apps.lab.example.com
+  wildcardPolicy: None
   to:
     kind: Service
     name: stable-diffusion

@@ -42,7 +42,7 @@ def command(root: Path, names: tuple[str, ...], form: str, strict: bool) -> None
     else:
         _annotate(root, findings, form)
     if form in ("text", "github"):
-        say(f"Checked {summary(findings, len(checked.clusters))}.")
+        say(f"Checked {summary(findings, len(checked.results))}.")
     if fails(findings, strict=strict):
         raise click.exceptions.Exit(1)
 

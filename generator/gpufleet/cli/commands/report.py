@@ -4,14 +4,15 @@ from pathlib import Path
 
 import click
 
+from gpufleet.analysis.report.clusters import cluster_view
 from gpufleet.analysis.report.destination import check_destination, write_page
-from gpufleet.analysis.report.fleet import read_fleet
 from gpufleet.analysis.report.page import render_page
 from gpufleet.cli import options
 from gpufleet.cli.console import say
 from gpufleet.cli.findings import summary
 from gpufleet.cli.progress import progress_bar
 from gpufleet.findings import has_errors
+from gpufleet.rendering import check
 
 
 @click.command("report")
@@ -39,7 +40,7 @@ def command(root: Path, names: tuple[str, ...], output: Path) -> None:
     if not to_stdout:
         check_destination(output, root)
     with progress_bar("Reading") as progress:
-        fleet = read_fleet(root, names, progress)
+        fleet = check(root, names, progress, cluster_view)
     page = render_page(fleet)
     if to_stdout:
         click.echo(page, nl=False)

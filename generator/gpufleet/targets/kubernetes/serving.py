@@ -33,6 +33,7 @@ def endpoints(
     if expose and cluster.is_openshift:
         spec = {
             "host": expose.host,
+            "wildcardPolicy": "None",
             "to": {"kind": "Service", "name": name},
             "port": {"targetPort": "http"},
             "tls": {"termination": "edge", "insecureEdgeTerminationPolicy": "Redirect"},

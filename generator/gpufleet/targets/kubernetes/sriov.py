@@ -12,7 +12,7 @@ API = "sriovnetwork.openshift.io/v1"
 
 
 def drains(cluster: Cluster) -> bool:
-    return all(fabric.spec.drain for fabric in cluster.fabrics.values())
+    return all(fabric.spec.drain for fabric in cluster.fabrics.values() if fabric.networks)
 
 
 def daemon_settings(cluster: Cluster) -> dict[str, Any]:
