@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from tests.plan.sites import DGX, EVERY_NODE, SITE, SITES, patch, spec_patch
-from tests.support.repo import KUBE_EXAMPLES
+from tests.support.repo import KUBE_EXAMPLES, KUBERNETES
 
 ONE_RAIL = """
 fabrics: {ib: {subnets: 192.168.0.0/24}}
@@ -104,3 +104,10 @@ def test_a_removed_cluster(history):
         assert "ClusterPolicy cluster-policy" in plan["staysBehind"]
         assert {row["after"] for row in plan["capacity"]} == {0}
     assert history.plan("d")["changes"] == []
+
+
+def test_less_memory_in_a_pool_makes_pods_wait(history):
+    load = "workloads: {w: {type: deployment, image: a, replicas: 4, memory: 32Gi}}"
+    history.cluster(KUBERNETES, load, "pools: {p: {memory: 64Gi}}").commit()
+    (misfit,) = history.edit("clusters/c.yaml", "64Gi", "48Gi").plan()["stopsFitting"]
+    assert (misfit["before"], misfit["after"], misfit["shortOf"]) == (4, 2, "memory")

@@ -63,7 +63,10 @@ def _pool_row(pool: Pool) -> list[str]:
     gpus = f"{pool.spec.gpus_per_node} x {escape(pool.gpu.name)}"
     if sharing := pool.spec.sharing:
         gpus += f", {sharing.mode} x {sharing.replicas}"
-    return [pool.name, f"{pool.node_count}: {nodes}", gpus, _resources(pool.advertised)]
+    # Stated here, so that an edit to them changes the tree, and `plan` sees what stops fitting.
+    stated = {"cpu": pool.spec.cpus, "memory": pool.spec.memory}
+    resources = [_resources(pool.advertised), *(f"`{k}`: {v}" for k, v in stated.items() if v)]
+    return [pool.name, f"{pool.node_count}: {nodes}", gpus, ", ".join(resources)]
 
 
 def _air_gap(cluster: Cluster, built: Built) -> Iterator[str]:
