@@ -129,6 +129,12 @@ def test_placeholder_subnets_never_reach_the_cluster(repo, networks):
     assert_same(repo, RAILS[:2] + networks)
 
 
+def test_a_missing_network_does_not_take_anothers_name(repo):
+    theirs = [*RAILS[:2], network("rail-0", "rail2", "10.2.0.0/24")]
+    run_import(repo, host("a", VFS), theirs)
+    assert_same(repo, theirs)
+
+
 def test_hand_written_attachments_give_the_subnet_and_stay_the_sites(repo):
     config = json.dumps(
         {"type": "sriov", "ipam": {"range": "10.5.0.0/24", "exclude": ["10.5.0.1"]}}

@@ -191,6 +191,9 @@ def _check_metadata(obj: dict[str, Any], place: Place) -> None:
             metadata[key] = text(value, key)
             if "{{" in metadata[key]:
                 raise stop(place, "this is a Helm template, not objects", RENDER_TEMPLATE)
+            if "/" in metadata[key]:
+                message = f"the {obj['kind']}'s {key} holds a slash, which Kubernetes refuses"
+                raise stop(place, message, "Correct it.")
         elif not isinstance(value, dict):
             raise stop(place, f"the {obj['kind']}'s {key} are not a map", DUMP_AGAIN)
         elif not all(isinstance(inner, str) for inner in value.values()):

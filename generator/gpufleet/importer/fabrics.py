@@ -12,6 +12,7 @@ from gpufleet.findings import listing
 from gpufleet.importer.pools import Group
 from gpufleet.importer.rails import (
     NAD,
+    NETWORK_KINDS,
     Ports,
     Rail,
     network_namespace,
@@ -88,8 +89,11 @@ def _add_fabric(site: Site, draft: Draft, rails: list[Rail], groups: list[Group]
     stem = _common_start(resources).rstrip("0123456789_-") if per_rail else resources[0]
     name = new_name(stem or ("ib" if first.settings["link"] == "infiniband" else "roce"), fabrics)
     usual = [f"{name}-{index}" for index in range(len(rails))] if per_rail else [name]
+    # A network that the site lacks is removed by name, so it must not share one.
+    theirs = {name_of(dumped) for dumped in site.of(*NETWORK_KINDS)}
     networks = [
-        name_of(r.network) if r.network else own for r, own in zip(rails, usual, strict=True)
+        name_of(r.network) if r.network else new_name(own, theirs)
+        for r, own in zip(rails, usual, strict=True)
     ]
     fabrics[name] = first.settings | ({} if per_rail else {"perRail": False})
     lists = {

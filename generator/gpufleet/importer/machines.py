@@ -11,7 +11,7 @@ import msgspec
 from gpufleet.catalog.gpus import Gpu, find_gpu, similar_gpus
 from gpufleet.dumps import Dumped, NodeGpus, node_gpus, node_resources
 from gpufleet.dumps.mistakes import stop
-from gpufleet.findings import GpufleetError, Place, count, listing
+from gpufleet.findings import GpufleetError, count, listing
 from gpufleet.importer.site import Draft, Site, labels_of, name_of
 from gpufleet.importer.values import Data, natural, new_name, number, put, text
 from gpufleet.targets.kubernetes.objects import dig_map, dig_maps
@@ -34,7 +34,6 @@ Card = tuple[str, Gpu]
 @dataclass
 class Machine:
     name: str
-    place: Place
     labels: dict[str, str]
     gpus: NodeGpus
     card: Card
@@ -67,9 +66,7 @@ def find_machines(site: Site, draft: Draft, fallback: Card | None) -> list[Machi
         resources = node_resources(dumped.obj) | node_resources(dumped.obj, "capacity")
         info = dig_map(dumped.obj, "status", "nodeInfo")
         name, labels = name_of(dumped), labels_of(dumped)
-        machines.append(
-            Machine(name, dumped.place, labels, gpus, card, _taints(dumped), resources, info)
-        )
+        machines.append(Machine(name, labels, gpus, card, _taints(dumped), resources, info))
     if unnamed and not machines:
         raise _no_card(unnamed[0])
     if unnamed:

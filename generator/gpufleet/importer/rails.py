@@ -15,6 +15,7 @@ from gpufleet.importer.values import Data, embedded, flag, number, said, text, t
 from gpufleet.targets.kubernetes.objects import describe, dig_map, dig_maps
 
 NAD = "NetworkAttachmentDefinition"
+NETWORK_KINDS = ("SriovIBNetwork", "SriovNetwork", "HostDeviceNetwork", NAD)
 _RESOURCE_ANNOTATION = "k8s.v1.cni.cncf.io/resourceName"
 
 
@@ -61,7 +62,7 @@ def networks_of(site: Site, resource_name: str) -> list[Dumped]:
     """The operator's network objects first, as it makes the definitions from them."""
     return [
         dumped
-        for dumped in site.of("SriovIBNetwork", "SriovNetwork", "HostDeviceNetwork", NAD)
+        for dumped in site.of(*NETWORK_KINDS)
         if resource_name
         == (
             text(dumped.obj, "spec", "resourceName")

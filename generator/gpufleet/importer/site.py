@@ -55,7 +55,6 @@ class Counterpart(NamedTuple):
     theirs: Dumped
     # The name that ours is built with, without any hash. None: the only one of its kind.
     name: str | None = None
-    namespace: str | None = None
 
 
 @dataclass

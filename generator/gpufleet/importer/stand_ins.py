@@ -10,7 +10,6 @@ from typing import Literal
 from gpufleet.catalog.gpus import catalogue, find_gpu
 from gpufleet.dumps import NodeGpus
 from gpufleet.dumps.mistakes import DUMP_COMMAND
-from gpufleet.findings import Place
 from gpufleet.importer.gpu_configs import GpuConfigs, configured_layouts, device_filter, shares
 from gpufleet.importer.label_rules import LabelRule
 from gpufleet.importer.machines import Card, Machine
@@ -88,7 +87,7 @@ def _machines(sketch: _Sketch, configs: GpuConfigs, given: Card | None) -> list[
     rule = sketch.rule
     machines = []
     for name in sorted(rule.nodes, key=natural) if rule and rule.nodes else [sketch.name]:
-        machine = Machine(name, Place(""), sketch.labels, gpus, card, (), {}, is_real=False)
+        machine = Machine(name, sketch.labels, gpus, card, (), {}, is_real=False)
         if rule:
             rule.mark(machine)
         else:
