@@ -22,6 +22,7 @@ _NOT_LITERAL = re.compile(rf"[{_UNPRINTABLE}]|\A[ \n]| $|\n\n\Z", re.MULTILINE)
 _SHORT_ESCAPES = {'"': '\\"', "\\": "\\\\", "\n": "\\n", "\t": "\\t"}
 # Readers look only 1,024 characters ahead for a key's colon.
 _LONGEST_KEY = 250
+_COLLECTIONS = (dict, list)
 
 
 def dump(value: dict[str, Any] | list[Any]) -> str:
@@ -67,7 +68,7 @@ def _scalar(value: Any, indent: str) -> str:
         # YAML 1.1 wants a dot in every float.
         digits, e, exponent = repr(value).partition("e")
         return f"{digits}{'' if '.' in digits else '.0'}{e}{exponent}"
-    if isinstance(value, int | dict | list):
+    if isinstance(value, (int, dict, list)):
         return str(value)
     raise TypeError(f"cannot write {type(value).__name__} as YAML")
 
@@ -77,7 +78,9 @@ def _block(value: dict[str, Any] | list[Any], lead: str, indent: str, out: list[
     deeper = indent + "  "
     if isinstance(value, list):
         for item in value:
-            if item and isinstance(item, (dict, list)):
+            if type(item) is str and "\n" not in item:
+                out.append(f"{lead}- {quote(item)}\n")
+            elif item and isinstance(item, _COLLECTIONS):
                 _block(item, lead + "- ", deeper, out)
             else:
                 out.append(f"{lead}- {_scalar(item, indent)}\n")
@@ -89,7 +92,7 @@ def _block(value: dict[str, Any] | list[Any], lead: str, indent: str, out: list[
             name = f"? {name}\n{indent}"
         if type(item) is str and "\n" not in item:
             out.append(f"{lead}{name}: {quote(item)}\n")
-        elif item and isinstance(item, (dict, list)):
+        elif item and isinstance(item, _COLLECTIONS):
             out.append(f"{lead}{name}:\n")
             inner = deeper if isinstance(item, dict) else indent
             _block(item, inner, inner, out)

@@ -94,6 +94,9 @@ def _overlay(component: Component, base_path: str, base: list[Object]) -> dict[s
 def difference(old: Object, new: Object, path: str = "") -> Iterator[dict[str, Any]]:
     """RFC 6902 operations from `old` to `new`. Lists are replaced whole."""
     for key in [*(key for key in old if key not in new), *new]:
+        # By repr too, since Python takes 1 and true for equal.
+        if key in old and key in new and old[key] == new[key] and repr(old[key]) == repr(new[key]):
+            continue
         here = f"{path}/{key.replace('~', '~0').replace('/', '~1')}"
         if key not in new:
             yield {"op": "remove", "path": here}
@@ -101,6 +104,5 @@ def difference(old: Object, new: Object, path: str = "") -> Iterator[dict[str, A
             yield {"op": "add", "path": here, "value": new[key]}
         elif isinstance(old[key], dict) and isinstance(new[key], dict):
             yield from difference(old[key], new[key], here)
-        # By repr, since Python takes 1 and true for equal.
-        elif repr(old[key]) != repr(new[key]):
+        else:
             yield {"op": "replace", "path": here, "value": new[key]}

@@ -6,6 +6,7 @@ import ipaddress
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from gpufleet.catalog.gpus import catalogue, find_gpu, similar_gpus
@@ -44,10 +45,7 @@ class _Budget:
 
 def _walk(value: Any, schema: Schema, path: KeyPath, budget: _Budget) -> Iterator[Mistake]:
     check = schema.get("x-format")
-    is_text = isinstance(value, str) or (
-        isinstance(value, list) and all(isinstance(item, str) for item in value)
-    )
-    if check in ("range-list", "index-list") and is_text:
+    if check in ("range-list", "index-list") and _is_text(value):
         yield from _range(value, schema, path, budget)
     elif check == "stack" and isinstance(value, str) and value not in stacks():
         message = f"there is no stack {shown(value)}"
@@ -56,6 +54,10 @@ def _walk(value: Any, schema: Schema, path: KeyPath, budget: _Budget) -> Iterato
         for step in value if isinstance(value, dict) else range(len(value)):
             if inner := child(schema, step):
                 yield from _walk(value[step], inner, (*path, step), budget)
+
+
+def _is_text(value: Any) -> bool:
+    return all(isinstance(item, str) for item in (value if isinstance(value, list) else [value]))
 
 
 def _range(
@@ -90,6 +92,7 @@ def _range(
         yield Mistake(INVALID_RANGE, path, f"{name} lists {twice} twice", "List each entry once.")
 
 
+@lru_cache(maxsize=1024)
 def _fits(entry: str, each: str) -> bool:
     if each not in ("cidr", "address"):
         return re.fullmatch(each, entry) is not None

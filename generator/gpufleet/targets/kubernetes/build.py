@@ -63,8 +63,9 @@ def build(cluster: Cluster, repository: Repository) -> Built:
 
 def _note_origins(built: Built) -> None:
     for component in built.components:
+        origin = Origin(component.path)
         for obj in component.objects:
-            built.origins.setdefault(id(obj), Origin(component.path))
+            built.origins.setdefault(id(obj), origin)
 
 
 def _deliver(cluster: Cluster, built: Built) -> None:
