@@ -199,6 +199,14 @@ def nic_driver_images_exist(cluster: Cluster) -> Iterator[Problem]:
                 yield Problem(path, f"NVIDIA has no NIC driver image for {node_os}", fix)
 
 
+@checks_model(NO_IMAGE)
+def nic_driver_versions_have_no_suffix(cluster: Cluster) -> Iterator[Problem]:
+    version = cluster.spec.nic_driver.version or ""
+    if _installs_nic_driver(cluster) and version.endswith(("-amd64", "-arm64")):
+        message = "the operator appends the OS and the architecture to this version itself"
+        yield Problem(("nicDriver", "version"), message, "Remove them from its end.")
+
+
 @checks_model(MIXED_OS)
 def one_driver_has_one_os(cluster: Cluster) -> Iterator[Problem]:
     tags: dict[str, Pool] = {}

@@ -13,6 +13,7 @@ from gpufleet.rules.gpu_policy import HIDDEN_FROM_CAPACITY
 from gpufleet.rules.inspection import blame, edited, is_on, namespace_of, texts
 from gpufleet.rules.safeguards import Flaw, unreached_pool
 from gpufleet.spec import limits
+from gpufleet.spec.schema import strict_schema
 from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.node_matching import NodeMatcher
 from gpufleet.targets.kubernetes.objects import describe, dig, dig_map, tolerate_all
@@ -92,6 +93,10 @@ def _nic_policy(cluster: Cluster, obj: Object, spec: dict[str, Any]) -> Iterator
     upgrade = dig_map(spec, "ofedDriver", "upgradePolicy")
     if obj["metadata"]["name"] != "nic-cluster-policy":
         yield "name", "is passed over unless it is called nic-cluster-policy"
+    version = str(dig(spec, "ofedDriver", "version") or "")
+    shape = strict_schema()["properties"]["nicDriver"]["properties"]["version"]["pattern"]
+    if version and not re.search(shape, version[:200]):
+        yield "version", "has a driver version of a form that the operator refuses"
     if is_on(upgrade, "safeLoad") and not is_on(upgrade, "autoUpgrade"):
         yield "safeLoad", "has safeLoad, which needs autoUpgrade"
     if "sriovDevicePlugin" in spec and "sriov" in cluster.operators:
@@ -110,6 +115,9 @@ def _nic_policy(cluster: Cluster, obj: Object, spec: dict[str, Any]) -> Iterator
 def _ip_pool(cluster: Cluster, obj: Object, spec: dict[str, Any]) -> Iterator[Flaw]:
     if "gateway" not in spec and (spec.get("routes") or spec.get("defaultGateway")):
         yield "gateway", "has routes without a gateway, so it serves nobody"
+    ours = {network.name for fabric in cluster.fabrics.values() for network in fabric.networks}
+    if "nodeSelector" not in spec and obj["metadata"]["name"] in ours:
+        yield "nodeSelector", "has no nodeSelector, so every node of the cluster takes a block"
 
 
 _CHECKS = {
