@@ -27,7 +27,11 @@ def spec(nodes: int, pools: int) -> dict:
         f"p{n}": {"nodes": f"p{n}-[1-{size}]", "gpusPerNode": 8, **KINDS[n % len(KINDS)]}
         for n in range(pools)
     }
-    load = {"type": "deployment", "image": "example.com/app:1", "replicas": size * REPLICAS_PER_NODE}
+    load = {
+        "type": "deployment",
+        "image": "example.com/app:1",
+        "replicas": size * REPLICAS_PER_NODE,
+    }
     autoscaled = {"nodePattern": "spot-.*", "nodeCount": 1, "gpu": "l4", "gpusPerNode": 1}
     return {
         "apiVersion": "gpufleet/v1",
@@ -68,7 +72,9 @@ def main() -> None:
             for nodes, pools in zip(SIZES, pool_counts, strict=True):
                 (root / "clusters" / "large.json").write_text(json.dumps(spec(nodes, pools)))
                 seconds, memory = measure(root)
-                ratios = tenth and f"time {seconds / tenth[0]:.1f}x, memory {memory / tenth[1]:.1f}x"
+                ratios = (
+                    tenth and f"time {seconds / tenth[0]:.1f}x, memory {memory / tenth[1]:.1f}x"
+                )
                 tenth = seconds, memory
                 cells = [f"{nodes:,}", f"{nodes * REPLICAS_PER_NODE:,}", pools]
                 cells += [f"{seconds * 1000:.0f} ms", f"{memory:.1f} MB", ratios or ""]

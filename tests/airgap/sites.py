@@ -7,7 +7,8 @@ KUBE_AIRGAP = {
     "nodeOS": "ubuntu24.04",
 }
 MPI_INSIDE = {"operators": {"mpi": {"repo": "https://git.example.com/mpi-operator.git"}}}
-MODEL_INSIDE = {"workloads": {"images": {"model": {"url": "https://files.example.com/sd.bin"}}}}
+_MODEL = {"url": "https://files.example.com/sd.bin", "sha256": "a" * 64}
+MODEL_INSIDE = {"workloads": {"images": {"model": _MODEL}}}
 FABRIC = """
 fabrics:
   ib: {link: infiniband, subnets: 10.0.0.0/24}

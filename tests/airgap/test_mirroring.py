@@ -126,7 +126,8 @@ def test_users_chart_values_and_patches_of_them_move_too(repo):
     values = {"image": {"repository": "quay.io/me/nfd", "tag": "7"}}
     patched = {"spec": {"source": {"helm": {"valuesObject": {"nfd": {"enabled": True}}}}}}
     layers = {"operators": {"nfd": {"values": values}}}, patch("Application", patched, "c-gpu-op*")
-    repo.cluster(KUBERNETES, KUBE_AIRGAP, ENGINES["argocd"], *layers)
+    second_nfd = "ignore: {helm-value-breaks-stack: its image must move all the same}"
+    repo.cluster(KUBERNETES, KUBE_AIRGAP, ENGINES["argocd"], second_nfd, *layers)
     assert chart_values(repo, "nfd-op")["image"] == {"repository": f"{REGISTRY}/me/nfd", "tag": "7"}
     subchart = chart_values(repo, "gpu-op")["node-feature-discovery"]
     assert subchart["image"]["repository"] == f"{REGISTRY}/nfd/node-feature-discovery"
@@ -177,7 +178,9 @@ def test_patched_in_and_carried_images_move(repo):
         kind: CronJob
         metadata: {name: tidy, namespace: default}
         spec:
+          schedule: "@daily"
           jobTemplate: {spec: {template: {spec: {
+            restartPolicy: Never,
             containers: [{name: c, image: "quay.io/a/tidy:2"}],
             volumes: [{name: v, image: {reference: "quay.io/a/data:3"}}]}}}}
         ---

@@ -157,3 +157,24 @@ def test_it_says_what_it_does_not_model(repo):
     assert (
         figures["caveat"] == "0 to 1 may run, depending on a topology spread, which is not modelled"
     )
+
+
+@pytest.mark.parametrize(
+    ("selector", "pools"),
+    [
+        ("team: a", ["p"]),
+        ("team: b", ["q"]),
+        ("zone: x", ["p", "q"]),
+        ("gpufleet.io/pool: q, zone: x", ["q"]),
+        ("nvidia.com/gpu.product: NVIDIA-L40S", ["p"]),
+        ("nvidia.com/gpu.product: Tesla-T4-SHARED", ["q"]),
+        ("nvidia.com/gpu.product: Tesla-T4", []),
+    ],
+)
+def test_which_pools_a_selector_allows(repo, selector, pools):
+    sliced = second_pool("nodes: m1, sharing: {mode: time-slicing, replicas: 2}")
+    write_cluster(
+        repo, [pool("selector: {team: a}"), sliced, own_pod(keys=f"nodeSelector: {{{selector}}}")]
+    )
+    (demand,) = repo.compiled().outcome.built.demands
+    assert demand.pools == pools

@@ -577,6 +577,20 @@ CASES = [
         "patches.x",
         "tears MIG down",
     ),
-    Case("network-policy-broken", [IB], patch("IPPool", "spec: {nodeSelector: null}", "ib-0"), patch("IPPool", "spec: {perNodeBlockSize: 16}"), "patches.x", "every node of the cluster"),
-    Case("network-policy-broken", [IB], nic_policy("ofedDriver: {version: latest}"), nic_policy("ofedDriver: {version: 24.10-0.7.0.0-0}"), "patches.x", "a driver version"),
+    Case(
+        "network-policy-broken",
+        [IB],
+        patch("IPPool", "spec: {nodeSelector: null}", "ib-0"),
+        patch("IPPool", "spec: {perNodeBlockSize: 16}"),
+        "patches.x",
+        "every node of the cluster",
+    ),
+    Case(
+        "network-policy-broken",
+        [IB],
+        nic_policy("ofedDriver: {version: latest}"),
+        nic_policy("ofedDriver: {version: 24.10-0.7.0.0-0}"),
+        "patches.x",
+        "a driver version",
+    ),
 ]

@@ -554,5 +554,12 @@ CASES = [
         "proxy",
         "no model is downloaded",
     ),
-    Case("driver-image-missing", [IB], "nicDriver: {version: 24.10-0.7.0.0-0-ubuntu22.04-amd64}", "nicDriver: {version: 24.10-0.7.0.0-0}", "nicDriver.version", "appends the OS"),
+    Case(
+        "driver-image-missing",
+        [IB],
+        "nicDriver: {version: 24.10-0.7.0.0-0-ubuntu22.04-amd64}",
+        "nicDriver: {version: 24.10-0.7.0.0-0}",
+        "nicDriver.version",
+        "appends the OS",
+    ),
 ]

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 
 import pytest
 
@@ -24,7 +25,10 @@ def test_a_common_name_is_found_whenever_there_is_one():
             "".join(rng.choice(PIECES) + rng.choice(REPEATS) for _ in range(rng.randint(1, 3)))
             for _ in range(2)
         )
-        if matching(first, matching(second, NAMES)):
+        found = matching(first, matching(second, NAMES))
+        ours, theirs = re.compile(first), re.compile(second)
+        assert found == [name for name in NAMES if ours.fullmatch(name) and theirs.fullmatch(name)]
+        if found:
             overlapping += 1
             assert matching(first, matching(second, [common_name(first, second)])), (first, second)
     assert overlapping > 50

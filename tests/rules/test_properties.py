@@ -14,7 +14,6 @@ from tests.rules.test_tables import CASES
 from tests.support.programs import upstream_crds
 from tests.support.repo import KUBERNETES, OPENSHIFT, spec
 
-ROUNDS = 1
 WORDS = [
     *("p", "w", "t", "ib", "gpu", "default", "1g.6gb", "a" * 63, "9", "a.b", "a.b/c", "A_b"),
     *("1Gi", "0.5", "50%", "n[1-2]", "ib[0-1]", "10.1.[0-1].0/24", "10.1.[0-1].1", "10.1.0.0/28"),
@@ -71,7 +70,7 @@ def generated_spec(rng):
 def test_a_spec_without_errors_gives_valid_objects(repo):
     upstream_crds()
     passed = 0
-    for seed in range(700 * ROUNDS):
+    for seed in range(700):
         data = generated_spec(random.Random(seed))
         compiled = repo.write("clusters/c.yaml", data).compiled(data.get("name", "c"))
         if not has_errors(compiled.findings):
@@ -115,7 +114,7 @@ def test_no_patch_makes_a_rule_raise(repo, platform, engine):
     compiled, rng, reported = repo.compiled(), random.Random(0), set()
     assert compiled.findings == []
     by_kind = {obj["kind"]: obj for obj in compiled.outcome.built.objects()}
-    for _ in range(60 * ROUNDS):
+    for _ in range(60):
         patches = {}
         for kind, obj in by_kind.items():
             operation = {"op": "replace", "path": rng.choice(list(pointers(obj)))}

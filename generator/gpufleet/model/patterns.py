@@ -37,8 +37,20 @@ def pattern_flaw(pattern: str) -> str | None:
 
 def matching(pattern: str, names: Iterable[str]) -> list[str]:
     """The names that a valid pattern matches whole."""
-    matches = _compiled(pattern).fullmatch
-    return [name for name in names if matches(name)]
+    matches, (low, high) = _compiled(pattern).fullmatch, _span(pattern)
+    return [name for name in names if low <= name <= high and matches(name)]
+
+
+@lru_cache(maxsize=1024)
+def _span(pattern: str) -> tuple[str, str]:
+    """Whatever the pattern matches sorts between these, which is far cheaper to test."""
+    import re2
+
+    try:
+        low, high = _compiled(pattern).possiblematchrange(32)
+    except re2.error:
+        low, high = b"", b"\xff"
+    return low.decode("latin-1"), high.decode("latin-1")
 
 
 # RE2 cannot tell whether two patterns have a name in common, so what follows searches for one.
@@ -117,7 +129,8 @@ def _moves(start: _Steps) -> Iterator[tuple[str | None, _Steps]]:
 @lru_cache(maxsize=1024)
 def common_name(first: str, second: str) -> str | None:
     """A node name that two valid patterns both match. Very large ones are not searched."""
-    if max(len(first), len(second)) > _LONGEST_SEARCHED:
+    lows, highs = zip(_span(first), _span(second), strict=True)
+    if max(lows) > min(highs) or max(len(first), len(second)) > _LONGEST_SEARCHED:
         return None
     moves: Callable[[_Steps], list[tuple[str | None, _Steps]]] = cache(lambda s: list(_moves(s)))
     todo = deque([("", _parse(first), _parse(second))])

@@ -151,31 +151,30 @@ def volumes_leave_ours_alone(outcome: Outcome) -> Iterator[Problem]:
 
 
 def _gpu_containers(
-    outcome: Outcome, pools: list[str]
+    outcome: Outcome, demands: list[Demand]
 ) -> Iterator[tuple[Object, dict[str, Any], dict[str, Any], str, list[Pool]]]:
-    """Each container that can get GPUs of these pools, with its resource and all of its pools."""
-    matcher = NodeMatcher(outcome.cluster) if pools else None
-    for obj in outcome.built.objects() if matcher else ():
-        for template, _ in pod_templates(obj):
+    """The GPU containers behind these demands, with their resource and the pools that have it."""
+    if not demands:
+        return
+    matcher, paths = NodeMatcher(outcome.cluster), {demand.path for demand in demands}
+    for obj in outcome.built.objects():
+        for template, _ in pod_templates(obj) if outcome.built.origin(obj).path in paths else ():
             for container in containers(template):
                 for resource in filter(is_gpu_resource, container_requests(container)):
-                    allowed = matcher.pools_for(template) if matcher else []
-                    allowed = [pool for pool in allowed if resource in pool.advertised]
-                    if any(pool.name in pools for pool in allowed):
-                        yield obj, template, container, resource, allowed
+                    pools = [p for p in matcher.pools_for(template) if resource in p.advertised]
+                    yield obj, template, container, resource, pools
 
 
 def _greedy_containers(outcome: Outcome) -> Iterator[tuple[Object, str, bool]]:
     """Those that some pool would refuse, and whether every one of their pools would."""
     cluster = outcome.cluster
-    strict = [
+    strict = {
         name
         for name, pool in cluster.pools.items()
         if pool.spec.sharing and not allows_several_shares(cluster, name)
-    ]
-    if not any(_asks_for_several(demand) for demand in outcome.built.demands):
-        return
-    for obj, _, container, resource, pools in _gpu_containers(outcome, strict):
+    }
+    greedy = [d for d in outcome.built.demands if strict & set(d.pools) and _asks_for_several(d)]
+    for obj, _, container, resource, pools in _gpu_containers(outcome, greedy):
         shares = container_requests(container)[resource]
         refusing = [
             pool.name
@@ -208,8 +207,9 @@ def greedy_containers_avoid_shares(outcome: Outcome) -> Iterator[Problem]:
             yield blame(outcome, obj, "nvidia.com/", message)
 
 
-def _mps_pools(outcome: Outcome) -> list[str]:
-    return [name for name, pool in outcome.cluster.pools.items() if pool.uses_mps]
+def _on_mps(outcome: Outcome) -> list[Demand]:
+    pools = outcome.cluster.pools
+    return [d for d in outcome.built.demands if any(pools[name].uses_mps for name in d.pools)]
 
 
 def _user(outcome: Outcome, obj: Object, *holders: Any) -> str:
@@ -223,7 +223,7 @@ def _user(outcome: Outcome, obj: Object, *holders: Any) -> str:
 @checks_outcome(MPS_USERS)
 def mps_pods_have_one_user(outcome: Outcome) -> Iterator[Problem]:
     first: dict[str, tuple[Object, str]] = {}
-    for obj, template, container, _, pools in _gpu_containers(outcome, _mps_pools(outcome)):
+    for obj, template, container, _, pools in _gpu_containers(outcome, _on_mps(outcome)):
         user = _user(outcome, obj, container, template.get("spec"))
         for pool in (pool for pool in pools if pool.uses_mps):
             other, theirs = first.setdefault(pool.name, (obj, user))
@@ -238,9 +238,9 @@ def mps_pods_have_one_user(outcome: Outcome) -> Iterator[Problem]:
 
 @checks_outcome(SHM_ON_MPS)
 def mps_pods_mount_no_shm(outcome: Outcome) -> Iterator[Problem]:
-    for obj, _, container, _, pools in _gpu_containers(outcome, _mps_pools(outcome)):
+    for obj, _, container, _, pools in _gpu_containers(outcome, _on_mps(outcome)):
         mounts = [mount.get("mountPath") for mount in dig_maps(container, "volumeMounts")]
-        if "/dev/shm" in mounts and all(pool.uses_mps for pool in pools):
+        if "/dev/shm" in mounts and pools and all(pool.uses_mps for pool in pools):
             yield blame(outcome, obj, "/dev/shm", f"{describe(obj)} mounts /dev/shm on an MPS pool")
 
 

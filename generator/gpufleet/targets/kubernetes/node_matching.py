@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from itertools import product
 from typing import Any
 
+from gpufleet.catalog.gpus import find_gpu
 from gpufleet.model.cluster import WHOLE, Cluster, Pool
 from gpufleet.model.pools import GPU_RESOURCE, MIG_STATE_LABEL, POOL_LABEL
 from gpufleet.targets.kubernetes.objects import containers, dig, dig_map, dig_maps
@@ -36,25 +38,59 @@ class NodeMatcher:
     """A label that the spec says nothing about is taken to match."""
 
     def __init__(self, cluster: Cluster) -> None:
-        self._pools = [(pool, node_labels(pool)) for pool in cluster.pools.values()]
-        self._known = {POOL_LABEL, *(key for _, labels in self._pools for key in labels)}
+        self._pools = list(cluster.pools.values())
+        self._labels = {pool.name: node_labels(pool) for pool in self._pools}
+        # A node has one of these only if its pool gives it.
+        self._ours = {POOL_LABEL, MIG_STATE_LABEL, *(k for p in self._pools for k in p.labels)}
+        self._by_label: dict[str | None, list[Pool]] = {}
+        self._selectors: dict[tuple[str, ...], set[tuple[str, ...]]] = {}
+        for pool in self._pools:
+            self._by_label.setdefault(self._labels[pool.name].get(POOL_LABEL), []).append(pool)
+            if pool.spec.selector:
+                keys, values = zip(*sorted(pool.spec.selector.items()), strict=True)
+                self._selectors.setdefault(keys, set()).add(values)
 
     def pools_for(self, template: dict[str, Any]) -> list[Pool]:
-        terms, pinned = _terms(template), pinned_nodes(template)
-        tolerations = dig_maps(template, "spec", "tolerations")
+        terms = [(term, self._selector_keys(term)) for term in _terms(template)]
+        tolerations, pinned = dig_maps(template, "spec", "tolerations"), pinned_nodes(template)
+        # Most pods name their pool, which spares a look at every other.
+        named = dig(template, "spec", "nodeSelector", POOL_LABEL)
         return [
             pool
-            for pool, labels in self._pools
-            if self.selects(terms, labels)
+            for pool in (self._pools if named is None else self._by_label.get(str(named), []))
+            if any(all(self._passes(pool, test, keys) for test in term) for term, keys in terms)
             and not untolerated(tolerations, pool)
             and not (pinned is not None and pool.nodes and pinned.isdisjoint(pool.nodes))
         ]
 
-    def selects(self, terms: list[list[dict[str, Any]]], labels: dict[str, str]) -> bool:
-        return any(
-            all(str(test.get("key")) not in self._known or _holds(test, labels) for test in term)
-            for term in terms
-        )
+    def _selector_keys(self, term: list[dict[str, Any]]) -> set[str]:
+        """The keys by which a term asks for whole selectors, which no other pool's nodes match."""
+        asked = {
+            str(test.get("key")): _values(test) for test in term if test.get("operator") == "In"
+        }
+        return {
+            key
+            for keys, known in self._selectors.items()
+            if all(key in asked for key in keys)
+            and all(values in known for values in product(*(set(asked[key]) for key in keys)))
+            for key in keys
+        }
+
+    def _passes(self, pool: Pool, test: dict[str, Any], selector_keys: set[str]) -> bool:
+        key, labels = str(test.get("key")), self._labels[pool.name]
+        if key in labels or key in self._ours or key in selector_keys:
+            return _holds(test, labels)
+        if key == PRODUCT_LABEL and test.get("operator") == "In":
+            return any(_may_be_product(pool, value) for value in _values(test))
+        return True
+
+
+def _may_be_product(pool: Pool, value: str) -> bool:
+    """A name that the catalogue lacks may be another spelling of the pool's card."""
+    name = value.removesuffix("-SHARED").partition("-MIG-")[0]
+    card = find_gpu(name)
+    is_other_card = card and set(card[1].pci_device_ids).isdisjoint(pool.gpu.pci_device_ids)
+    return not is_other_card and value == name + product_suffix(pool)
 
 
 def _equalities(labels: dict[str, Any]) -> list[dict[str, Any]]:
