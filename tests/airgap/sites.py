@@ -1,5 +1,7 @@
 """Air-gapped specs, and a search for images that shares no code with gpufleet's."""
 
+from gpufleet.targets.kubernetes.stable_diffusion import MODEL_SHA256
+
 REGISTRY = "mirror.example.com:5000/gpu"
 AIRGAP = {"airgap": {"registry": REGISTRY, "packageRepoConfig": "packages"}}
 KUBE_AIRGAP = {
@@ -7,7 +9,7 @@ KUBE_AIRGAP = {
     "nodeOS": "ubuntu24.04",
 }
 MPI_INSIDE = {"operators": {"mpi": {"repo": "https://git.example.com/mpi-operator.git"}}}
-_MODEL = {"url": "https://files.example.com/sd.bin", "sha256": "a" * 64}
+_MODEL = {"url": "https://files.example.com/sd.bin", "sha256": MODEL_SHA256}
 MODEL_INSIDE = {"workloads": {"images": {"model": _MODEL}}}
 FABRIC = """
 fabrics:

@@ -46,14 +46,14 @@ REFUSED = declare(
     reason="Pod Security, or OpenShift's restricted SCC, refuses the pod. Its Deployment or Job "
     "syncs, and no pod ever appears.",
     fix="Remove the setting, or run the pod as a tenant with `privileged: true`.",
-    source="kubernetes/pod-security-admission policy/; OpenShift's restricted-v2 SCC",
+    source="Kubernetes' Pod Security admission; OpenShift's restricted-v2 SCC",
 )
 QUOTA_NEEDS_REQUESTS = declare(
     "quota-needs-requests",
     "error",
     reason="Where a quota counts CPU or memory, a container that does not state it is refused.",
     fix="Set the workload's `cpus` and `memory`, or carry a LimitRange with defaults.",
-    source="kubernetes/kubernetes pkg/quota/v1/evaluator/core/pods.go",
+    source="Kubernetes' ResourceQuota admission",
 )
 
 

@@ -17,7 +17,7 @@ SECRET_IN_GIT = declare(
     "warning",
     reason="Specs and overlays are committed, so whoever can read the repository has the secret.",
     fix="Create the Secret by hand, or carry a SealedSecret or an ExternalSecret instead.",
-    source="Kubernetes documentation, good practices for Secrets",
+    source="Kubernetes' Secrets, which are encoded but not encrypted",
 )
 
 

@@ -11,9 +11,8 @@ from gpufleet.rules.engine import Problem, checks_model, declare
 _DOCS = "NVIDIA/cloud-native-docs gpu-operator/"
 _CONTROLS = "NVIDIA/gpu-operator controllers/object_controls.go"
 _TURING = (7, 5)
-# The first driver branch of each architecture, by compute capability: Blackwell, then Ada and
-# Hopper, then Ampere (NVIDIA's CUDA release notes: 12.8, 11.8 and 11.0).
-_FIRST_BRANCHES = (((10, 0), "570"), ((8, 9), "520"), ((8, 0), "450"))
+_BLACKWELL = (10, 0)
+_FIRST_FOR_BLACKWELL = "570"
 _LAST_BEFORE_TURING = "580"
 _NIC_DRIVER_OS = ("ubuntu", "rhel", "rhcos", "sles")
 
@@ -155,8 +154,9 @@ def _is_before(version: str, other: str) -> bool:
 def versions_know_the_cards(cluster: Cluster) -> Iterator[Problem]:
     for pool, driver in _drivers(cluster):
         gpu, version = pool.gpu, driver.version
-        branches = (branch for since, branch in _FIRST_BRANCHES if gpu.capability >= since)
-        first = gpu.oldest_driver or next(branches, None)
+        first = gpu.oldest_driver or (
+            _FIRST_FOR_BLACKWELL if gpu.capability >= _BLACKWELL else None
+        )
         last = gpu.newest_driver or (_LAST_BEFORE_TURING if gpu.capability < _TURING else None)
         if version.startswith("sha256:"):
             continue

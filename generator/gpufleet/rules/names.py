@@ -22,7 +22,7 @@ TOO_LONG = declare(
     reason="A derived name also serves as a label's value, a volume's name or a host name, which "
     "hold 63 characters. Open MPI 4 fails on an MPIJob's name of over 40.",
     fix="Use a shorter name.",
-    source="kubernetes/apimachinery pkg/util/validation/; open-mpi/ompi orte/mca/regx/fwd/",
+    source="Kubernetes' rules for names; open-mpi/ompi orte/mca/regx/fwd/",
 )
 UNUSABLE = declare(
     "name-not-a-host-name",

@@ -43,7 +43,7 @@ DUPLICATE = declare(
     "error",
     reason="Two definitions of one object fail the build, or take it from each other at each sync.",
     fix="Rename one of them. To change an object of gpufleet's, use `patches`.",
-    source="kubernetes-sigs/kustomize api/resmap/",
+    source="kustomize, which refuses two objects with one id",
     ignorable=False,
 )
 FORBIDDEN = declare(

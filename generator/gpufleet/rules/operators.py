@@ -46,7 +46,7 @@ WRONG_NAMESPACE = declare(
     "error",
     reason="The operator cannot run in this namespace, or would not see its objects there.",
     fix="Remove `namespace`, or give the operator one of its own.",
-    source="operator-framework/operator-lifecycle-manager doc/design/operatorgroups.md",
+    source="OLM's OperatorGroups; kubeflow/mpi-operator manifests/overlays/standalone/",
 )
 
 

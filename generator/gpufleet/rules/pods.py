@@ -38,7 +38,7 @@ INVALID_POD = declare(
     "error",
     reason="The API server refuses such a pod, although its fields are all known.",
     fix="Correct the pod; `gpufleet show` prints it.",
-    source="kubernetes/kubernetes pkg/apis/core/validation/validation.go",
+    source="the API server's validation",
 )
 SEVERAL_SHARES = declare(
     "several-shares-for-one-pod",

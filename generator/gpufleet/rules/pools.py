@@ -50,7 +50,7 @@ BAD_NODE_NAME = declare(
     "error",
     reason="A Kubernetes node's name is a lower-case DNS name, so no node can have this one.",
     fix="Write the name as `kubectl get nodes` prints it.",
-    source="kubernetes/kubernetes pkg/apis/core/validation/validation.go",
+    source="the API server's validation",
 )
 
 

@@ -44,7 +44,7 @@ NOT_IN_TREE = declare(
     reason="A patched or carried object names something that the tree lacks, in a namespace that "
     "the tree creates. Until someone else makes it, the pod cannot start.",
     fix="Correct the name, or carry the object in `manifests`.",
-    source="kubernetes/kubernetes pkg/kubelet/",
+    source="the kubelet",
 )
 NO_VF = declare(
     "network-without-vf",
@@ -52,7 +52,7 @@ NO_VF = declare(
     reason="Under Helm nothing adds a VF to the requests of a pod that attaches an SR-IOV network, "
     "so its sandbox never starts.",
     fix="Add one of the network's resource to the container's limits.",
-    source="k8snetworkplumbingwg/network-resources-injector README.md",
+    source="Mellanox/network-operator deployment/network-operator/values.yaml",
 )
 
 
@@ -154,6 +154,7 @@ def _declared_elsewhere(cluster: Cluster) -> set[_Name]:
 
 
 def _before_patches(cluster: Cluster) -> set[_Name]:
+    # Here, so that loading the rules does not load the whole back end.
     from gpufleet.targets.kubernetes.build import components
 
     built = components(cluster) if cluster.spec.patches else []

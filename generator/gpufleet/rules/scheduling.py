@@ -20,7 +20,7 @@ from gpufleet.rules.mig import BROKEN_LAYOUT, NOT_UNIFORM
 from gpufleet.rules.sharing import NOTHING_TO_SHARE, RANKS_SHARE_A_GPU
 from gpufleet.rules.tenants import POOL_NOT_ALLOWED, QUOTA_NOT_OFFERED
 
-_FIT = "kubernetes/kubernetes pkg/scheduler/framework/plugins/noderesources/fit.go"
+_SCHEDULER = "the Kubernetes scheduler"
 _KEYS = {"cpu": "cpus", "memory": "memory"}
 # The kubelet's default `maxPods`.
 _MAX_PODS = {"kubernetes": 110, "openshift": 250}
@@ -30,21 +30,21 @@ NOT_ADVERTISED = declare(
     "error",
     reason="A pod that asks for a resource which its nodes do not advertise stays Pending.",
     fix="Ask for a resource that `gpufleet capacity` lists.",
-    source=_FIT,
+    source=_SCHEDULER,
 )
 NO_NODE_MATCHES = declare(
     "pod-matches-no-node",
     "error",
     reason="The pod's selector, affinity or missing tolerations rule out every GPU node.",
     fix="Select a pool's nodes, and tolerate the taints in its `tolerate`.",
-    source="kubernetes/kubernetes pkg/scheduler/framework/plugins/",
+    source=_SCHEDULER,
 )
 POD_TOO_LARGE = declare(
     "pod-larger-than-node",
     "error",
     reason="A pod, or a Slurm job of gpufleet's, runs on one node.",
     fix="Ask for less, or use a pool with larger nodes.",
-    source=_FIT,
+    source=_SCHEDULER,
 )
 JOB_TOO_LARGE = declare(
     "mpi-larger-than-pool",
@@ -58,7 +58,7 @@ OVER_QUOTA = declare(
     "error",
     reason="The quota refuses one pod, or part of an MPI job, even while nothing else runs.",
     fix="Raise the tenant's `quota`, or ask for less.",
-    source="kubernetes/kubernetes pkg/quota/v1/evaluator/core/pods.go",
+    source="Kubernetes' ResourceQuota admission",
 )
 WILL_WAIT = declare(
     "pods-will-wait",
@@ -66,14 +66,14 @@ WILL_WAIT = declare(
     reason="More is asked for than the pool or the quota has, so some pods or jobs wait until "
     "others end.",
     fix="Lower `replicas`, or add capacity. `gpufleet capacity` shows what takes it.",
-    source=_FIT,
+    source=_SCHEDULER,
 )
 TOO_MANY_PODS = declare(
     "more-pods-than-nodes-run",
     "warning",
     reason="By default a kubelet runs 110 pods, or 250 on OpenShift, however many shares it has.",
     fix="Raise the kubelet's `maxPods`, or run fewer replicas.",
-    source="kubernetes/kubernetes pkg/kubelet/apis/config/v1beta1/defaults.go",
+    source="the kubelet's defaults",
 )
 
 

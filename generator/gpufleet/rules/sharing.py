@@ -55,14 +55,14 @@ RANKS_SHARE_A_GPU = declare(
     "error",
     reason="Two shares can lie on one GPU, and NCCL refuses two ranks on one GPU.",
     fix="Run the job on a pool of whole GPUs.",
-    source="NVIDIA/nccl src/init.cc",
+    source="NVIDIA/nccl, its check for a duplicate GPU",
 )
 RANKS_ON_MIG = declare(
     "mpi-on-mig",
     "warning",
-    reason="NVIDIA does not support NCCL on MIG instances, which cannot reach each other's memory.",
+    reason="NCCL on MIG is experimental at best, and instances cannot reach each other's memory.",
     fix="Run the job on whole GPUs, unless its ranks talk through MPI alone.",
-    source="NVIDIA's MIG user guide, application considerations",
+    source="NVIDIA/nccl issue 1716",
 )
 SHM_ON_MPS = declare(
     "shm-on-mps",

@@ -27,7 +27,7 @@ NOT_PRIVILEGED = declare(
     "pods in an ordinary tenant's namespace.",
     fix="Set `privileged: true` on the tenant, or remove `tenant` so that the workload gets a "
     "namespace of its own.",
-    source="kubernetes/pod-security-admission policy/check_capabilities_baseline.go",
+    source="Kubernetes' Pod Security admission",
 )
 QUOTA_NOT_OFFERED = declare(
     "quota-key-not-offered",

@@ -12,7 +12,7 @@ from gpufleet.spec.validation import MISSING_KEY
 from gpufleet.targets.kubernetes.pods import NAME_LABEL
 from gpufleet.targets.kubernetes.stable_diffusion import MODEL_SHA256, MODEL_URL
 
-_VOLUMES = "Kubernetes documentation, access modes of persistent volumes"
+_VOLUMES = "Kubernetes' access modes of persistent volumes"
 _NCCL = "NVIDIA/nccl docs/userguide/source/env.rst"
 
 WRONG_ARCHITECTURE = declare(
@@ -51,7 +51,7 @@ HOST_TWICE = declare(
     "error",
     reason="A router sends a host name to one Service, and passes over the other.",
     fix="Give each workload its own `expose.host`.",
-    source="openshift/router pkg/router/controller/unique_host.go",
+    source="OpenShift's router and Ingress controllers",
 )
 LABEL_TAKEN = declare(
     "workload-label-reserved",
