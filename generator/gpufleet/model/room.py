@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from fractions import Fraction
 
 # Extended resources by name, `cpu` in millicores and `memory` in bytes.
 Resources = Mapping[str, int]
@@ -106,14 +105,15 @@ def _can_run_out(key: str, nodes: NodeSet, requests: Resources, earlier: list[_P
         return False
     sizes = [requests, *(pods.requests for pods in users)]
 
-    def share(size: Resources, name: str) -> Fraction:
-        return Fraction(size.get(name, 0), nodes.room[name])
+    def lead(size: Resources, other: str) -> int:
+        """Above 0 if `size` takes a larger part of the node's `other` than of its `key`."""
+        return size.get(other, 0) * room - size.get(key, 0) * nodes.room[other]
 
     # Of two that always run out together, the one that is named first counts.
     order = [name for name, each in requests.items() if each]
     return not any(
-        all(share(size, other) >= share(size, key) for size in sizes)
-        and (order.index(other) < order.index(key) or share(requests, other) > share(requests, key))
+        all(lead(size, other) >= 0 for size in sizes)
+        and (order.index(other) < order.index(key) or lead(requests, other) > 0)
         for other in order
     )
 
