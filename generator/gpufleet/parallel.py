@@ -5,6 +5,8 @@ from __future__ import annotations
 import gc
 import os
 import signal
+import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -22,7 +24,8 @@ _work: Callable[[Any], Any]
 
 def worker_count(items: int) -> int:
     """`GPUFLEET_JOBS` overrides the choice."""
-    if not hasattr(os, "fork"):
+    # A program that calls the Python API may have threads, whose locks a fork would copy.
+    if not hasattr(os, "fork") or threading.active_count() > 1:
         return 1
     if wanted := os.environ.get("GPUFLEET_JOBS"):
         if not (wanted.isascii() and wanted.isdigit() and int(wanted[:9])):
@@ -72,8 +75,6 @@ def _forked(
 
 
 def _start(work: Callable[[Any], Any], parent: int) -> None:
-    import threading
-
     global _work
     _work = work
     threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
@@ -81,8 +82,6 @@ def _start(work: Callable[[Any], Any], parent: int) -> None:
 
 def _end_with(parent: int) -> None:
     """A worker whose parent is killed would wait for work for ever, and keep the parent's lock."""
-    import time
-
     while os.getppid() == parent:
         time.sleep(0.2)
     os._exit(1)

@@ -4,12 +4,14 @@ import os
 import pty
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import click
 import pytest
 
 import gpufleet
 from gpufleet.cli.main import cli
+from gpufleet.parallel import map_in_order
 from tests.support.repo import KUBERNETES, ROOT
 
 COMMANDS = cli.list_commands(click.Context(cli))
@@ -109,6 +111,13 @@ def test_render_imports_nothing_heavy(repo):
     loaded = set(done.stdout.split())
     assert "gpufleet.output.writer" in loaded
     assert not loaded & {"jinja2", "rich", "ruamel", "jsonpatch", "re2", "multiprocessing"}
+
+
+def test_a_program_with_threads_is_not_forked(monkeypatch):
+    monkeypatch.setenv("GPUFLEET_JOBS", "2")
+    with ThreadPoolExecutor(1) as threads:
+        pids = threads.submit(lambda: set(map_in_order(lambda _: os.getpid(), range(9)))).result()
+    assert pids == {os.getpid()}
 
 
 def test_the_python_api(repo):

@@ -66,8 +66,6 @@ def render_killed_at(root, step):
     return os.WIFSIGNALED(os.waitpid(child, 0)[1])
 
 
-# pytest-xdist has a thread of its own, which the child never uses.
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_killed_at_each_step(pending):
     expected = finished(copy_of(pending, "whole"))
     # The spec may also change again before the repair, which must then know the half-written files.
