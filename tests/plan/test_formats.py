@@ -39,6 +39,18 @@ def test_unlike_changes_fit_in_a_comment_and_the_worst_is_never_cut():
     assert "`Namespace ü0" in text
 
 
+def test_a_cut_hides_neither_a_rare_cause_nor_the_widest_change():
+    def changes(n):
+        nodes = tuple(f"host-{n}-{i}" for i in range(50 if n == 900 else 2))
+        common = Change(f"pool p{n}: MIG {'long ' * 20}", "drain", nodes, reason="Empty them.")
+        rare = [Change("GPU driver 1 to 2", "drain", ("one",), reason="Node by node.")]
+        return (common, *(rare if n == 950 else ()))
+
+    text = as_markdown(fleet(changes))
+    assert "pool p999: MIG" not in text
+    assert text.index("pool p900: MIG") < text.index("GPU driver") < text.index("pool p0: MIG")
+
+
 def test_users_text_stays_text(history):
     odd = "a\n::error::`x` @team <b>\x1b[31m"
     history.cluster(KUBERNETES, "workloads: {w: {type: job, image: 'r.example.com/a:1'}}").run(

@@ -190,7 +190,7 @@ EDITS = {
     ),
     "proxy": ({}, "proxy: {http: 'http://proxy.example.com:3128'}", {"drain": EVERY_NODE}),
     "distribution": ({}, "distribution: rke2", {"restart": EVERY_NODE}),
-    "migReboot alone": ({}, REBOOTS, {"restart": EVERY_NODE}),
+    "migReboot alone": ({}, REBOOTS, {"restart": [*CUT, *DGX, "other-1"]}),
     "another pool's migReboot, and MIG goes off on a GPU": (
         REBOOTS,
         "pools: {cut: {mig: [{devices: 0, profiles: {1g.10gb: 7}}]}}",

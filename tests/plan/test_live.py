@@ -265,3 +265,12 @@ def test_input_that_is_no_dump(history):
     )
     assert "-o" in history.run("plan", "c", "--live", history.root / "table.txt", status=1).stderr
     assert "no file" in history.run("plan", "c", "--live", history.root / "nope", status=2).stderr
+
+
+def test_without_the_live_policy_no_change_of_sharing_is_made_up(history):
+    nodes = dump_of(history, *SITE, "pools: {cut: {migStrategy: single}}").of("Node")
+    for node in nodes:
+        del node["metadata"]["labels"]["nvidia.com/device-plugin.config"]
+    plan = live(history, nodes)
+    assert "the dump has no ClusterPolicy" in plan.summaries("unknown")
+    assert plan["capacity"] == plan.of("restart") == []

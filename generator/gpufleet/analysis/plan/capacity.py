@@ -12,10 +12,12 @@ from gpufleet.analysis.plan.comparison import Comparison
 from gpufleet.analysis.plan.impacts import mig, sharing, sriov
 from gpufleet.analysis.plan.model import CapacityChange, Misfit, Snapshot
 from gpufleet.analysis.plan.nodes import Group
+from gpufleet.analysis.plan.state import Identity
 from gpufleet.model.capacity import Placement, place
 from gpufleet.model.cluster import Pool
 from gpufleet.model.operators import vf_prefix
 from gpufleet.model.pools import GPU_RESOURCE, is_gpu_resource
+from gpufleet.targets.kubernetes.objects import dig, identity
 
 # How much of each resource, by pool.
 Totals = dict[str, Counter[str]]
@@ -58,10 +60,31 @@ def _advertised(c: Comparison, group: Group, pool: Pool, side: int) -> dict[str,
     if cluster and cluster.is_kube and state.of("SriovNetworkNodePolicy"):
         prefix = f"{vf_prefix(cluster.spec)}/"
         resources = {k: n for k, n in resources.items() if is_gpu_resource(k) or prefix not in k}
-        for claims in sriov.claims(state, view).values():
-            for name, claim in {x.settings.get("resourceName"): x for x in claims}.items():
-                resources[f"{prefix}{name}"] = resources.get(f"{prefix}{name}", 0) + len(claim.vfs)
+        if not (side and _loses_sriov_operator(c)):
+            vfs = _vfs(sriov.claims(state, view), c.left if side else frozenset())
+            resources |= {f"{prefix}{name}": number for name, number in vfs.items()}
     return resources
+
+
+def _loses_sriov_operator(c: Comparison) -> bool:
+    was, now = (
+        dig(side["network"].values, "sriovNetworkOperator", "enabled")
+        if "network" in side
+        else None
+        for side in c.releases
+    )
+    return was is True and now is False
+
+
+def _vfs(ports: dict[str, list[sriov.Claim]], left: frozenset[Identity]) -> Counter[str]:
+    """A policy that stays behind may name the port of its successor in another way."""
+    in_git, stale = Counter[str](), Counter[str]()
+    for claims in ports.values():
+        stale_first = sorted(claims, key=lambda claim: identity(claim.policy) not in left)
+        for claim in {x.settings.get("resourceName"): x for x in stale_first}.values():
+            total = stale if identity(claim.policy) in left else in_git
+            total[str(claim.settings.get("resourceName"))] += len(claim.vfs)
+    return Counter({**stale, **in_git})
 
 
 def _gpus(layout: mig.Layout, config: sharing.Sharing) -> dict[str, int]:

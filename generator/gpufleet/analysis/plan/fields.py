@@ -31,7 +31,6 @@ class Edit(NamedTuple):
         return any(self.path[: p.count(".") + 1] == tuple(p.split(".")) for p in prefixes)
 
     def __str__(self) -> str:
-
         name = ".".join(self.path)
         old, new = _shown(self.old), _shown(self.new)
         if self.new is None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gpufleet.analysis.plan import capacity, owners
@@ -18,6 +19,7 @@ from gpufleet.analysis.plan.releases import by_hand_key, releases
 from gpufleet.analysis.plan.state import State, compiled_state
 from gpufleet.dumps import read_objects
 from gpufleet.findings import Finding, GpufleetError, UsageError, has_errors
+from gpufleet.model.pools import PLUGIN_LABEL
 from gpufleet.pipeline import compile_one
 from gpufleet.spec.repository import Repository
 from gpufleet.targets.built import Object
@@ -68,6 +70,8 @@ def _plan(after: Snapshot, objects: list[Object]) -> ClusterPlan:
     on_cluster = ours.plus(dump.objects.values())
     left = frozenset(dump.objects.keys() - ours.objects.keys())
     groups = node_groups(dump, on_cluster, nodes)
+    if any(obj["kind"] == "ClusterPolicy" for obj in unseen):
+        _assume_our_sharing(groups)
     c = Comparison(before, on_cluster, groups, left, after.about.get("stack"), is_live=True)
     changes = [*classify(c), *_unseen_changes(c, unseen)]
     if "gpu" not in installed:
@@ -82,6 +86,13 @@ def _plan(after: Snapshot, objects: list[Object]) -> ClusterPlan:
         tuple(dict.fromkeys(warnings)),
         tuple(_notes(c, dump, unseen, nodes)),
     )
+
+
+def _assume_our_sharing(groups: list[Group]) -> None:
+    """Without the live policy, a node's label does not tell how its GPUs are shared now."""
+    for group in groups:
+        if key := group.after.labels.get(PLUGIN_LABEL):
+            group.before = replace(group.before, labels={**group.before.labels, PLUGIN_LABEL: key})
 
 
 def _unseen_changes(c: Comparison, unseen: list[Object]) -> Iterator[Change]:

@@ -50,6 +50,8 @@ class Group:
     # For dumped nodes: whether they have a GPU, and the MIG instances that each has now.
     has_gpus: bool = True
     instances: Mapping[str, int] | None = None
+    # The labels that a provisioner has set, and that no sync changes.
+    by_hand: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def pool(self) -> Pool | None:
@@ -125,7 +127,19 @@ class _Grouper:
         before |= (ruled if self.is_live else {}) | rules.labels_from(self.old.rules, probe)
         after |= ruled
         views = View(before, self.known, old), View(after, self.known, new)
-        self._enter(Group(*views, words=words), probe.name)
+        by_hand = {k: v for k, v in self.old.provisioned(old).items() if k not in ruled}
+        group = Group(*views, words=self._hedged(words, old, new), by_hand=by_hand)
+        self._enter(group, probe.name)
+
+    def _hedged(self, words: str | None, old: Pool | None, new: Pool | None) -> str | None:
+        """Where a pool finds its nodes in another way, most of them are in it before and after."""
+        if words is None or self.is_live or not words.endswith(")"):
+            return words
+        if new and not old and new.name in self.old.pools:
+            return f"{words[:-1]}, if not in it yet)"
+        if old and not new and old.name in self.new.pools:
+            return f"{words[:-1]}, if no longer in it)"
+        return words
 
     def add_dumped(self, node: Object) -> None:
         name, labels = node["metadata"]["name"], dig_map(node, "metadata", "labels")

@@ -57,6 +57,7 @@ def clashes(c: Comparison) -> Iterator[Clash]:
             yield f"{both} would both install the {TITLES[one.key]}. {advice}", c.groups
     for group in c.groups:
         yield from _ports(c, group)
+        yield from _resources(c, group)
         yield from _drivers(c, group)
 
 
@@ -80,6 +81,31 @@ def _ports(c: Comparison, group: Group) -> Iterator[Clash]:
             f"{group.title}: two SR-IOV policies would claim {folded(shared)}, since {names} "
             "stays. The operator's webhook refuses the second. Keep the old name with a patch, "
             "or delete the old policy."
+        )
+        yield text, [group]
+
+
+def _resources(c: Comparison, group: Group) -> Iterator[Clash]:
+    """A rail moves to another port, or to another name of its port, and the old policy stays."""
+    claims = sriov.claims(c.after, group.after)
+    ours = {
+        (port, claim.settings.get("resourceName"))
+        for port, own in claims.items()
+        for claim in own
+        if identity(claim.policy) not in c.left
+    }
+    ports, resources = {port for port, _ in ours}, {resource for _, resource in ours}
+    stale = {
+        port: claim.policy["metadata"]["name"]
+        for port, own in claims.items()
+        for claim in own
+        if port not in (*ports, sriov.ANY_PORT) and claim.settings.get("resourceName") in resources
+    }
+    if stale:
+        text = (
+            f"{group.title}: the SR-IOV policy {folded(stale.values())} stays, and still feeds a "
+            f"resource from {folded(stale)}. Pods may get a VF of the old port; if it is the same "
+            "port, two policies claim it. Delete the old policy, which drains the nodes."
         )
         yield text, [group]
 

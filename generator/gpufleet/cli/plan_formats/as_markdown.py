@@ -19,6 +19,8 @@ LIMIT = 60_000
 _LONGEST_TEXT = 400
 _CLUSTERS_WITH_NODES = 5
 _FOR_HEADINGS = 3_000
+# A change's impact, summary and reason.
+_Kind = tuple[Impact, str, str]
 
 
 class _Section(NamedTuple):
@@ -54,14 +56,13 @@ def _clusters(names: list[str]) -> str:
 
 
 def _changes(plan: Plan) -> dict[Impact, list[str]]:
-    alike: dict[tuple[Impact, str, str], dict[str, Change]] = {}
+    alike: dict[_Kind, dict[str, Change]] = {}
     for name, cluster in plan.clusters.items():
         for change in cluster.changes:
             alike.setdefault((change.impact, change.summary, change.reason), {})[name] = change
     entries: dict[Impact, list[str]] = {impact: [] for impact in IMPACTS}
     said: dict[Impact, str] = {}
-    widest_first = sorted(alike.items(), key=lambda item: (-len(item[1]), item[0][2]))
-    for (impact, summary, reason), clusters in widest_first:
+    for (impact, summary, reason), clusters in _most_telling_first(alike):
         lines = [f"- {_text(summary)} in {_clusters(list(clusters))}", *_nodes(clusters)]
         if reason and said.get(impact) != reason:
             is_plain = not any(mark in reason for mark in "@#/`")
@@ -69,6 +70,21 @@ def _changes(plan: Plan) -> dict[Impact, list[str]]:
         said[impact] = reason
         entries[impact].append("\n".join(lines))
     return entries
+
+
+def _most_telling_first(
+    alike: dict[_Kind, dict[str, Change]],
+) -> list[tuple[_Kind, dict[str, Change]]]:
+    """The widest change of each cause, then the rest, so that a cut hides no cause."""
+
+    def width(kind: _Kind) -> tuple[int, int, str]:
+        nodes = sum(len(each.nodes) + len(each.unnamed) for each in alike[kind].values())
+        return -len(alike[kind]), -nodes, kind[2]
+
+    widest_first = sorted(alike, key=width)
+    leaders = {kind[::2]: kind for kind in reversed(widest_first)}
+    ordered = sorted(widest_first, key=lambda kind: leaders[kind[::2]] != kind)
+    return [(kind, alike[kind]) for kind in ordered]
 
 
 def _nodes(clusters: dict[str, Change]) -> list[str]:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from gpufleet.analysis.plan.comparison import Comparison, change
 from gpufleet.analysis.plan.fields import edits, folded, in_words
+from gpufleet.analysis.plan.impacts.sharing import sharing
 from gpufleet.analysis.plan.labels import read_rule, rules_of
 from gpufleet.analysis.plan.model import Change
 from gpufleet.analysis.plan.nodes import Group
@@ -20,6 +21,7 @@ def changes(c: Comparison) -> Iterator[Change]:
         if old != new:
             moves.setdefault((old, new), []).append(group)
         yield from _labels(c, group)
+        yield from _stale_labels(c, group)
     for (old, new), groups in moves.items():
         yield change(_move(old, new, groups), "none", groups)
     yield from _foreign_rules(c)
@@ -47,6 +49,20 @@ def _labels(c: Comparison, group: Group) -> Iterator[Change]:
         return
     if rest := [edit for edit in (found if c.is_live else others) if edit not in orders]:
         yield change(f"{group.title}: label {in_words(rest)}", "none", [group])
+
+
+def _stale_labels(c: Comparison, group: Group) -> Iterator[Change]:
+    """The other classifiers take it that whoever labels these nodes follows the spec."""
+    was = {key: group.by_hand[key] for key in (MIG_LABEL, PLUGIN_LABEL) if key in group.by_hand}
+    found = list(edits(was, {key: group.after.labels.get(key) for key in was}))
+    if not found or c.is_live:
+        return
+    summary = f"{group.title}: relabel the nodes by hand, {in_words(found)}"
+    if isinstance(sharing(c.after, group.before), str):
+        reason = "Their label names a config that goes: until it changes, they offer no GPUs."
+        yield change(summary, "unknown", [group], reason)
+    else:
+        yield change(summary, "none", [group], "No rule labels them, so a sync does not.")
 
 
 def _foreign_rules(c: Comparison) -> Iterator[Change]:

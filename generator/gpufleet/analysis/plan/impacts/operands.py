@@ -64,7 +64,9 @@ def changes(c: Comparison) -> Iterator[Change]:
             reasons = {"restart": _REASONS.get(edit.path[0], _ROLLS), "delete": _GOES}
             found.setdefault((impact, reasons.get(impact, "")), []).append(edit)
     for (impact, reason), alike in found.items():
-        groups = () if impact == "none" else c.gpu_groups
+        groups = [] if impact == "none" else c.gpu_groups
+        if all(edit.under("migManager") for edit in alike):
+            groups = [g for g in groups if g.pool is None or g.pool.gpu.mig_capable]
         yield change(f"ClusterPolicy: {in_words(alike)}", impact, groups, reason, [new])
     rolled = [edit for (impact, _), alike in found.items() if impact == "restart" for edit in alike]
     if causes := [edit.path[0] for edit in rolled if edit.under(*_IN_MPS_PODS)]:

@@ -25,6 +25,7 @@ TITLES = {
     "mpi": "MPI operator",
 }
 _SRIOV = "values.sriov-network-operator"
+_PREFIX = f"{_SRIOV}.operator.resourcePrefix"
 _DAEMON = f"{_SRIOV}.sriovOperatorConfig"
 # An operator of another version may write other DaemonSets, its drivers' among them.
 _UPGRADES = ("version", "channel", "catalog", "values.operator.version", "values.operator.tag")
@@ -40,9 +41,15 @@ _HARMLESS = (
     *("approval", "values.postDeleteCleanup", "values.upgradeCRDs"),
     *("values.operator.upgradeCRD", "values.operator.cleanupCRD"),
 )
+# These decide which labels NFD's master gives, and whether it runs.
+_NFD_LABELS = tuple(
+    f"values.master.{key}"
+    for key in ("config", "enable", "replicaCount", "extraArgs", "denyLabelNs", "instance")
+)
 _IMPACTS: dict[str, Impact] = {
     **dict.fromkeys(_RESTARTS, "restart"),
     **dict.fromkeys(_HARMLESS, "none"),
+    **dict.fromkeys(_NFD_LABELS, "unknown"),
 }
 # What a chart removes when one of these goes off.
 _SWITCHES = {
@@ -98,8 +105,20 @@ def _release_changes(c: Comparison, old: Release, new: Release) -> Iterator[Chan
         if edit not in upgrades:
             alike.setdefault(_judge(c, edit, new), []).append(edit)
     for (impact, reason), some in alike.items():
-        groups = c.groups if impact in ("delete", "unknown") else ()
+        groups = []
+        if impact in ("delete", "unknown") or any(edit.under(_PREFIX) for edit in some):
+            has_nfd = any(
+                edit.under("values.nfd", "values.node-feature-discovery") for edit in some
+            )
+            groups = [group for group in c.groups if has_nfd or _serves(c, new.key, group)]
         yield change(f"{title}: {in_words(some)}", impact, groups, reason, objects)
+
+
+def _serves(c: Comparison, key: str, group: Group) -> bool:
+    if key not in ("network", "sriov"):
+        return True
+    sides = ((c.before, group.before), (c.after, group.after))
+    return any(sriov.claims(*side) or (key == "network" and nic.running(*side)) for side in sides)
 
 
 def _installed(release: Release) -> dict[str, Any]:

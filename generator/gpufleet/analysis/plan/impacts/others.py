@@ -33,6 +33,11 @@ _FIXED = {
         f"spec.{key}" for key in ("accessModes", "storageClassName", "volumeMode", "volumeName")
     ),
 }
+_ADMISSION = (
+    "pod-security.kubernetes.io/enforce",
+    "openshift.io/node-selector",
+    "scheduler.alpha.kubernetes.io/node-selector",
+)
 _RETENTION = (argocd.OPTIONS, "argocd.argoproj.io/compare-options", flux.PRUNE)
 _REFUSED = "The API server or the operator may refuse this edit, until someone deletes the object."
 
@@ -48,7 +53,9 @@ def changes(c: Comparison) -> Iterator[Change]:
         kind = kind_of(key)
         if old and new:
             found = list(edits(_content(old), _content(new)))
-            if found and all(_is_only_a_mark(kind, edit) for edit in found):
+            if harm := next(filter(None, (_harm(kind, edit) for edit in found)), None):
+                yield change(f"{describe(new)}: {in_words(found)}", "unknown", (), harm, [new])
+            elif found and all(_is_only_a_mark(kind, edit) for edit in found):
                 relabelled.append(new)
             elif found:
                 yield _edited(kind, found, new)
@@ -62,6 +69,19 @@ def changes(c: Comparison) -> Iterator[Change]:
     for what, objects in (("new", added), ("other labels or annotations", relabelled)):
         if objects:
             yield change(f"{what}: {in_words(map(describe, objects))}", "none", objects=objects)
+
+
+def _harm(kind: str, edit: Edit) -> str | None:
+    """Edits that stop no pod, and are not harmless."""
+    if kind == "Service" and edit.under("spec.selector"):
+        return "Its traffic goes to other pods, or to none."
+    if (
+        kind == "Namespace"
+        and edit.path[-1] in _ADMISSION
+        and edit.new not in (None, "", "privileged")
+    ):
+        return "Running pods go on, but their replacements may be refused or find no node."
+    return None
 
 
 def _is_only_a_mark(kind: str, edit: Edit) -> bool:

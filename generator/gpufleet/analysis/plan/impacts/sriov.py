@@ -175,7 +175,7 @@ def _in_words(edit: Edit) -> str:
     if edit.under("numVfs"):
         return f"{edit.old or 0} to {edit.new or 0} VFs"
     label = {"linkType": "link type", "mtu": "MTU"}.get(edit.path[0])
-    return f"{label} {edit.old or 'as it is'} to {edit.new or 'as it is'}" if label else str(edit)
+    return str(edit._replace(path=(label,)) if label else edit)
 
 
 def _reason(impact: Impact, pool_config: Any, daemon: dict[str, Any]) -> str:

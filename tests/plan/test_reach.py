@@ -1,0 +1,68 @@
+"""Edits that look harmless and are not, and edits that reach fewer nodes than it seems."""
+
+import pytest
+
+from tests.plan.sites import DGX, EVERY_NODE, SITE, patch, spec_patch
+
+BY_SELECTOR = (*SITE, "pools: {cut: {nodes: null, nodeCount: 2, selector: {rack: a}}}")
+BY_PATTERN = "pools: {dgx: {nodes: null, nodePattern: 'dgx-.*', nodeCount: 2}}"
+SHARED = "fabrics: {ib: {mode: shared}}\npools: {dgx: {fabrics: {ib: {vfs: null}}}}"
+
+
+@pytest.mark.parametrize(
+    "ports",
+    [{"interfaces": "ibp[0-1]"}, {"interfaces": None, "pciAddresses": "0000:[17-18]:00.0"}],
+)
+def test_a_rail_on_another_port_counts_once_and_warns_of_the_old_policy(edited, ports):
+    plan = edited(SITE, {"pools": {"dgx": {"fabrics": {"ib": ports}}}})
+    assert plan["capacity"] == []
+    assert plan.reach() == {"reboot": DGX, "unknown": DGX}
+    assert "dgx-ib[0-1] stays" in plan.of("unknown")[0]["reason"]
+
+
+def test_leaving_sriov_reaches_the_fabric_alone_and_ends_its_vfs(edited):
+    plan = edited(SITE, SHARED)
+    assert plan.nodes("delete") == DGX
+    rows = {row["resource"]: (row["before"], row["after"]) for row in plan["capacity"]}
+    assert rows["nvidia.com/ib_0"] == (16, 0)
+
+
+@pytest.mark.parametrize("edit", ["pools: {cut: {configName: other}}", "pools: {cut: null}"])
+def test_labels_that_no_rule_sets_outlive_their_config(edited, edit):
+    plan = edited(BY_SELECTOR, edit)
+    assert plan.nodes("unknown") == ["pool cut (nodes labelled rack=a)"]
+    assert "relabel the nodes by hand" in plan.summaries("unknown")[0]
+
+
+def test_mig_that_waits_for_a_label_by_hand_says_so(edited):
+    plan = edited(BY_SELECTOR, "pools: {cut: {mig: null}}")
+    assert not plan.of("unknown")
+    (summary,) = plan.summaries("none")
+    assert "relabel the nodes by hand, nvidia.com/mig.config cut to all-disabled" in summary
+
+
+def test_a_pattern_in_place_of_names_spares_the_named_nodes(edited):
+    plan = edited(SITE, BY_PATTERN)
+    assert plan.nodes("reboot") == ["pool dgx (nodes that match dgx-.*, if not in it yet)"]
+
+
+def test_names_in_place_of_a_pattern_spare_the_named_nodes(history):
+    plan = history.cluster(*SITE, BY_PATTERN).commit().cluster(*SITE).plan()
+    assert plan.reach() == {"drain": ["pool dgx (nodes that match dgx-.*, if no longer in it)"]}
+
+
+def namespace(key, value):
+    return patch("Namespace", "gpu-operator", merge={"metadata": {"labels": {key: value}}})
+
+
+@pytest.mark.parametrize(
+    ("edit", "nodes"),
+    [
+        ("operators: {nfd: {values: {master: {config: {denyLabelNs: ['*']}}}}}", EVERY_NODE),
+        ("operators: {network: {values: {novel: 1}}}", DGX),
+        (namespace("pod-security.kubernetes.io/enforce", "restricted"), []),
+        (spec_patch("Service", selector={"track": "canary"}), []),
+    ],
+)
+def test_what_may_break_later_is_unknown(edited, edit, nodes):
+    assert edited(SITE, edit).reach() == {"unknown": nodes}
