@@ -176,3 +176,12 @@ def test_the_pre_commit_hooks_run(empty):
     assert list(map(status, ["check", "render-check", "render", "render-check"])) == [0, 1, 0, 0]
     empty.edit("clusters/lab.yaml", "gpusPerNode", "gpusPerNod")
     assert status("check") == 1
+
+
+@pytest.mark.parametrize("branch", ["master", "trunk"])
+def test_a_repository_that_was_not_cloned_keeps_its_branch(repo, branch):
+    git(repo.root, "init", "--quiet", f"--initial-branch={branch}")
+    repo.run("init", "--repo", f"https://{HOST}/a/b.git")
+    site = yaml.safe_load((repo.root / "clusters/_site.yaml").read_text())
+    assert site["gitops"]["revision"] == branch
+    assert f"origin/{branch}" in (repo.root / "Makefile").read_text()

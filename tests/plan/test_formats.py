@@ -95,3 +95,8 @@ def test_the_manual_shows_a_real_plan(history):
     history.edit("clusters/t4-lab.yaml", "replicas: 8", "replicas: 4")
     _, _, plan = history.run("plan", "--base", "main").stdout.partition("\n")
     assert plan in (ROOT / "docs" / "plan.md").read_text()
+
+
+def test_slurm_has_jobs_and_no_pods(history):
+    history.examples("slurm-mps").commit().edit("clusters/slurm-mps.yaml", "cpus: 6", "cpus: 12")
+    assert "training: 2 of 5 jobs run (4 before)" in history.run("plan", "--base", "HEAD").stdout

@@ -118,13 +118,16 @@ def stops_fitting(
     before: Snapshot, after: Snapshot, totals: tuple[Totals | None, Totals | None]
 ) -> tuple[Misfit, ...]:
     old, new = _placements(before, totals[0]), _placements(after, totals[1])
+    noun = "pod" if after.cluster and after.cluster.is_kube else "job"
     misfits = []
     for name, now in new.items():
         was = old.get(name)
         waited = was.demand.pods - was.running if was else 0
         if now.demand.pods - now.running > waited:
             ran = was.running if was else None
-            misfits.append(Misfit(name, now.demand.pods, ran, now.running, now.short_of or ""))
+            misfits.append(
+                Misfit(name, now.demand.pods, ran, now.running, now.short_of or "", noun)
+            )
     return tuple(misfits)
 
 

@@ -101,6 +101,8 @@ class Misfit:
     before: int | None
     after: int
     short_of: str
+    # What the platform calls one of them.
+    noun: str = "pod"
 
 
 @dataclass(frozen=True)

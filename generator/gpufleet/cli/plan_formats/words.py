@@ -48,4 +48,4 @@ def misfit(each: Misfit) -> str:
     before = "" if each.before is None else f" ({each.before} before)"
     why = {"quota": "its quota is used up", "no-node": "no node matches it"}
     cause = why.get(each.short_of, f"{each.short_of} runs out")
-    return f"{each.workload}: {each.after} of {count(each.pods, 'pod')} run{before}; {cause}"
+    return f"{each.workload}: {each.after} of {count(each.pods, each.noun)} run{before}; {cause}"
