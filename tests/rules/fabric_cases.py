@@ -356,4 +356,20 @@ CASES = [
         "workloads.w.gpus",
         "2 of a node's 4 GPUs",
     ),
+    Case(
+        "port-is-an-rdma-device",
+        [IB],
+        ports("interfaces: 'mlx5_[0-1]'"),
+        ports("interfaces: 'ibp[0-1]s0'"),
+        "pools.p.fabrics.ib.interfaces",
+        "mlx5_0 looks like",
+    ),
+    Case(
+        "mtu-too-large-for-infiniband",
+        [IB],
+        fabric("mtu: 9000"),
+        fabric("mtu: 4092"),
+        "fabrics.ib.mtu",
+        "no MTU of 9000",
+    ),
 ]

@@ -19,6 +19,23 @@ SECRET_IN_GIT = declare(
     fix="Create the Secret by hand, or carry a SealedSecret or an ExternalSecret instead.",
     source="Kubernetes' Secrets, which are encoded but not encrypted",
 )
+NOT_A_BRANCH = declare(
+    "flux-revision-not-a-branch",
+    "warning",
+    reason="Flux must be told what a revision is, and gpufleet takes a bare name for a branch. "
+    "If there is no such branch, nothing syncs.",
+    fix="Name a branch, write refs/tags/<tag>, or give a commit in full.",
+    source="fluxcd/source-controller docs/spec/v1/gitrepositories.md",
+)
+
+
+@checks_model(NOT_A_BRANCH)
+def flux_can_find_the_revision(cluster: Cluster) -> Iterator[Problem]:
+    gitops = cluster.spec.gitops
+    if gitops and gitops.engine == "flux" and not gitops.source:
+        revision = gitops.revision
+        if re.fullmatch(r"HEAD|v?[0-9]+(\.[0-9]+){2}.*|[0-9a-f]{7,39}", revision):
+            yield Problem(("gitops", "revision"), f"Flux will look for a branch called {revision}")
 
 
 @checks_model(MISSING_KEY)

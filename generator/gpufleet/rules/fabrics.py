@@ -39,6 +39,22 @@ PORT_TWICE = declare(
     fix="Put each port on one fabric.",
     source=SRIOV_WEBHOOK,
 )
+NOT_AN_INTERFACE = declare(
+    "port-is-an-rdma-device",
+    "warning",
+    reason="Ports are picked by their network interface. mlx5_0 is the name of an RDMA device, so "
+    "no port would match.",
+    fix="Use the names that `ibdev2netdev` prints on the right, such as ib0 or ens1np0.",
+    source=f"{SRIOV_OPERATOR} api/v1/helper.go",
+)
+IPOIB_MTU = declare(
+    "mtu-too-large-for-infiniband",
+    "warning",
+    reason="InfiniBand's packets hold 4,096 bytes, and IP over it takes four of them. More needs "
+    "connected mode, which the driver's default, enhanced IPoIB, lacks.",
+    fix="Use 4092 or less, or remove `mtu`.",
+    source="Linux Documentation/infiniband/ipoib.rst",
+)
 BAD_NAME = declare(
     "fabric-name-invalid",
     "error",
@@ -165,6 +181,22 @@ def ports_are_on_one_fabric(cluster: Cluster) -> Iterator[Problem]:
                 twice.setdefault((_ports_path(pool, port), first.fabric), []).append(port.name)
         for (path, fabric), names in twice.items():
             yield Problem(path, f"pool {pool.name} has {listing(names)} on fabric {fabric} already")
+
+
+@checks_model(NOT_AN_INTERFACE)
+def ports_are_interfaces(cluster: Cluster) -> Iterator[Problem]:
+    for pool in cluster.fabric_pools:
+        devices = [port for port in pool.ports if re.fullmatch(r"mlx[45]_[0-9]+", port.name)]
+        for port in devices[:1]:
+            yield Problem(_ports_path(pool, port), f"{port.name} looks like an RDMA device")
+
+
+@checks_model(IPOIB_MTU)
+def infiniband_carries_the_mtu(cluster: Cluster) -> Iterator[Problem]:
+    for fabric in managed_fabrics(cluster):
+        spec = fabric.spec
+        if (spec.link, spec.mode) == ("infiniband", "sriov") and (spec.mtu or 0) > 4092:
+            yield Problem((*fabric.path, "mtu"), f"IP over InfiniBand has no MTU of {spec.mtu}")
 
 
 @checks_model(BAD_NAME)

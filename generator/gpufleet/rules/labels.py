@@ -20,6 +20,7 @@ _OPERATORS = (
     "nvidia.com/gpu.deploy.",
     "network.nvidia.com/operator.mofed.wait",
 )
+_FROM_GFD = ("nvidia.com/gpu.", "nvidia.com/cuda.", "nvidia.com/mig.capable", "nvidia.com/mig-")
 
 NFD_REFUSES = declare(
     "label-not-allowed",
@@ -61,6 +62,14 @@ LABEL_CHANGES = declare(
     "would lose its nodes as soon as they are set up.",
     fix="Select on a label that does not change, or remove `selector`.",
     source="NVIDIA/k8s-device-plugin internal/lm/resource.go",
+)
+LABEL_COMES_LATE = declare(
+    "selector-needs-the-driver",
+    "error",
+    reason="GPU Feature Discovery sets this label once the GPU driver runs. A driver that selects "
+    "on it never reaches a new node.",
+    fix="Select on a label that the nodes have from the start, or remove `selector`.",
+    source="NVIDIA/k8s-device-plugin internal/lm/",
 )
 CONFIG_TAKEN = declare(
     "config-name-taken",
@@ -142,6 +151,21 @@ def selectors_outlast_the_setup(cluster: Cluster) -> Iterator[Problem]:
         if product and not product.endswith(suffix):
             message = f"{PRODUCT_LABEL} will end in {suffix} on the nodes of pool {pool.name}"
             yield Problem((*pool.path, "selector", PRODUCT_LABEL), message)
+
+
+@checks_model(LABEL_COMES_LATE)
+def drivers_select_on_early_labels(cluster: Cluster) -> Iterator[Problem]:
+    spec = cluster.spec
+    for pool in cluster.pools.values():
+        # With peermem the GPU driver waits for the NIC driver, which selects the pool too.
+        waits = pool.ports and pool.driver and pool.driver.peermem
+        if (pool.spec.driver and spec.driver.per_pool) or (
+            waits and not spec.nic_driver.preinstalled
+        ):
+            for key in pool.spec.selector:
+                if key.startswith(_FROM_GFD) and not key.startswith(_OPERATORS):
+                    message = f"the driver of pool {pool.name} would wait for {key}, which needs it"
+                    yield Problem((*pool.path, "selector", key), message)
 
 
 @checks_model(CONFIG_TAKEN)

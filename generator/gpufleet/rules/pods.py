@@ -12,7 +12,7 @@ from gpufleet.model.cluster import Pool
 from gpufleet.model.pools import is_gpu_resource
 from gpufleet.rules.admission import refusal
 from gpufleet.rules.engine import Outcome, Problem, checks_outcome, declare
-from gpufleet.rules.inspection import blame, edited_pods, is_on, namespace_of
+from gpufleet.rules.inspection import blame, edited, edited_pods, is_on, namespace_of
 from gpufleet.rules.needless import allows_several_shares
 from gpufleet.rules.scheduling import NOT_ADVERTISED
 from gpufleet.rules.sharing import MPS_ON_MIG, RANKS_SHARE_A_GPU, SHM_ON_MPS
@@ -36,9 +36,17 @@ _MPI_VOLUMES = ("ssh-auth", "mpi-job-config")
 INVALID_POD = declare(
     "pod-invalid",
     "error",
-    reason="The API server refuses such a pod, although its fields are all known.",
+    reason="The API server or the kubelet refuses such a pod, although its fields are all known.",
     fix="Correct the pod; `gpufleet show` prints it.",
     source="the API server's validation",
+)
+GPU_LOST = declare(
+    "workload-without-gpu",
+    "error",
+    reason="A merge patch replaces a list whole, so one that names `containers` drops the GPU "
+    "request, the command and the mounts.",
+    fix="Use the workload's `pod`, which matches containers by name, or a patch with `ops`.",
+    source="RFC 7386",
 )
 SEVERAL_SHARES = declare(
     "several-shares-for-one-pod",
@@ -102,6 +110,14 @@ def _container_flaws(template: dict[str, Any]) -> Iterator[tuple[str, str, str]]
         if not container.get("image"):
             fix = "Add `image`. To change the container that gpufleet makes, call it `main`."
             yield name, f"has no image for the container {name}", fix
+        context = dig_map(template, "spec", "securityContext") | dig_map(
+            container, "securityContext"
+        )
+        if context.get("runAsNonRoot") is True and context.get("runAsUser") == 0:
+            fix = (
+                "Remove `runAsNonRoot`: MPI and RDMA containers run as root, whatever the pod says."
+            )
+            yield "runAsNonRoot", f"runs the container {name} as root, but forbids that", fix
         requests, limits = dig_map(resources, "requests"), dig_map(resources, "limits")
         for key in {**requests, **limits}:
             limit, request = quantity(limits.get(key)), quantity(requests.get(key, limits.get(key)))
@@ -137,6 +153,18 @@ def pods_are_valid(outcome: Outcome) -> Iterator[Problem]:
         flaws = (*_volume_flaws(obj, template), *_container_flaws(template))
         for word, flaw, fix in (*flaws, *_controller_flaws(obj, template)):
             yield blame(outcome, obj, word, f"{describe(obj)} {flaw}", fix)
+
+
+@checks_outcome(GPU_LOST)
+def workloads_keep_their_gpus(outcome: Outcome) -> Iterator[Problem]:
+    with_gpus = {demand.path for demand in outcome.built.demands}
+    for obj in edited(outcome, "Deployment", "Job", "MPIJob"):
+        path = outcome.built.origin(obj).path
+        # A pod without an image has its own finding.
+        pods = [containers(template) for template, _ in pod_templates(obj)]
+        is_whole = pods and all(container.get("image") for pod in pods for container in pod)
+        if path[:1] == ("workloads",) and path not in with_gpus and is_whole:
+            yield blame(outcome, obj, "containers", f"{describe(obj)} no longer requests a GPU")
 
 
 @checks_outcome(INVALID_POD)

@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from gpufleet.findings import listing
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.rules.engine import Outcome, Problem, checks_outcome, declare
-from gpufleet.rules.inspection import blame, edited, is_on, namespace_of, texts
+from gpufleet.rules.inspection import blame, edited, is_on, namespace_of, texts, variables
 from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.engines import RETAINED_KINDS, unit_name
+from gpufleet.targets.kubernetes.gpu_policy import toolkit_env
 from gpufleet.targets.kubernetes.node_matching import untolerated
 from gpufleet.targets.kubernetes.objects import describe, dig, dig_map, dig_maps
 
@@ -111,6 +113,10 @@ def _policy(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
         yield "default", "tears MIG down on a node that loses its label"
     if dig(obj, "spec", "daemonsets", "rollingUpdate", "maxUnavailable") == "100%":
         yield "maxUnavailable", "restarts a changed operand on every node at once"
+    toolkit = dig_map(obj, "spec", "toolkit")
+    lost = [name for name in toolkit_env(outcome.cluster) if name not in variables(toolkit)]
+    if lost and is_on(toolkit, "enabled", default=True):
+        yield "toolkit", f"loses the toolkit's {listing(lost)}, since `merge` replaces a list whole"
 
 
 @checks_outcome(SAFEGUARD_REMOVED)

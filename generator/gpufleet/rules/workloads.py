@@ -8,9 +8,10 @@ from gpufleet.findings import KeyPath, count, listing
 from gpufleet.model.cluster import Cluster, Workload
 from gpufleet.rules.engine import Problem, checks_model, declare
 from gpufleet.spec import types
+from gpufleet.spec.quantities import amount
 from gpufleet.spec.validation import MISSING_KEY
 from gpufleet.targets.kubernetes.pods import NAME_LABEL
-from gpufleet.targets.kubernetes.stable_diffusion import MODEL_SHA256, MODEL_URL
+from gpufleet.targets.kubernetes.stable_diffusion import MODEL_BYTES, MODEL_SHA256, MODEL_URL
 
 _VOLUMES = "Kubernetes' access modes of persistent volumes"
 _NCCL = "NVIDIA/nccl docs/userguide/source/env.rst"
@@ -29,6 +30,20 @@ MODEL_UNVERIFIED = declare(
     "any other file the pod never starts.",
     fix="Add `sha256`; `sha256sum FILE` prints it.",
     source="gpufleet's spec format",
+)
+MODEL_TOO_LARGE = declare(
+    "model-does-not-fit",
+    "error",
+    reason="The download fills the claim, and the pod never starts.",
+    fix="Set `storage.size` to 5Gi or more, or remove it.",
+    source="the size of the default model's file",
+)
+MPIRUN_TWICE = declare(
+    "mpirun-given-twice",
+    "error",
+    reason="gpufleet starts mpirun, with one rank for each GPU of each worker.",
+    fix="Give only the program of a rank in `command`; `workers` and `gpus` set the ranks.",
+    source="open-mpi/ompi, which refuses an mpirun under mpirun",
 )
 CLAIM_UNUSABLE = declare(
     "claim-cannot-be-shared",
@@ -106,6 +121,27 @@ def checksums_have_their_models(cluster: Cluster) -> Iterator[Problem]:
         model, path = load.spec.model, (*load.path, "model", "sha256")
         if not model.url and (model.sha256 or MODEL_SHA256).lower() != MODEL_SHA256:
             yield Problem(path, "this is not the default model's, so it needs `url`", "Add `url`.")
+
+
+@checks_model(MODEL_TOO_LARGE)
+def the_default_model_fits_its_claim(cluster: Cluster) -> Iterator[Problem]:
+    for load in _of_type(cluster, "stable-diffusion"):
+        model, size = load.spec.model, load.spec.storage.size
+        is_default = model.sha256.lower() == MODEL_SHA256 if model.sha256 else not model.url
+        if is_default and (amount(size) or MODEL_BYTES) < MODEL_BYTES:
+            message = f"the model has {MODEL_BYTES / 1e9:.1f} GB, and the claim {size}"
+            yield Problem((*load.path, "storage", "size"), message)
+
+
+@checks_model(MPIRUN_TWICE)
+def ranks_are_left_to_gpufleet(cluster: Cluster) -> Iterator[Problem]:
+    for load in _of_type(cluster, "mpi"):
+        program = "".join(load.spec.command[:1]).rpartition("/")[2]
+        if program in ("mpirun", "mpiexec", "horovodrun"):
+            yield Problem((*load.path, "command"), f"every rank would start {program} again")
+        for flag in {"-n", "-np", "--n", "--np", "-c"}.intersection(load.spec.mpirun_args):
+            message = f"{flag} would overrule the {load.pods * load.spec.gpus} derived ranks"
+            yield Problem((*load.path, "mpirunArgs"), message, f"Remove {flag} and its number.")
 
 
 def _new_claims(cluster: Cluster) -> Iterator[tuple[Workload, KeyPath, types.Storage]]:

@@ -79,15 +79,19 @@ def _policy(cluster: Cluster, driver: Driver) -> Object:
     return make("nvidia.com/v1", "ClusterPolicy", name, spec=present(spec))
 
 
+def toolkit_env(cluster: Cluster) -> dict[str, str]:
+    # CDI injects the GPUs, so isolation takes this one variable and no device list strategy.
+    isolation = {ISOLATION: "false"} if cluster.spec.toolkit.isolation else {}
+    return isolation | TOOLKIT_ENV[cluster.spec.distribution]
+
+
 def _toolkit(cluster: Cluster) -> dict[str, Any]:
     spec = cluster.spec
     if spec.toolkit.preinstalled:
         return {"enabled": False}
-    # CDI injects the GPUs, so isolation takes this one variable and no device list strategy.
-    isolation = {ISOLATION: "false"} if spec.toolkit.isolation else {}
     googles_driver = spec.distribution == "gke" and spec.driver.preinstalled
     settings = {
-        "env": env_list(isolation | TOOLKIT_ENV[spec.distribution]),
+        "env": env_list(toolkit_env(cluster)),
         "installDir": GKE_INSTALL_DIR if googles_driver else None,
     }
     return {"enabled": True, **operand_image(cluster, "toolkit"), **present(settings)}

@@ -16,6 +16,7 @@ MODEL_URL = (
     "/resolve/main/v1-5-pruned-emaonly.safetensors"
 )
 MODEL_SHA256 = "6ce0161689b3853acaa03779ec93eafe75a02f4ced659bee03f50797806fa2fa"
+MODEL_BYTES = 4_265_146_304
 PORT = 7860
 _USER = 1000
 
