@@ -268,9 +268,11 @@ def test_a_fabric_that_exists(build):
 
 
 def test_a_standalone_sriov_operator_has_its_own_prefix(build, repo):
-    objects = build(KUBERNETES, ROCE, "operators: {sriov: {manage: config, namespace: sriov}}")
+    objects = build(KUBERNETES, ROCE, "operators: {sriov: {manage: config}}")
     assert chart_values(repo)["sriovNetworkOperator"] == {"enabled": False}
-    assert objects.one("SriovNetwork", "my-net-0")["metadata"]["namespace"] == "sriov"
+    assert (
+        objects.one("SriovNetwork", "my-net-0")["metadata"]["namespace"] == "sriov-network-operator"
+    )
     assert "openshift.io/my_net_0" in worker(objects)[1]
 
 
@@ -296,3 +298,8 @@ def test_the_proxy_reaches_both_drivers_and_the_download(build):
         assert env["NO_PROXY"] == env["no_proxy"] == ".svc,10.0.0.0/8"
     assert [driver["certConfig"] for driver in drivers] == [{"name": "ca"}] * 2
     assert {"name": "proxy-ca", "configMap": {"name": "ca"}} in pod["volumes"]
+
+
+def test_address_pools_that_others_must_make_are_in_the_readme(build, repo):
+    assert not build(KUBERNETES, ROCE, "operators: {network: {manage: none}}").of("IPPool")
+    assert "`my-net-1: 10.0.1.0/24`" in repo.compiled().outcome.built.files["README.md"]

@@ -78,6 +78,7 @@ def test_mpi_pods_have_what_they_need_and_no_more(repo):
             each["containers"][0]["securityContext"]["runAsUser"],
         ) == ("w", 0)
         assert "runtimeClassName" not in each
+    assert "nodeSelector" not in launcher and "'values': ['p']" in str(launcher["affinity"])
     assert "resources" not in launcher["containers"][0] and "command" not in worker["containers"][0]
     assert worker["containers"][0]["securityContext"] == {
         "runAsUser": 0,

@@ -629,4 +629,12 @@ CASES = [
         "pools.p.selector.nvidia.com/gpu.family",
         "would wait for",
     ),
+    Case(
+        "mpi-pod-misses-the-ranks",
+        [mpi()],
+        main("command: [python, a.py]"),
+        main("command: [/usr/sbin/sshd, -De, -p, '22']"),
+        "workloads.w.pod",
+        "`command` would not reach",
+    ),
 ]

@@ -6,6 +6,9 @@ from gpufleet.catalog.stacks import stacks
 from gpufleet.model.cluster import Operator
 from gpufleet.spec import types
 
+# Where the SR-IOV operator's own chart is usually installed.
+STANDALONE = "sriov-network-operator"
+
 
 def resolve_operators(spec: types.Spec) -> dict[str, Operator]:
     if spec.stack is None:
@@ -32,7 +35,7 @@ def resolve_operators(spec: types.Spec) -> dict[str, Operator]:
         elif is_openshift:
             namespace = stack.packages[key].namespace
         elif key == "sriov":
-            namespace = operators["network"].namespace
+            namespace = STANDALONE if _is_standalone(spec) else operators["network"].namespace
             installed = installed and operators["network"].installed
         else:
             namespace = stack.charts[key].namespace
@@ -45,6 +48,10 @@ def vf_prefix(spec: types.Spec) -> str:
     """The prefix of SR-IOV resources: NVIDIA's chart changes it, and no other install does."""
     if spec.platform == "openshift":
         return "openshift.io"
-    sriov, network = spec.operators.sriov, spec.operators.network
-    is_standalone = sriov.manage != "all" and network.manage == "all"
-    return sriov.resource_prefix or ("openshift.io" if is_standalone else "nvidia.com")
+    default = "openshift.io" if _is_standalone(spec) else "nvidia.com"
+    return spec.operators.sriov.resource_prefix or default
+
+
+def _is_standalone(spec: types.Spec) -> bool:
+    """Whether someone else's SR-IOV operator runs beside the network chart that we install."""
+    return spec.operators.sriov.manage != "all" and spec.operators.network.manage == "all"

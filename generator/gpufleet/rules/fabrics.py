@@ -51,7 +51,7 @@ IPOIB_MTU = declare(
     "mtu-too-large-for-infiniband",
     "warning",
     reason="InfiniBand's packets hold 4,096 bytes, and IP over it takes four of them. More needs "
-    "connected mode, which the driver's default, enhanced IPoIB, lacks.",
+    "connected mode on the hosts, which gpufleet does not set up.",
     fix="Use 4092 or less, or remove `mtu`.",
     source="Linux Documentation/infiniband/ipoib.rst",
 )

@@ -10,6 +10,7 @@ from gpufleet.rules.engine import Problem, checks_model, declare
 from gpufleet.spec import types
 from gpufleet.spec.quantities import amount
 from gpufleet.spec.validation import MISSING_KEY
+from gpufleet.targets.kubernetes.objects import dig_maps
 from gpufleet.targets.kubernetes.pods import NAME_LABEL
 from gpufleet.targets.kubernetes.stable_diffusion import MODEL_BYTES, MODEL_SHA256, MODEL_URL
 
@@ -44,6 +45,14 @@ MPIRUN_TWICE = declare(
     reason="gpufleet starts mpirun, with one rank for each GPU of each worker.",
     fix="Give only the program of a rank in `command`; `workers` and `gpus` set the ranks.",
     source="open-mpi/ompi, which refuses an mpirun under mpirun",
+)
+NOT_FOR_RANKS = declare(
+    "mpi-pod-misses-the-ranks",
+    "error",
+    reason="A worker's container runs sshd, and ranks start under that. Another command leaves the "
+    "launcher nothing to reach, and no rank sees the container's variables.",
+    fix="Use the workload's own `command`, `args` and `env`.",
+    source="kubeflow/mpi-operator pkg/controller/mpi_job_controller.go",
 )
 CLAIM_UNUSABLE = declare(
     "claim-cannot-be-shared",
@@ -142,6 +151,20 @@ def ranks_are_left_to_gpufleet(cluster: Cluster) -> Iterator[Problem]:
         for flag in {"-n", "-np", "--n", "--np", "-c"}.intersection(load.spec.mpirun_args):
             message = f"{flag} would overrule the {load.pods * load.spec.gpus} derived ranks"
             yield Problem((*load.path, "mpirunArgs"), message, f"Remove {flag} and its number.")
+
+
+@checks_model(NOT_FOR_RANKS)
+def workers_run_sshd(cluster: Cluster) -> Iterator[Problem]:
+    for load in _of_type(cluster, "mpi"):
+        for main in (c for c in dig_maps(load.spec.pod, "containers") if c.get("name") == "main"):
+            # Someone who starts sshd their own way knows how the container is used.
+            if "sshd" not in repr([main.get("command"), main.get("args")]):
+                keys = [
+                    f"`{key}`" for key in ("command", "args", "env", "envFrom") if main.get(key)
+                ]
+                if keys:
+                    message = f"the worker's {listing(keys)} would not reach the ranks"
+                    yield Problem((*load.path, "pod"), message)
 
 
 def _new_claims(cluster: Cluster) -> Iterator[tuple[Workload, KeyPath, types.Storage]]:

@@ -2,7 +2,7 @@
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
-  name: nccl-test-2718fb9f
+  name: nccl-test-056e72cf
   namespace: nccl-test
   labels:
     gpufleet.io/workload: nccl-test
@@ -20,9 +20,17 @@ spec:
           labels:
             gpufleet.io/workload: nccl-test
         spec:
-          nodeSelector:
-            gpufleet.io/pool: dgx
           serviceAccountName: nccl-test
+          affinity:
+            nodeAffinity:
+              preferredDuringSchedulingIgnoredDuringExecution:
+              - weight: 100
+                preference:
+                  matchExpressions:
+                  - key: gpufleet.io/pool
+                    operator: In
+                    values:
+                    - dgx
           containers:
           - name: main
             image: registry.lab.example.com:5000/mirror/coreweave/nccl-tests:12.9.1-devel-ubuntu22.04-nccl2.30.4-1-2eedd7c

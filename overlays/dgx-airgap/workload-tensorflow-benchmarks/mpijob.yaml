@@ -2,7 +2,7 @@
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
-  name: tensorflow-benchmarks-420078dc
+  name: tensorflow-benchmarks-afde8643
   namespace: tensorflow-benchmarks
   labels:
     gpufleet.io/workload: tensorflow-benchmarks
@@ -20,9 +20,17 @@ spec:
           labels:
             gpufleet.io/workload: tensorflow-benchmarks
         spec:
-          nodeSelector:
-            gpufleet.io/pool: dgx
           serviceAccountName: tensorflow-benchmarks
+          affinity:
+            nodeAffinity:
+              preferredDuringSchedulingIgnoredDuringExecution:
+              - weight: 100
+                preference:
+                  matchExpressions:
+                  - key: gpufleet.io/pool
+                    operator: In
+                    values:
+                    - dgx
           containers:
           - name: main
             image: registry.lab.example.com:5000/ml/tensorflow-benchmarks:21.12

@@ -2,7 +2,7 @@
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
-  name: all-reduce-7bb9266b
+  name: all-reduce-716c905a
   namespace: research
   labels:
     gpufleet.io/workload: all-reduce
@@ -20,13 +20,21 @@ spec:
           labels:
             gpufleet.io/workload: all-reduce
         spec:
-          nodeSelector:
-            gpufleet.io/pool: train
           tolerations:
           - key: dedicated
             operator: Equal
             value: training
             effect: NoSchedule
+          affinity:
+            nodeAffinity:
+              preferredDuringSchedulingIgnoredDuringExecution:
+              - weight: 100
+                preference:
+                  matchExpressions:
+                  - key: gpufleet.io/pool
+                    operator: In
+                    values:
+                    - train
           containers:
           - name: main
             image: ghcr.io/coreweave/nccl-tests:12.9.1-devel-ubuntu22.04-nccl2.30.4-1-2eedd7c

@@ -7,7 +7,7 @@ from typing import Any
 from gpufleet.model.cluster import Cluster, Workload
 from gpufleet.spec import types
 from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import copy, dig_maps
+from gpufleet.targets.kubernetes.objects import copy, dig_maps, selector_terms
 from gpufleet.targets.kubernetes.pods import container_env, gpu_template, template, top_object
 
 _NCCL_TEST = [
@@ -34,10 +34,19 @@ def mpi_job(cluster: Cluster, workload: Workload) -> list[Object]:
     image = workload.spec.image or cluster.stack.images["ncclTests"]
     # A worker without a command runs sshd.
     worker = gpu_template(cluster, workload, {"image": image})
-    launcher = template(cluster, workload, _launcher(workload, image))
-    if extra := dig_maps(worker, "spec", "tolerations"):
-        # The launcher inherits nothing, and it shares the workers' nodes.
-        launcher["spec"]["tolerations"] = copy(extra)
+    # The launcher prefers the pool, which has its image. It must not need it: the workers'
+    # anti-affinity, or a taint that only GPU pods are made to tolerate, can keep it out.
+    (in_pool,) = selector_terms([workload.pool])["nodeSelectorTerms"]
+    preferred = [{"weight": 100, "preference": in_pool}]
+    launcher = template(
+        cluster,
+        workload,
+        _launcher(workload, image),
+        nodeSelector=None,
+        affinity={"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": preferred}},
+        # It inherits nothing from the workers, not even what `pod` adds.
+        tolerations=copy(dig_maps(worker, "spec", "tolerations")),
+    )
     spec = {
         "slotsPerWorker": workload.spec.gpus,
         # The default starts mpirun before sshd listens.

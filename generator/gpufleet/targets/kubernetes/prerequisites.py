@@ -96,6 +96,10 @@ def _fabrics(cluster: Cluster) -> Iterator[str]:
             yield f"A subnet manager on fabric {fabric.name}, with `defmember=full` partitions."
         else:
             yield f"The switches of fabric {fabric.name}: lossless RoCE, MTU, VLANs and gateways."
+    if cluster.configures("sriov") and not (cluster.is_openshift or cluster.configures("network")):
+        own = [fabric for fabric in cluster.fabrics.values() if fabric.spec.mode == "sriov"]
+        pools = _codes(f"{n.name}: {n.subnet}" for fabric in own for n in fabric.networks)
+        yield f"Multus and nv-ipam, with the IPPools {pools}."
     if "sriov" in cluster.operators:
         firmware = ", and VFs and link type set in the NICs' firmware" if spec.secure_boot else ""
         yield f"ConnectX or BlueField ports, with SR-IOV and the IOMMU on in the BIOS{firmware}."
