@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.plan.sites import DGX, EVERY_NODE, SITE, patch, spec_patch
+from tests.plan.sites import CUT, DGX, EVERY_NODE, SITE, SITES, patch, spec_patch
 
 BY_SELECTOR = (*SITE, "pools: {cut: {nodes: null, nodeCount: 2, selector: {rack: a}}}")
 BY_PATTERN = "pools: {dgx: {nodes: null, nodePattern: 'dgx-.*', nodeCount: 2}}"
@@ -66,3 +66,31 @@ def namespace(key, value):
 )
 def test_what_may_break_later_is_unknown(edited, edit, nodes):
     assert edited(SITE, edit).reach() == {"unknown": nodes}
+
+
+@pytest.mark.parametrize(
+    ("site", "operator", "manage", "nodes"),
+    [
+        ("argocd", "gpu", "config", EVERY_NODE),
+        ("by-hand", "nfd", "none", EVERY_NODE),
+        ("flux", "network", "config", DGX),
+        ("openshift", "sriov", "config", DGX),
+    ],
+)
+def test_taking_an_operator_over_is_not_harmless(edited, site, operator, manage, nodes):
+    before = (*SITES[site], {"operators": {operator: {"manage": manage}}})
+    plan = edited(before, {"operators": {operator: {"manage": "all"}}})
+    assert plan.reach() == {"unknown": nodes}
+    assert "over someone else's install" in plan.summaries("unknown")[0]
+
+
+def test_an_operator_that_a_first_workload_needs_is_harmless(edited):
+    plan = edited(SITE, "workloads: {ring: {type: mpi, pool: dgx, workers: 2, fabric: ib}}")
+    assert plan.reach() == {}
+
+
+def test_a_pool_that_loses_its_own_driver_keeps_it(edited):
+    own = "driver: {perPool: true}\npools: {cut: {driver: {version: 580.126.20}}}"
+    (change,) = edited((*SITE, own), "pools: {cut: {driver: null}}")["changes"]
+    assert change["summary"] == "pool cut: keeps the driver of NVIDIADriver pool-cut, which stays"
+    assert (change["impact"], change["nodes"]) == ("none", CUT)

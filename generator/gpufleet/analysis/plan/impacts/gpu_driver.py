@@ -104,6 +104,10 @@ def changes(c: Comparison) -> Iterator[Change]:
         old, new = driver(c.before, group.before), driver(c.after, group.after)
         used |= {identity(each.owner) for each in (old, new) if each}
         yield from _group_changes(c, group, old, new)
+        if new and _outlives_its_key(c, new):
+            summary = f"{group.title}: keeps the driver of {describe(new.owner)}, which stays"
+            reason = "The spec reaches these nodes' driver only once you delete that: a drain."
+            yield change(summary, "none", [group], reason, [new.owner])
     for obj in c.after.of("NVIDIADriver"):
         was = c.before.objects.get(identity(obj))
         found = list(edits(was.get("spec"), obj.get("spec"))) if was and not c.is_live else []
@@ -113,6 +117,12 @@ def changes(c: Comparison) -> Iterator[Change]:
             is_quiet = all(edit.under("upgradePolicy") for edit in found)
             outside = () if is_quiet else ("GPU nodes outside the pools",)
             yield Change(summary, "none" if is_quiet else "drain", (), outside, reason)
+
+
+def _outlives_its_key(c: Comparison, each: Driver) -> bool:
+    """An NVIDIADriver that left Git, under a policy that is still there."""
+    policy = c.after.gpu_policy
+    return bool(policy and identity(policy) not in c.left and identity(each.owner) in c.left)
 
 
 def _group_changes(

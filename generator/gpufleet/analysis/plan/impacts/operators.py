@@ -61,6 +61,12 @@ _DAEMON_IMPACTS: dict[str, Impact] = {
     "disableDrain": "none",
     **dict.fromkeys(("logLevel", "enableInjector", "enableOperatorWebhook"), "restart"),
 }
+# What tells that a cluster uses an operator. Every cluster uses the other two.
+_SERVED = {"network": "NicClusterPolicy", "sriov": "SriovNetworkNodePolicy", "mpi": "MPIJob"}
+_TAKEOVER = (
+    "Its present version and values are not in Git, so this may upgrade it or install it twice. "
+    "Compare with `gpufleet plan --live`."
+)
 _NFD_POD = ("image", "version", "imagePullPolicy", "servicePort")
 # The SR-IOV daemon's selector has these only to wait for the NIC.
 _GATES = {"network.nvidia.com/operator.mofed.wait", "feature.node.kubernetes.io/pci-15b3.present"}
@@ -80,7 +86,12 @@ def changes(c: Comparison) -> Iterator[Change]:
         if key not in old:
             version = new[key].settings.get("version") or new[key].settings.get("channel")
             summary = " ".join(filter(None, (TITLES[key], str(version or ""), "is installed")))
-            yield change(summary, "none", objects=new[key].objects)
+            if _ran_already(c, key):
+                groups = [group for group in c.groups if _serves(c, key, group)]
+                summary += ", over someone else's install"
+                yield change(summary, "unknown", groups, _TAKEOVER, new[key].objects)
+            else:
+                yield change(summary, "none", objects=new[key].objects)
         elif key in new:
             yield from _release_changes(c, old[key], new[key])
         elif not old[key].objects or old[key].objects[0]["kind"] in UNIT_KINDS:
@@ -92,6 +103,13 @@ def changes(c: Comparison) -> Iterator[Change]:
     c.claim(r.objects[0] for r in (*old.values(), *new.values()) if "channel" in r.settings)
     yield from _daemon_changes(c)
     yield from _nfd_changes(c)
+
+
+def _ran_already(c: Comparison, key: str) -> bool:
+    """Whether the base relied on this operator without installing it."""
+    if c.is_live or not c.before.objects:
+        return False
+    return key not in _SERVED or bool(c.before.of(_SERVED[key]))
 
 
 def _release_changes(c: Comparison, old: Release, new: Release) -> Iterator[Change]:
