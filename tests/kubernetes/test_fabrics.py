@@ -303,3 +303,10 @@ def test_the_proxy_reaches_both_drivers_and_the_download(build):
 def test_address_pools_that_others_must_make_are_in_the_readme(build, repo):
     assert not build(KUBERNETES, ROCE, "operators: {network: {manage: none}}").of("IPPool")
     assert "`my-net-1: 10.0.1.0/24`" in repo.compiled().outcome.built.files["README.md"]
+
+
+def test_namespaces_that_others_must_prepare_are_in_the_readme(build, repo):
+    argocd = "gitops: {engine: argocd, repo: 'https://git.example.com/a', namespace: own}"
+    build(OPENSHIFT, ROCE, argocd, namespace="openshift-multus")
+    readme = repo.compiled().outcome.built.files["README.md"]
+    assert "`openshift-multus`" in readme and "ARGOCD_CLUSTER_CONFIG_NAMESPACES" in readme

@@ -73,6 +73,11 @@ def test_scalars_are_the_text_as_typed(repo):
     assert workload.args == ["0x1f", "1.10"]
 
 
+def test_an_empty_value_inside_braces_is_an_empty_map(repo):
+    repo.write("clusters/c.yaml", TEXT + "tenants: {a: , b: }\n")
+    assert list(repo.compiled().outcome.cluster.tenants) == ["a", "b"]
+
+
 def test_free_form_parts_follow_yaml_1_2(repo):
     values = "{a: no, b: 010, c: 0o17, d: 1e3, e: '1', f: 12:30, g: ~, h: true, i: !!str 5}"
     repo.write("clusters/c.yaml", TEXT + f"operators: {{nfd: {{values: {{x: {values}}}}}}}\n")

@@ -92,6 +92,12 @@ def test_one_run_gives_every_finding_of_every_file_and_writes_nothing(repo):
     assert not (repo.root / "overlays").exists()
 
 
+@pytest.mark.parametrize("layer", ["colour: red", "gitops: {engine: jenkins}", "cyclecloud: true"])
+def test_a_bad_top_level_key_does_not_hide_the_rules(repo, layer):
+    repo.cluster(KUBERNETES, "pools: {p: {mig: [{profiles: {1g.6gb: 1}}]}}", layer)
+    assert len(repo.rules()) == 2 and repo.rules()[0] == "mig-not-supported"
+
+
 def test_a_card_of_ones_own(repo):
     card = """
         gpuModels:

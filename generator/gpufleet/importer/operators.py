@@ -105,7 +105,8 @@ class Installs:
             else {"manage": "config"}
         )
         home = network.get("namespace", self._stack.charts["network"].namespace)
-        if (namespace := self._neighbours("sriov") or home) != home:
+        namespace = self._neighbours("sriov") or home
+        if namespace != home or not is_bundled:
             sriov["namespace"] = namespace
         offered = (offered_as(g.machines[0], rail.resource) for g in groups for rail in sriov_rails)
         written = text(take(sriov, "values", "operator", "resourcePrefix"))

@@ -235,6 +235,9 @@ class Cluster:
         """The pools with ports that gpufleet sets up."""
         return [pool for pool in self.pools.values() if pool.ports]
 
+    def workloads_of(self, kind: str) -> list[Workload]:
+        return [load for load in self.workloads.values() if load.spec.type == kind]
+
     def installs(self, key: str) -> bool:
         return key in self.operators and self.operators[key].installed
 

@@ -132,7 +132,7 @@ def _sriov_ports(cluster: Cluster, pool: Pool) -> list[Port]:
 
 @checks_model(WRONG_LENGTH)
 def lists_have_an_entry_for_each_rail(cluster: Cluster) -> Iterator[Problem]:
-    pools_are_known = not any(section == "pools" for section, _ in cluster.source.broken)
+    pools_are_known = not any(path[0] == "pools" for path in cluster.source.broken)
     for fabric in managed_fabrics(cluster):
         spec, rails = fabric.spec, len(fabric.networks)
         lists = {

@@ -63,6 +63,13 @@ LABEL_CHANGES = declare(
     fix="Select on a label that does not change, or remove `selector`.",
     source="NVIDIA/k8s-device-plugin internal/lm/resource.go",
 )
+OTHER_PRODUCT = declare(
+    "selector-names-another-card",
+    "warning",
+    reason="The product label is the driver's name for the card. Another spelling matches no node.",
+    fix="Copy the label from a node, or correct `gpu`.",
+    source="NVIDIA/k8s-device-plugin internal/lm/resource.go",
+)
 LABEL_COMES_LATE = declare(
     "selector-needs-the-driver",
     "error",
@@ -150,6 +157,17 @@ def selectors_outlast_the_setup(cluster: Cluster) -> Iterator[Problem]:
         product, suffix = pool.spec.selector.get(PRODUCT_LABEL), product_suffix(pool)
         if product and not product.endswith(suffix):
             message = f"{PRODUCT_LABEL} will end in {suffix} on the nodes of pool {pool.name}"
+            yield Problem((*pool.path, "selector", PRODUCT_LABEL), message)
+
+
+@checks_model(OTHER_PRODUCT)
+def selectors_name_the_pools_card(cluster: Cluster) -> Iterator[Problem]:
+    for pool in cluster.pools.values():
+        product = pool.spec.selector.get(PRODUCT_LABEL, pool.gpu.product)
+        # Older drivers leave out the maker's name.
+        known = (pool.gpu.product, pool.gpu.product.removeprefix("NVIDIA-"))
+        if not product.startswith((*known, *pool.gpu.gfd_product_also)):
+            message = f"a {pool.gpu_id} is labelled {pool.gpu.product}, not {product}"
             yield Problem((*pool.path, "selector", PRODUCT_LABEL), message)
 
 

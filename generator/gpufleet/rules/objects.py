@@ -36,6 +36,8 @@ _CLUSTER_WIDE = frozenset(
     PersistentVolume CustomResourceDefinition ClusterPolicy NVIDIADriver NicClusterPolicy
     """.split()  # noqa: SIM905
 )
+# Of each custom kind that gpufleet builds.
+_TOP_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status", "operation")
 _BUILT_IN_GROUPS = ("", "apps", "batch", "networking.k8s.io", "rbac.authorization.k8s.io")
 
 DUPLICATE = declare(
@@ -174,6 +176,10 @@ def fields_are_known(outcome: Outcome) -> Iterator[Problem]:
     # OpenShift 4.N carries Kubernetes 1.(N + 13).
     minor = version_tuple(cluster.spec.version)[1] + 13 * cluster.is_openshift
     for obj in outcome.edited:
+        if identity(obj)[0] not in _BUILT_IN_GROUPS and not outcome.built.origin(obj).place:
+            for key in [key for key in obj if key not in _TOP_FIELDS]:
+                message = f"{describe(obj)} has no field {key} at its top"
+                yield blame(outcome, obj, key, message, "Put it under `spec`.")
         for part, whose in _checkable(obj):
             for found in _schemas(minor).violations(part)[:5]:
                 word = next((str(s) for s in reversed(found.path) if isinstance(s, str)), "kind")

@@ -299,3 +299,26 @@ def resources_are_spelt_right(outcome: Outcome) -> Iterator[Problem]:
             if close := nearest(name, siblings):
                 message = f"{describe(obj)} asks for {resource}, which no pool advertises"
                 yield blame(outcome, obj, resource, message, f'Did you mean "{prefix}/{close}"?')
+
+
+def _requested(value: Any, key: str = "") -> Iterator[str]:
+    """The names under every `limits` and `requests` in an object."""
+    if isinstance(value, dict):
+        yield from value if key in ("limits", "requests") else ()
+        for name, inner in value.items():
+            yield from _requested(inner, name)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from _requested(inner)
+
+
+@checks_outcome(NOT_ADVERTISED)
+def other_kinds_ask_for_what_there_is(outcome: Outcome) -> Iterator[Problem]:
+    """For kinds, such as an InferenceService, whose pods gpufleet cannot count."""
+    offered = {key for pool in outcome.cluster.pools.values() for key in pool.advertised}
+    for obj in outcome.edited:
+        if not any(pod_templates(obj)):
+            for resource in sorted(set(filter(is_gpu_resource, _requested(obj))) - offered):
+                message = f"{describe(obj)} asks for {resource}, which no pool advertises"
+                fix = f"Use one of: {listing(sorted(filter(is_gpu_resource, offered)))}."
+                yield blame(outcome, obj, resource, message, fix)

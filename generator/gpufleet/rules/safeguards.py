@@ -13,7 +13,7 @@ from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.engines import RETAINED_KINDS, unit_name
 from gpufleet.targets.kubernetes.gpu_policy import toolkit_env
 from gpufleet.targets.kubernetes.node_matching import untolerated
-from gpufleet.targets.kubernetes.objects import describe, dig, dig_map, dig_maps
+from gpufleet.targets.kubernetes.objects import describe, dig, dig_map, dig_maps, proxy_env
 
 _ARGOCD_OPTIONS = "argocd.argoproj.io/sync-options"
 _FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune"
@@ -113,17 +113,29 @@ def _policy(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
         yield "default", "tears MIG down on a node that loses its label"
     if dig(obj, "spec", "daemonsets", "rollingUpdate", "maxUnavailable") == "100%":
         yield "maxUnavailable", "restarts a changed operand on every node at once"
-    toolkit = dig_map(obj, "spec", "toolkit")
-    lost = [name for name in toolkit_env(outcome.cluster) if name not in variables(toolkit)]
-    if lost and is_on(toolkit, "enabled", default=True):
-        yield "toolkit", f"loses the toolkit's {listing(lost)}, since `merge` replaces a list whole"
+
+
+def _variables(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
+    """Variables that the spec's own keys ask for."""
+    cluster = outcome.cluster
+    proxy = {name: value for name, value in proxy_env(cluster).items() if name.isupper()}
+    wanted = {
+        "ClusterPolicy": {"toolkit": toolkit_env(cluster), "driver": proxy},
+        "NicClusterPolicy": {"ofedDriver": proxy | cluster.spec.nic_driver.env},
+    }
+    for key, names in wanted.get(obj["kind"], {}).items():
+        part = dig_map(obj, "spec", key)
+        is_off = not is_on(part, "enabled", default=bool(part)) or is_on(part, "useNvidiaDriverCRD")
+        if not is_off and (lost := [name for name in names if name not in variables(part)]):
+            yield key, f"loses {listing(lost)} from {key}.env, since `merge` replaces a list whole"
 
 
 @checks_outcome(SAFEGUARD_REMOVED)
 def safeguards_stay(outcome: Outcome) -> Iterator[Problem]:
     for obj in outcome.edited:
         if outcome.built.origin(obj).place is None:
-            flaws = (*_retention(outcome, obj), *_units(outcome, obj), *_policy(outcome, obj))
+            checks = (_retention, _units, _policy, _variables)
+            flaws = [flaw for check in checks for flaw in check(outcome, obj)]
             for word, flaw in flaws[:1]:
                 name = obj["kind"] if obj["kind"] == "Application" else describe(obj)
                 yield blame(outcome, obj, word, f"a patched {name} {flaw}")

@@ -15,6 +15,7 @@ from gpufleet.spec.ranges import expand
 
 _WHEREABOUTS = "k8snetworkplumbingwg/whereabouts"
 _IPAM = "Mellanox/nvidia-k8s-ipam"
+_OPENSHIFT_NETWORKS = (ip_network("10.128.0.0/14"), ip_network("172.30.0.0/16"))
 _CNI = "containernetworking/plugins"
 
 OVERLAP = declare(
@@ -24,6 +25,14 @@ OVERLAP = declare(
     "address pools can give out the same address.",
     fix="Give each rail a subnet of its own, such as 192.168.[0-7].0/24.",
     source=f"{_WHEREABOUTS} README.md",
+)
+IN_POD_NETWORK = declare(
+    "subnet-in-cluster-network",
+    "warning",
+    reason="Unless it was installed with others, OpenShift gives pods addresses from 10.128.0.0/14 "
+    "and Services from 172.30.0.0/16. A pod on this rail would send that traffic into the fabric.",
+    fix="Choose another subnet, or `ignore` this if the cluster has other networks.",
+    source="OpenShift's default cluster and service networks",
 )
 TOO_SMALL = declare(
     "subnet-too-small",
@@ -92,6 +101,17 @@ def subnets_are_apart(cluster: Cluster) -> Iterator[Problem]:
             reported.add(fabric.name)
             whose = "" if widest[0] is fabric else f" of fabric {widest[0].name}"
             yield Problem((*fabric.path, "subnets"), f"{subnet} overlaps {widest[1]}{whose}")
+
+
+@checks_model(IN_POD_NETWORK, on=("openshift",))
+def subnets_avoid_the_clusters_own(cluster: Cluster) -> Iterator[Problem]:
+    clashes = {
+        fabric.path: f"{subnet} overlaps {own}, a default network of OpenShift's"
+        for fabric, _, subnet in _rails(cluster)
+        for own in _OPENSHIFT_NETWORKS
+        if subnet[0] in own or own[0] in subnet
+    }
+    return (Problem((*path, "subnets"), message) for path, message in clashes.items())
 
 
 def _shortage(cluster: Cluster, fabric: Fabric, network: Network, subnet: Subnet) -> str | None:

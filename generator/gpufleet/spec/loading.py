@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from gpufleet.findings import Finding, KeyPath, Place
+from gpufleet.findings import Finding, KeyPath, Place, nearest
 from gpufleet.spec.extends import merged_spec
 from gpufleet.spec.fields import LABEL
 from gpufleet.spec.formats import format_mistakes
@@ -18,10 +18,19 @@ from gpufleet.spec.repository import Repository
 from gpufleet.spec.scalars import as_wanted, stray_keys
 from gpufleet.spec.schema import strict_schema
 from gpufleet.spec.types import Spec
-from gpufleet.spec.validation import INVALID_VALUE, Mistake, dotted, schema_mistakes
+from gpufleet.spec.validation import (
+    INVALID_VALUE,
+    KEY_NOT_HERE,
+    UNKNOWN_KEY,
+    Mistake,
+    dotted,
+    schema_mistakes,
+)
 
 # Sections whose entries stand alone, so that the others can be checked when one is invalid.
 _SEPARABLE = ("pools", "workloads", "tenants", "fabrics", "patches", "manifests")
+_STANDALONE = (("gitops",), ("airgap",), ("proxy",), ("toolkit",), ("pullSecrets",))
+_RELIED_ON = sorted(set(strict_schema()["properties"]) - {"workloads", "gitops", "airgap", "proxy"})
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,7 @@ class Source:
     file: str
     tree: Mapping
     data: dict[str, Any]
-    # The (section, name) of each entry that was invalid, and is left out of the typed spec.
+    # Each invalid entry or top-level key that is left out of the typed spec.
     broken: set[KeyPath] = field(default_factory=set)
 
     def place(self, path: KeyPath, *, key: bool = False) -> Place:
@@ -82,10 +91,21 @@ def load(repository: Repository, file: str) -> Loaded:
         message = f"the file's stem, \"{source.name}\", cannot be a cluster's name"
         fix = "Rename the file, or set `name`: up to 63 lower-case letters, digits and hyphens."
         return Loaded([*findings, INVALID_VALUE.at(Place(file), message, fix)], source)
-    if any(len(m.path) < 2 or m.path[0] not in _SEPARABLE for m in mistakes):
-        return Loaded(findings, source)
-    source.broken.update(mistake.path[:2] for mistake in mistakes)
-    return Loaded(findings, source, _typed(data, source.broken))
+    parts = [_dispensable(mistake) for mistake in mistakes]
+    source.broken.update(filter(None, parts))
+    return Loaded(findings, source, _typed(data, source.broken) if all(parts) else None)
+
+
+def _dispensable(mistake: Mistake) -> KeyPath | None:
+    """The part around a mistake that the rest can be checked without, if there is one."""
+    path = mistake.path
+    if len(path) > 1 and path[0] in _SEPARABLE:
+        return path[:2]
+    if mistake.rule is UNKNOWN_KEY and len(path) == 1:
+        # If it was meant as one of these, their absence would give findings that are not true.
+        return None if nearest(str(path[0]), _RELIED_ON) else path
+    is_foreign = mistake.rule is KEY_NOT_HERE and len(path) == 1
+    return path[:1] if is_foreign or path[:1] in _STANDALONE else None
 
 
 def _stray(path: KeyPath) -> Mistake:
@@ -95,8 +115,8 @@ def _stray(path: KeyPath) -> Mistake:
 
 
 def _typed(data: dict[str, Any], broken: set[KeyPath]) -> Spec | None:
-    sound = dict(data)
-    for section in {str(path[0]) for path in broken}:
+    sound = {key: value for key, value in data.items() if (key,) not in broken}
+    for section in {str(path[0]) for path in broken if path[1:]} & sound.keys():
         if not isinstance(data[section], dict):
             return None
         sound[section] = {k: v for k, v in data[section].items() if (section, k) not in broken}

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import yaml
@@ -79,7 +80,7 @@ def parse(
     """The documents that are not empty, and the mistakes that did not stop the reading."""
     if text.lstrip().startswith(("{", "[")):
         text = _ESCAPED_PAIR.sub(_join_surrogates, text)
-    composer = _Composer(file, max_nodes)
+    composer = _Composer(text, file, max_nodes)
     loader = _Loader(text)
     try:
         while (event := loader.get_event()) is not None:
@@ -137,9 +138,10 @@ class _Open:
 class _Composer:
     """Builds nodes from events without recursion, so that depth and size can be bounded."""
 
-    def __init__(self, file: str, max_nodes: int) -> None:
+    def __init__(self, text: str, file: str, max_nodes: int) -> None:
         self.documents: list[Node] = []
         self.findings: list[Finding] = []
+        self._text = text
         self._file = file
         self._max_nodes = max_nodes
         self._nodes = 0
@@ -208,7 +210,7 @@ class _Composer:
         elif parent.key is not None:
             key, parent.key = parent.key, None
             if parent.flow and isinstance(node, Scalar) and node.is_empty:
-                node = Scalar(key.place, "", stray=True)
+                node = Scalar(key.place, "", stray=not self._has_colon(key, node))
             if first := parent.node.entries.get(key.text):
                 message = f'"{key.text}" is already set on line {first.key_place.line}'
                 self.findings.append(DUPLICATE_KEY.at(key.place, message))
@@ -219,6 +221,16 @@ class _Composer:
         else:
             message = "a map or list stands where a key should be, as in a {{ template }}"
             self._stop(SYNTAX.at(node.place, message, "Fill the template in, or quote the text."))
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return self._text.split("\n")
+
+    def _has_colon(self, key: Scalar, empty: Scalar) -> bool:
+        """Tells `{a: }` from `{a}`. An empty value stands at the comma or brace that follows."""
+        _, line, column = empty.place
+        before = "".join(self._lines[line - 1 : line])[max(column - 80, 0) : column - 1]
+        return before.rstrip().endswith(":") and not key.text.endswith(":")
 
     def _merge_in(self, mapping: Mapping) -> None:
         key_place, value = mapping.entries.pop("<<")

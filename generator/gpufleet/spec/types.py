@@ -59,7 +59,7 @@ class DriverUpgrade(Section, frozen=True, kw_only=True):
     ] = None
     max_parallel: Annotated[
         Annotated[int, Meta(ge=1, le=limits.NAMES)] | None,
-        doc("Nodes upgraded at once. Default: 1."),
+        doc("Nodes upgraded at once; of GPU nodes, a quarter at most. Default: 1."),
     ] = None
     drain: Annotated[
         bool | Literal["force"] | None,

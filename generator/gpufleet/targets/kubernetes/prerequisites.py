@@ -29,6 +29,15 @@ def _engine(cluster: Cluster) -> Iterator[str]:
             yield f"This cluster, registered with the hub's Argo CD as {code(cluster.name)}."
         else:
             yield f"{product} or newer {where}, able to read {code(gitops.repo)}."
+        if (
+            cluster.is_openshift
+            and not gitops.hub
+            and gitops.namespace not in (None, "openshift-gitops")
+        ):
+            yield (
+                "That namespace in the GitOps operator's `ARGOCD_CLUSTER_CONFIG_NAMESPACES`, and "
+                "an instance of the same name: `bootstrap/` binds that one's controller."
+            )
         if gitops.project:
             yield (
                 f"The AppProject {code(gitops.project)}, which must allow every source in `sync/`, "
@@ -96,6 +105,10 @@ def _fabrics(cluster: Cluster) -> Iterator[str]:
             yield f"A subnet manager on fabric {fabric.name}, with `defmember=full` partitions."
         else:
             yield f"The switches of fabric {fabric.name}: lossless RoCE, MTU, VLANs and gateways."
+    ours = {"default", *cluster.tenants, *(w.namespace for w in cluster.workloads.values())}
+    ours |= {operator.namespace for operator in cluster.operators.values()}
+    if others := {f.spec.namespace for f in cluster.fabrics.values() if f.networks} - ours:
+        yield f"The namespace of a fabric's networks: {_codes(sorted(others))}."
     if cluster.configures("sriov") and not (cluster.is_openshift or cluster.configures("network")):
         own = [fabric for fabric in cluster.fabrics.values() if fabric.spec.mode == "sriov"]
         pools = _codes(f"{n.name}: {n.subnet}" for fabric in own for n in fabric.networks)
