@@ -50,6 +50,7 @@ def _schema(info: inspect.Type) -> Schema:
                 propertyNames=names if "pattern" in names else None,
                 additionalProperties=_schema(info.value_type) or None,
                 minProperties=info.min_length,
+                maxProperties=info.max_length,
             )
         case inspect.AnyType():
             return {}

@@ -30,7 +30,15 @@ POOL = "  q{0}: {{nodes: 'q{0}-[1-20000]', gpu: t4, gpusPerNode: 1}}\n"
 DOUBLING = ", ".join(f"{{op: copy, from: /spec, path: /spec/k{n}}}" for n in range(60))
 FABRIC = "fabrics: {f: {link: ethernet, subnets: '10.0.[0-32].0/24'}}\n"
 
+JOBS = ", ".join(f"w{n}: {{type: job, image: a, replicas: 0}}" for n in range(100))
+WIDE_PATCH = "{target: {kind: Job}, merge: {spec: {a: [" + "x," * 30_000 + "]}}}"
+
 HOSTILE = {
+    "wide-patch": (
+        f"{TEXT}workloads: {{{JOBS}}}\npatches: {{x: {WIDE_PATCH}}}",
+        "2,000,000 values",
+    ),
+    "pull-secrets": (TEXT + "pullSecrets: [" + "x," * 65 + "]", "at most 64 entries"),
     "large-file": (TEXT + "#" * (1 << 20), "over 1 MiB"),
     "deep-flow": ("a: " + "[" * 500_000, "64 levels"),
     "deep-block": ("- " * 400_000, "64 levels"),
@@ -99,6 +107,15 @@ def test_a_manifest_over_its_limit(repo):
         file.truncate((64 << 20) + 1)
     (finding,) = check(repo.cluster(KUBERNETES, "manifests: {m: {file: _big.yaml}}"))
     assert "over 64 MiB" in finding["message"]
+
+
+def test_one_manifest_carried_many_times(repo):
+    thing = "{apiVersion: a.b/v1, kind: Thing, metadata: {name: a}, spec: [" + "x," * 90_000 + "]}"
+    entries = {f"m{number}": {"file": "_m.yaml"} for number in range(3000)}
+    findings = check(
+        repo.write("clusters/_m.yaml", thing).cluster(KUBERNETES, {"manifests": entries})
+    )
+    assert any("2,000,000 values in all" in finding["message"] for finding in findings)
 
 
 def test_patterns_that_backtrack(repo):

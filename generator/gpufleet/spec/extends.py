@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from gpufleet.findings import Finding, KeyPath, Place, Rule
 from gpufleet.spec import limits
-from gpufleet.spec.nodes import Entry, InvalidInput, Mapping, Node, Scalar, Sequence
+from gpufleet.spec.nodes import Entry, InvalidInput, Mapping, Node, Scalar, Sequence, size
 from gpufleet.spec.reader import TOO_LARGE
 from gpufleet.spec.repository import Repository
 
@@ -60,10 +60,10 @@ class _Merger:
             documents, findings = self._repository.documents(file, at)
             self.findings += findings
             mapping = _only_mapping(documents, file, may_be_empty=at.file != file)
-            self._files[file] = (mapping, _size(mapping))
-        mapping, size = self._files[file]
+            self._files[file] = (mapping, size(mapping))
+        mapping, values = self._files[file]
         # Counted at each use: many pools that extend one large file multiply it as aliases do.
-        self._nodes += size
+        self._nodes += values
         if self._nodes > limits.SPEC_NODES:
             message = f"the spec has more than {limits.SPEC_NODES:,} values, counting its parents"
             raise InvalidInput(TOO_LARGE.at(at, message))
@@ -132,14 +132,6 @@ def _only_mapping(documents: list[Node], file: str, *, may_be_empty: bool) -> Ma
         found = "a list" if isinstance(first, Sequence) else "plain text"
         raise InvalidInput(NOT_A_SPEC.at(first.place, f"the file holds {found}, not a map of keys"))
     return first
-
-
-def _size(node: Node) -> int:
-    if isinstance(node, Scalar):
-        return 1
-    if isinstance(node, Sequence):
-        return 1 + sum(_size(item) for item in node.items)
-    return 1 + sum(1 + _size(entry.value) for entry in node.entries.values())
 
 
 def _parents(mapping: Mapping) -> list[Scalar]:

@@ -7,6 +7,10 @@ KEY_LENGTH = 512
 SPEC_NODES = 100_000
 EXTENDS_DEPTH = 16
 EXTENDS_FILES = 256
+# Values that all of a spec's manifests and patches may add to its objects.
+ADDED_VALUES = 2_000_000
+# Entries of a list or map that is copied into every pod.
+PER_POD = 64
 NAMES = 20_000
 REPLICAS = 100_000
 GPUS_PER_NODE = 64

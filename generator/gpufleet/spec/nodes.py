@@ -96,6 +96,15 @@ def to_data(node: Node) -> Any:
     return {key: to_data(entry.value) for key, entry in node.entries.items()}
 
 
+def size(node: Node) -> int:
+    """The values in a node, with its keys, once aliases are expanded."""
+    if isinstance(node, Scalar):
+        return 1
+    if isinstance(node, Sequence):
+        return 1 + sum(size(item) for item in node.items)
+    return 1 + sum(1 + size(entry.value) for entry in node.entries.values())
+
+
 def trail(node: Node, path: KeyPath) -> Iterator[Entry]:
     """The entries along `path`, as far as they exist."""
     for step in path:

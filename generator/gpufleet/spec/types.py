@@ -21,6 +21,7 @@ def _types(*names: str) -> f.Where:
     return {"type": list(names)}
 
 
+_PER_POD = Meta(max_length=limits.PER_POD)
 _SRIOV: f.Where = {"mode": ["sriov"]}
 _MANAGED: f.Where = {"mode": ["sriov", "shared"]}
 _ETHERNET: f.Where = {"link": ["ethernet"]}
@@ -152,6 +153,7 @@ class Pool(Section, frozen=True, kw_only=True):
     ] = None
     selector: Annotated[
         dict[f.LabelKey, f.LabelValue],
+        _PER_POD,
         doc("Labels that the nodes already carry. Default: `gpufleet.io/pool: <name>`.", KUBE),
     ] = {}
     cpus: Annotated[
@@ -183,7 +185,7 @@ class Pool(Section, frozen=True, kw_only=True):
         doc("The key of its MIG and device-plugin configs. Default: the pool's name.", KUBE),
     ] = None
     tolerate: Annotated[
-        list[f.Taint], doc("Taints that the nodes carry. gpufleet sets none.", KUBE)
+        list[f.Taint], _PER_POD, doc("Taints that the nodes carry. gpufleet sets none.", KUBE)
     ] = []
     labels: Annotated[dict[f.LabelKey, f.LabelValue], doc("More node labels.", KUBE)] = {}
     node_os: Annotated[
@@ -571,7 +573,9 @@ class Spec(Section, frozen=True, kw_only=True):
         default_factory=NicDriver
     )
     pull_secrets: Annotated[
-        list[f.ObjectName], doc("Image pull secrets of operators, operands and workloads.", KUBE)
+        list[f.ObjectName],
+        _PER_POD,
+        doc("Image pull secrets of operators, operands and workloads.", KUBE),
     ] = []
     fabrics: Annotated[dict[f.Name, Fabric], doc("RDMA networks.", KUBE)] = {}
     gitops: Annotated[

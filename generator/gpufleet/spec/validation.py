@@ -47,6 +47,7 @@ _BOUNDS = {
     "minItems": "needs at least {} entry",
     "minProperties": "needs at least {} entry",
     "maxItems": "may have at most {} entries",
+    "maxProperties": "may have at most {} entries",
     "maxLength": "may have at most {} characters",
 }
 

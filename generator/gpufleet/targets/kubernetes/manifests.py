@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from gpufleet.findings import Finding, KeyPath, Rule, suggest
 from gpufleet.model.cluster import Cluster
 from gpufleet.spec import limits
-from gpufleet.spec.nodes import InvalidInput, Mapping, Node, Scalar, Sequence, to_data
+from gpufleet.spec.nodes import InvalidInput, Mapping, Node, Scalar, Sequence, size, to_data
+from gpufleet.spec.reader import TOO_LARGE
 from gpufleet.spec.repository import Repository
 from gpufleet.targets.built import Built, Component, Object, Origin
 from gpufleet.targets.kubernetes.engines import BOOTSTRAP, SYNC
@@ -60,6 +61,7 @@ def cleaned(obj: Object) -> Object:
 
 
 def carry(cluster: Cluster, repository: Repository, built: Built) -> None:
+    values = 0
     for name, manifest in cluster.spec.manifests.items():
         path = ("manifests", name)
         at = cluster.source.place((*path, "file"))
@@ -70,6 +72,12 @@ def carry(cluster: Cluster, repository: Repository, built: Built) -> None:
             built.findings += error.findings
             continue
         built.findings += findings
+        # Counted at each use, since many entries can name one file.
+        values += sum(map(size, documents))
+        if values > limits.ADDED_VALUES:
+            message = f"the manifests have more than {limits.ADDED_VALUES:,} values in all"
+            built.findings.append(TOO_LARGE.at(at, message))
+            return
         nodes = [node for document in documents for node in _items(document)]
         if not nodes:
             built.findings.append(INVALID_MANIFEST.at(at, f"{file} holds no objects"))

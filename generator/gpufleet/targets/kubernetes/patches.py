@@ -9,6 +9,8 @@ from fnmatch import fnmatchcase
 from gpufleet.findings import Rule, listing, suggest
 from gpufleet.model.cluster import Cluster
 from gpufleet.spec import limits, types
+from gpufleet.spec.nodes import size, trail
+from gpufleet.spec.reader import TOO_LARGE
 from gpufleet.targets.built import Built, Object
 from gpufleet.targets.kubernetes.hashes import HASH_LENGTH
 from gpufleet.targets.kubernetes.manifests import cleaned, flaw
@@ -35,6 +37,7 @@ class _Failed(Exception):
 
 
 def apply_patches(cluster: Cluster, built: Built) -> None:
+    values = 0
     for name, patch in cluster.spec.patches.items():
         path = ("patches", name)
         if (patch.merge is not None) + (patch.ops is not None) + patch.remove != 1:
@@ -42,6 +45,12 @@ def apply_patches(cluster: Cluster, built: Built) -> None:
             built.findings.append(BAD_PATCH.at(cluster.source.place(path), message, "Keep one."))
             continue
         targets = [obj for obj in built.objects(patch.target.kind) if _matches(built, patch, obj)]
+        *_, written = trail(cluster.source.tree, path)
+        values += size(written.value) * len(targets)
+        if values > limits.ADDED_VALUES:
+            message = f"the patches would write more than {limits.ADDED_VALUES:,} values in all"
+            built.findings.append(TOO_LARGE.at(written.key_place, message))
+            return
         if not targets:
             at = cluster.source.place((*path, "target"))
             built.findings.append(
