@@ -218,3 +218,12 @@ def test_the_nic_policy_is_kept_field_for_field(repo):
             spec["rdmaSharedDevicePlugin"]["config"]
         )
     assert built == theirs[0]["spec"]
+
+
+def test_a_patch_that_overrides_the_subnets_says_so(repo):
+    chatty = network("net-1", "rail1", "10.1.0.0/24")
+    chatty["spec"]["ipam"] = chatty["spec"]["ipam"].replace("{", '{"log_level": "info", ')
+    result = run_import(
+        repo, host("a", {"openshift.io/rail1": 4}), RAILS[0], RAILS[1], chatty, RAILS[3]
+    )
+    assert result.text.count("# replaces what the fabric's `subnets`") == 1

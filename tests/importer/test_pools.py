@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.importer.sites import (
@@ -200,3 +202,21 @@ def test_a_card_that_cannot_be_told_needs_the_option(repo, product, message):
     stderr = run_import(repo, unknown, status=1).stderr
     assert "live.json:4: node n" in stderr and message in stderr and "--gpu" in stderr
     assert run_import(repo, unknown, options=["--gpu", "l4"]).pools["l4"]["gpusPerNode"] == 2
+
+
+def test_nodes_that_only_their_cloud_has_labelled(repo):
+    labels = {
+        "cloud.google.com/gke-nodepool": "p",
+        "cloud.google.com/gke-accelerator": "nvidia-l4",
+        "cloud.google.com/gke-gpu-sharing-strategy": "time-sharing",
+        "cloud.google.com/gke-max-shared-clients-per-gpu": "4",
+    }
+    made = gpu_node("a", None, None, gfd={"gpu.replicas": None}, offers={"gpu": 8}, labels=labels)
+    pool = run_import(repo, made).pools["l4"]
+    assert (pool["gpusPerNode"], pool["sharing"]["replicas"]) == (2, 4)
+    dump = repo.root / "input/live.json"
+    drift = repo.run("drift", "c", "--nodes", dump, "--format", "json", status=1)
+    assert json.loads(drift.stdout)["pools"] == {"l4": ["a"]}
+    plan = repo.run("plan", "c", "--live", dump, "--format", "json")
+    changes = json.loads(plan.stdout)["clusters"]["c"]["changes"]
+    assert {(*each["nodes"], *each["unnamedNodes"]) for each in changes} == {("a",)}

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal
 
+from gpufleet.catalog.gpus import Gpu, find_gpu, similar_gpus
 from gpufleet.model.cluster import WHOLE
 from gpufleet.model.pools import GPU_RESOURCE, is_gpu_resource
 
@@ -21,6 +22,15 @@ _PRESENT = (
     "nvidia.com/gpu.present",
     *(f"feature.node.kubernetes.io/pci-{kind}10de.present" for kind in ("", "0300_", "0302_")),
 )
+# How clouds name the card on nodes that GPU Feature Discovery has not labelled.
+_CARD_LABELS = (
+    "cloud.google.com/gke-accelerator",
+    "k8s.amazonaws.com/accelerator",
+    "karpenter.k8s.aws/instance-gpu-name",
+)
+# GKE's own device plugin shares GPUs too ("GPU sharing strategies in GKE", in its manual).
+_GKE_SHARES = "cloud.google.com/gke-max-shared-clients-per-gpu"
+_GKE_SHARING = "cloud.google.com/gke-gpu-sharing-strategy"
 _COUNT = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,3})?)([kMG]?)")
 _FACTORS = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9}
 
@@ -83,6 +93,8 @@ def node_gpus(node: Mapping[str, Any]) -> NodeGpus | None:
         # Beside MIG instances, `gpu.count` takes in the GPUs that are cut up.
         n = 0 if is_mixed and name == GPU_RESOURCE else _number(labels.get(f"{name}.count"))
         shares = _number(labels.get(f"{name}.replicas"))
+        if not label:
+            shares = shares or _number(labels.get(_GKE_SHARES))
         if not shares and n and (marked_shared or f"{name}.shared" in known):
             shares = offered // n
         key = _profile(single or (WHOLE if name == GPU_RESOURCE else name.removeprefix(_MIG)))
@@ -90,7 +102,7 @@ def node_gpus(node: Mapping[str, Any]) -> NodeGpus | None:
             devices[key] = n
             if shares > 1:
                 replicas[key] = shares
-    is_mps = labels.get(f"{GPU_RESOURCE}.sharing-strategy") == "mps"
+    is_mps = labels.get(f"{GPU_RESOURCE}.sharing-strategy", labels.get(_GKE_SHARING)) == "mps"
     return NodeGpus(
         product=product or None,
         count=None if single else labelled or (None if is_mixed else devices.get(WHOLE)),
@@ -102,6 +114,14 @@ def node_gpus(node: Mapping[str, Any]) -> NodeGpus | None:
         renamed=any(name.endswith(".shared") for name in known),
         resources=resources,
     )
+
+
+def cloud_card(labels: Mapping[str, str]) -> tuple[str, Gpu] | None:
+    for key in _CARD_LABELS:
+        if name := labels.get(key):
+            similar = similar_gpus(name)
+            return find_gpu(name) or (find_gpu(similar[0]) if len(similar) == 1 else None)
+    return None
 
 
 def _profile(name: str) -> str:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from gpufleet.catalog.gpus import Gpu, find_gpu, similar_gpus
-from gpufleet.dumps import Dumped, NodeGpus, node_gpus, node_resources
+from gpufleet.catalog.gpus import Gpu, find_gpu
+from gpufleet.dumps import Dumped, NodeGpus, cloud_card, node_gpus, node_resources
 from gpufleet.dumps.mistakes import stop
 from gpufleet.findings import GpufleetError, count, listing
 from gpufleet.importer.site import Draft, Site, labels_of, name_of
@@ -19,12 +19,6 @@ from gpufleet.targets.kubernetes.objects import dig_map, dig_maps
 # Set by Kubernetes and autoscalers for a while, and not by the site.
 _PASSING_TAINT = re.compile(
     r"node\.(?:cloudprovider\.)?kubernetes\.io/|karpenter\.sh/|.*ClusterAutoscaler$|UpdateInProgress$"
-)
-# How clouds name the card on nodes that GPU Feature Discovery has not labelled.
-_CARD_LABELS = (
-    "cloud.google.com/gke-accelerator",
-    "k8s.amazonaws.com/accelerator",
-    "karpenter.k8s.aws/instance-gpu-name",
 )
 _QUERY = "`nvidia-smi --query-gpu=name,pci.device_id,memory.total,compute_cap --format=csv`"
 
@@ -59,7 +53,7 @@ def find_machines(site: Site, draft: Draft, fallback: Card | None) -> list[Machi
             continue
         if gpus.product and gpus.product not in cards:
             cards[gpus.product] = _card(site, draft, dumped, gpus, fallback)
-        card = cards[gpus.product] if gpus.product else _cloud_card(dumped) or fallback
+        card = cards[gpus.product] if gpus.product else cloud_card(labels_of(dumped)) or fallback
         if card is None or not (gpus.devices or gpus.count or gpus.invalid_mig):
             unnamed.append(dumped)
             continue
@@ -95,14 +89,6 @@ def _taints(node: Dumped) -> tuple[str, ...]:
         if not _PASSING_TAINT.match(text(t, "key"))
     }
     return tuple(sorted(taints))
-
-
-def _cloud_card(node: Dumped) -> Card | None:
-    for key in _CARD_LABELS:
-        if name := labels_of(node).get(key):
-            similar = similar_gpus(name)
-            return find_gpu(name) or (find_gpu(similar[0]) if len(similar) == 1 else None)
-    return None
 
 
 def _card(site: Site, draft: Draft, node: Dumped, gpus: NodeGpus, fallback: Card | None) -> Card:

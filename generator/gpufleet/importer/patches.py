@@ -42,6 +42,12 @@ _SINGLETONS = ("ClusterPolicy", "NicClusterPolicy", "SriovOperatorConfig", "Node
 _STEADY = "keeps the driver's pods as they are; remove it in a maintenance window"
 
 
+def _comment(kind: str, merge: Data) -> str:
+    if dig(merge, "spec", "ipam"):
+        return "replaces what the fabric's `subnets`, `exclude` and routes give this network"
+    return _STEADY if kind == "ConfigMap" else ""
+
+
 class Patcher:
     def __init__(self, site: Site, draft: Draft, outcome: Outcome) -> None:
         self._site, self._draft, self._outcome = site, draft, outcome
@@ -215,7 +221,7 @@ class Patcher:
                     f"{kind}-{target['name']}",
                     target,
                     {"merge": merge},
-                    _STEADY if kind == "ConfigMap" else "",
+                    _comment(kind, merge),
                 )
 
     def _plugin_configs(self, groups: list[Group], configs: GpuConfigs) -> None:
@@ -240,7 +246,6 @@ class Patcher:
             if listed and not gpus.replicas and any(key in listed for key in gpus.devices):
                 self._site.notes.leave(
                     f"Sharing in {group.config_key}: pool {pool.name} does not advertise it."
-                    "advertise it."
                 )
             rest = {
                 key: value

@@ -77,7 +77,7 @@ def make_pools(
 def _undo_unlabelled_sharing(machine: Machine, configs: GpuConfigs) -> None:
     """Without GPU Feature Discovery, only the plugin's config tells shares from GPUs."""
     gpus = machine.gpus
-    if not machine.is_real or gpus.product or gpus.instances:
+    if not machine.is_real or gpus.product or gpus.instances or gpus.replicas:
         return
     mode, _, replicas = shares(
         configs.plugin.get(machine.labels.get(PLUGIN_LABEL) or configs.default, {})
@@ -152,7 +152,7 @@ def _hardware(site: Site, draft: Draft, group: Group, cut: Cut) -> Data:
     elif not first.gpus.product:
         site.notes.guess(
             f"Pool {group.name} has no GPU labels, so each nvidia.com/gpu is taken for one "
-            f"{first.card[0]}, or for a share under its plugin config."
+            f"{first.card[0]}, or for a share where its plugin config or the cloud's labels say so."
         )
     is_single = first.gpus.strategy == "single" and any(cut.layouts) and not first.gpus.invalid_mig
     system = "" if draft.is_openshift else node_os(first.labels, first.info)

@@ -7,6 +7,7 @@ import re
 from gpufleet.analysis.drift.differences import Difference, pairs
 from gpufleet.analysis.drift.nodes import LiveNode
 from gpufleet.catalog.gpus import find_gpu
+from gpufleet.dumps import cloud_card
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.model.patterns import matching
 from gpufleet.model.pools import POOL_LABEL
@@ -14,7 +15,7 @@ from gpufleet.model.pools import POOL_LABEL
 
 def has_card(node: LiveNode, pool: Pool) -> bool:
     product = node.gpus and node.gpus.product
-    found = find_gpu(product, {pool.gpu_id: pool.gpu}) if product else None
+    found = find_gpu(product, {pool.gpu_id: pool.gpu}) if product else cloud_card(node.labels)
     return found is not None and found[0] == pool.gpu_id
 
 

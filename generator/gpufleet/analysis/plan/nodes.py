@@ -14,7 +14,7 @@ from gpufleet.analysis.plan.labels import HOSTNAME, Match, Probe, Selector
 from gpufleet.analysis.plan.model import unnamed_nodes
 from gpufleet.analysis.plan.state import State
 from gpufleet.catalog.gpus import find_gpu
-from gpufleet.dumps import node_gpus
+from gpufleet.dumps import cloud_card, node_gpus
 from gpufleet.model.cluster import Pool
 from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
 from gpufleet.targets.built import Object
@@ -145,7 +145,7 @@ class _Grouper:
         name, labels = node["metadata"]["name"], dig_map(node, "metadata", "labels")
         gpus = node_gpus(node)
         cards = {pool.gpu_id: pool.gpu for pool in self.pools}
-        card = find_gpu(gpus.product, cards) if gpus and gpus.product else None
+        card = find_gpu(gpus.product, cards) if gpus and gpus.product else cloud_card(labels)
         probe = Probe(name, None, frozenset(card[1].pci_device_ids if card else ()))
         pool = self.new.pool_of(probe, labels)
         if pool and not card:
