@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 from ipaddress import ip_address, ip_network
 
-from gpufleet.model.cluster import Fabric, Network, Port
+from gpufleet.model.cluster import Fabric, Network, Port, Subnet
 from gpufleet.spec import types
 from gpufleet.spec.ranges import expand
+
+
+@lru_cache(maxsize=1024)
+def _subnet(cidr: str) -> Subnet:
+    return ip_network(cidr, strict=False)
 
 
 def port_names(ports: types.PoolFabric) -> list[str]:
@@ -34,7 +40,7 @@ def resolve_fabric(name: str, spec: types.Spec, vf_prefix: str) -> Fabric:
                 name=names[index] if index < len(names) else default,
                 resource_name=resource_name,
                 resource=f"{prefix}/{resource_name}",
-                subnet=ip_network(subnets[index], strict=False) if index < len(subnets) else None,
+                subnet=_subnet(subnets[index]) if index < len(subnets) else None,
                 gateway=ip_address(gateways[index]) if index < len(gateways) else None,
             )
         )
@@ -42,8 +48,8 @@ def resolve_fabric(name: str, spec: types.Spec, vf_prefix: str) -> Fabric:
         name=name,
         spec=fabric,
         networks=networks,
-        excluded=[ip_network(cidr, strict=False) for cidr in expand(fabric.exclude)],
-        routes=[ip_network(cidr, strict=False) for cidr in expand(fabric.routes)],
+        excluded=[_subnet(cidr) for cidr in expand(fabric.exclude)],
+        routes=[_subnet(cidr) for cidr in expand(fabric.routes)],
     )
 
 

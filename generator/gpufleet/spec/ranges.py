@@ -6,6 +6,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from gpufleet.spec import limits
 
@@ -24,8 +25,14 @@ class RangeTooLarge(RangeError):
 
 def expand(value: str | Iterable[str] | None, most: int = limits.NAMES) -> list[str]:
     """The names in a range list, with padding and order kept. Commas part names, as in Slurm."""
+    return list(_expand((value,) if isinstance(value, str) else tuple(value or ()), most))
+
+
+# Validation, the model and rules each expand the same few lists.
+@lru_cache(maxsize=64)
+def _expand(texts: tuple[str, ...], most: int) -> list[str]:
     names: list[str] = []
-    for text in [value] if isinstance(value, str) else value or ():
+    for text in texts:
         for term in _terms(text):
             pieces = _BRACKETS.split(term)
             if any("[" in piece or "]" in piece for piece in pieces[::2]):

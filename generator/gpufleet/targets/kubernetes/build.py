@@ -78,4 +78,6 @@ def _deliver(cluster: Cluster, built: Built) -> None:
     for obj in built.objects(*RETAINED_KINDS):
         engine.retain(obj)
     if engine is argocd and not gitops.hub:
-        built.files[health_checks.FILE] = health_checks.health_checks(cluster)
+        built.files[health_checks.FILE] = health_checks.health_checks(
+            openshift=cluster.is_openshift
+        )

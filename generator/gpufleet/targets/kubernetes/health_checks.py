@@ -5,7 +5,8 @@ Never as an object: applying part of `argocd-cm` or of an ArgoCD object erases t
 
 from __future__ import annotations
 
-from gpufleet.model.cluster import Cluster
+from functools import cache
+
 from gpufleet.yamltext import dump
 
 FILE = "argocd-health-checks.yaml"
@@ -31,11 +32,12 @@ return {status = "Progressing", message = "not finished"}
 """
 
 
-def health_checks(cluster: Cluster) -> str:
+@cache
+def health_checks(*, openshift: bool) -> str:
     # None for Applications: the root would wait on it, and a sick node would block every commit.
     checks = {
         "resource.customizations.health.nvidia.com_ClusterPolicy": _POLICY,
         "resource.customizations.health.mellanox.com_NicClusterPolicy": _POLICY,
         "resource.customizations.health.kubeflow.org_MPIJob": _MPI_JOB,
     }
-    return dump({"spec": {"extraConfig": checks}} if cluster.is_openshift else {"data": checks})
+    return dump({"spec": {"extraConfig": checks}} if openshift else {"data": checks})
