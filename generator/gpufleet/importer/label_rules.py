@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from gpufleet.importer.machines import Machine
 from gpufleet.importer.site import Counterpart, Draft, Site
 from gpufleet.importer.values import Data, text, text_map, texts
+from gpufleet.model.patterns import found_in, pattern_flaw
 from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
 from gpufleet.targets.kubernetes.objects import describe, dig_map, dig_maps
 
@@ -20,7 +20,7 @@ class LabelRule:
     name: str
     labels: dict[str, str]
     nodes: frozenset[str] = frozenset()
-    pattern: Any = None
+    pattern: str = ""
     devices: frozenset[str] = frozenset()
 
     def mark(self, machine: Machine) -> None:
@@ -28,15 +28,15 @@ class LabelRule:
         pool = {POOL_LABEL: self.labels[POOL_LABEL]} if POOL_LABEL in self.labels else {}
         machine.labels = pool | machine.extra_labels | machine.labels
         if self.pattern:
-            anchored = re.fullmatch(r"\^\(\?:(.*)\)\$", self.pattern.pattern)
-            whole = anchored[1] if anchored else f".*(?:{self.pattern.pattern}).*"
+            anchored = re.fullmatch(r"\^\(\?:(.*)\)\$", self.pattern)
+            whole = anchored[1] if anchored else f".*(?:{self.pattern}).*"
             machine.found_by = {"nodePattern": whole}
         elif self.devices:
             machine.found_by = {"nodeCount": 1}
 
     def matches(self, machine: Machine) -> bool:
         if self.pattern:
-            return bool(self.pattern.search(machine.name))
+            return found_in(self.pattern, machine.name)
         return machine.name in self.nodes or not self.devices.isdisjoint(
             machine.card[1].pci_device_ids
         )
@@ -69,8 +69,6 @@ def apply_label_rules(rules: list[LabelRule], machines: list[Machine]) -> None:
 
 
 def _understood(written: Data) -> LabelRule | None:
-    import re2
-
     rule = LabelRule(text(written, "name"), text_map(written, "labels"))
     if written.keys() - {"name", "labels", "matchFeatures"}:
         return None
@@ -83,11 +81,8 @@ def _understood(written: Data) -> LabelRule | None:
         elif (key, operator) == ("device", "In"):
             rule.devices = frozenset(values)
         elif (key, operator) == ("nodename", "InRegexp"):
-            options = re2.Options()
-            options.log_errors = False
-            try:
-                rule.pattern = re2.compile("|".join(values), options)
-            except re2.error:
+            rule.pattern = "|".join(values)
+            if pattern_flaw(rule.pattern):
                 return None
         elif feature != "rule.matched":
             return None

@@ -35,6 +35,12 @@ def pattern_flaw(pattern: str) -> str | None:
     return r"Go has no \C" if r"\C" in pattern.replace("\\\\", "") else None
 
 
+def found_in(pattern: str, name: str) -> bool:
+    """As NFD's InRegexp, which does not anchor. A pattern that RE2 refuses finds nothing."""
+    compiled = _compiled(pattern)
+    return not isinstance(compiled, str) and compiled.search(name) is not None
+
+
 def matching(pattern: str, names: Iterable[str]) -> list[str]:
     """The names that a valid pattern matches whole."""
     matches, (low, high) = _compiled(pattern).fullmatch, _span(pattern)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache
 from typing import Any, NamedTuple
 
 from gpufleet.analysis.plan.state import State
+from gpufleet.model.patterns import found_in
 from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.objects import dig, dig_map, dig_maps
 
@@ -44,20 +44,7 @@ class LabelRule:
 
 
 def fits(probe: Probe, pattern: str) -> bool:
-    return probe.pattern == pattern or bool(probe.name and _search(pattern)(probe.name))
-
-
-@cache
-def _search(pattern: str) -> Callable[[str], object]:
-    import re2
-
-    options = re2.Options()
-    options.log_errors = False
-    try:
-        search: Callable[[str], object] = re2.compile(pattern, options).search
-    except re2.error:
-        return lambda _: None
-    return search
+    return probe.pattern == pattern or bool(probe.name and found_in(pattern, probe.name))
 
 
 def read_rule(rule: dict[str, Any]) -> LabelRule | None:
