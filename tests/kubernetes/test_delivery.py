@@ -201,7 +201,9 @@ def test_flux_source(repo, revision, ref):
 
 
 def test_flux_can_use_a_source_that_exists(repo):
-    objects = repo.cluster(KUBERNETES, "gitops: {engine: flux, source: flux-system}").objects()
+    gitops = {"engine": "flux", "repo": REPO, "source": "flux-system"}
+    objects = repo.cluster(KUBERNETES, {"gitops": gitops}).objects()
+    assert f"pointing at `{REPO}`" in repo.compiled().outcome.built.files["README.md"]
     assert not objects.of("GitRepository")
     assert {k["spec"]["sourceRef"]["name"] for k in objects.of("Kustomization")} == {"flux-system"}
 

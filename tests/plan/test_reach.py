@@ -52,7 +52,8 @@ def test_names_in_place_of_a_pattern_spare_the_named_nodes(history):
 
 
 def namespace(key, value):
-    return patch("Namespace", "gpu-operator", merge={"metadata": {"labels": {key: value}}})
+    edit = patch("Namespace", "gpu-operator", merge={"metadata": {"labels": {key: value}}})
+    return edit | {"ignore": {"pod-not-admitted": "a test"}}
 
 
 @pytest.mark.parametrize(

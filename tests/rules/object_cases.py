@@ -593,4 +593,52 @@ CASES = [
         "patches.x",
         "a driver version",
     ),
+    Case(
+        "dangling-reference",
+        [],
+        patch("NodeFeatureRule", "remove"),
+        patch("NodeFeatureRule", "metadata: {name: site}"),
+        "patches.x",
+        "nothing labels the nodes of p",
+    ),
+    Case(
+        "pod-not-admitted",
+        [],
+        patch(
+            "Namespace",
+            "metadata: {labels: {pod-security.kubernetes.io/enforce: restricted}}",
+            "gpu-operator",
+        ),
+        patch(
+            "Namespace",
+            "metadata: {labels: {pod-security.kubernetes.io/warn: restricted}}",
+            "gpu-operator",
+        ),
+        "patches.x",
+        "refuses its operator's DaemonSets",
+    ),
+    Case(
+        "flux-ssh-without-key",
+        [FLUX, "gitops: {repo: 'git@git.example.com:a/b.git'}"],
+        {},
+        patch("GitRepository", "spec: {secretRef: {name: key}}"),
+        "gitops.repo",
+        "no key for SSH",
+    ),
+    Case(
+        "setting-unused",
+        [OPENSHIFT, IB],
+        patch(
+            "SriovIBNetwork",
+            """spec: {ipam: '{"type": "whereabouts", "range": "10.9.0.0/24"}'}""",
+            "ib-0",
+        ),
+        patch(
+            "SriovIBNetwork",
+            """spec: {ipam: '{"type": "whereabouts", "range": "10.1.0.0/24"}'}""",
+            "ib-0",
+        ),
+        "fabrics.ib.subnets",
+        "10.9.0.0/24, not 10.1.0.0/24",
+    ),
 ]

@@ -508,9 +508,9 @@ CASES = [
     Case(
         "key-has-no-effect",
         [FLUX],
+        "gitops: {source: fleet, revision: prod}",
         "gitops: {source: fleet}",
-        "gitops: {source: fleet, repo: null}",
-        "gitops.repo",
+        "gitops.revision",
         "beside `source`",
     ),
     Case(

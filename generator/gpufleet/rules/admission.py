@@ -203,3 +203,13 @@ def containers_state_what_quotas_count(outcome: Outcome) -> Iterator[Problem]:
 def _states(container: dict[str, Any], counted: str) -> bool:
     sections = ("limits",) if counted.startswith("limits.") else ("limits", "requests")
     return any(counted.rpartition(".")[2] in dig_map(container, "resources", s) for s in sections)
+
+
+@checks_outcome(REFUSED)
+def operands_may_mount_the_host(outcome: Outcome) -> Iterator[Problem]:
+    homes = {op.namespace for key, op in outcome.cluster.operators.items() if key != "mpi"}
+    for obj in edited(outcome, "Namespace"):
+        level = dig(obj, "metadata", "labels", POD_SECURITY)
+        if obj["metadata"]["name"] in homes and level in ("baseline", "restricted"):
+            message = f"{describe(obj)} enforces {level}, which refuses its operator's DaemonSets"
+            yield blame(outcome, obj, POD_SECURITY, message, "Leave its level at `privileged`.")

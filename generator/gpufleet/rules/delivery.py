@@ -10,7 +10,7 @@ from gpufleet.model.cluster import Cluster
 from gpufleet.rules.engine import Outcome, Problem, checks_model, checks_outcome, declare
 from gpufleet.rules.inspection import blame, edited
 from gpufleet.spec.validation import MISSING_KEY, dotted
-from gpufleet.targets.kubernetes.objects import describe
+from gpufleet.targets.kubernetes.objects import describe, dig
 
 SECRET_IN_GIT = declare(
     "secret-in-git",
@@ -18,6 +18,13 @@ SECRET_IN_GIT = declare(
     reason="Specs and overlays are committed, so whoever can read the repository has the secret.",
     fix="Create the Secret by hand, or carry a SealedSecret or an ExternalSecret instead.",
     source="Kubernetes' Secrets, which are encoded but not encrypted",
+)
+NO_SSH_KEY = declare(
+    "flux-ssh-without-key",
+    "warning",
+    reason="Flux reads a repository over SSH only with a key, even a public repository.",
+    fix="Set `gitops.source` to a GitRepository that has the key, or patch a `secretRef` in.",
+    source="fluxcd/pkg git/options.go",
 )
 NOT_A_BRANCH = declare(
     "flux-revision-not-a-branch",
@@ -36,6 +43,14 @@ def flux_can_find_the_revision(cluster: Cluster) -> Iterator[Problem]:
         revision = gitops.revision
         if re.fullmatch(r"HEAD|v?[0-9]+(\.[0-9]+){2}.*|[0-9a-f]{7,39}", revision):
             yield Problem(("gitops", "revision"), f"Flux will look for a branch called {revision}")
+
+
+@checks_outcome(NO_SSH_KEY)
+def flux_can_log_in(outcome: Outcome) -> Iterator[Problem]:
+    for obj in outcome.built.objects("GitRepository"):
+        if str(dig(obj, "spec", "url")).startswith("ssh://") and not dig(obj, "spec", "secretRef"):
+            origin, message = outcome.built.origin(obj), f"{describe(obj)} has no key for SSH"
+            yield Problem((*origin.path, "repo"), message, place=origin.place)
 
 
 @checks_model(MISSING_KEY)

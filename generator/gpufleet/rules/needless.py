@@ -134,8 +134,8 @@ def operator_keys(cluster: Cluster) -> Iterator[Problem]:
 def other_keys(cluster: Cluster) -> Iterator[Problem]:
     gitops, proxy = cluster.spec.gitops, cluster.spec.proxy
     if gitops and gitops.source:
-        for key in ("repo", "revision"):
-            yield from _void(cluster, ("gitops", key), "beside `source`, which has its own")
+        # `repo` still has a use there: the README says what the source must point at.
+        yield from _void(cluster, ("gitops", "revision"), "beside `source`, which has its own")
     if proxy and not (proxy.http or proxy.https):
         yield from _void(cluster, ("proxy", "noProxy"), "without `http` or `https`")
     for load in cluster.workloads.values():

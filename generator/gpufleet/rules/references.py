@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from gpufleet.findings import suggest
+from gpufleet.findings import listing, suggest
 from gpufleet.model.cluster import Cluster
 from gpufleet.rules.engine import Outcome, Problem, checks_outcome, declare
 from gpufleet.rules.fabrics import GLOBAL_NAMESPACES, NOT_VISIBLE, WRONG_LENGTH
@@ -232,6 +232,19 @@ def _patch_of(cluster: Cluster, name: _Name) -> tuple[str, str]:
 @checks_outcome(DANGLING)
 def references_lead_somewhere(outcome: Outcome) -> Iterator[Problem]:
     return (loose.problem for loose in _loose_ends(outcome) if loose.is_certain)
+
+
+@checks_outcome(DANGLING)
+def pools_keep_their_rule(outcome: Outcome) -> Iterator[Problem]:
+    cluster, kind = outcome.cluster, "NodeFeatureRule"
+    unlabelled = [pool.name for pool in cluster.pools.values() if not pool.spec.selector]
+    for name, patch in cluster.spec.patches.items():
+        is_gone = (
+            patch.remove and patch.target.kind == kind and not any(outcome.built.objects(kind))
+        )
+        if is_gone and unlabelled and cluster.configures("nfd"):
+            message = f"without the {kind}, nothing labels the nodes of {listing(unlabelled)}"
+            yield Problem(("patches", name), message, "Remove the patch, or use `selector`.")
 
 
 @checks_outcome(NOT_IN_TREE)

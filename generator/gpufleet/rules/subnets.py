@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from ipaddress import ip_network
@@ -11,7 +12,10 @@ from gpufleet.model import addresses
 from gpufleet.model.cluster import Cluster, Fabric, Network, Subnet
 from gpufleet.rules.engine import Outcome, Problem, checks_model, checks_outcome, declare
 from gpufleet.rules.fabrics import managed_fabrics
+from gpufleet.rules.inspection import edited
+from gpufleet.rules.needless import UNUSED
 from gpufleet.spec.ranges import expand
+from gpufleet.targets.kubernetes.objects import dig
 
 _WHEREABOUTS = "k8snetworkplumbingwg/whereabouts"
 _IPAM = "Mellanox/nvidia-k8s-ipam"
@@ -112,6 +116,24 @@ def subnets_avoid_the_clusters_own(cluster: Cluster) -> Iterator[Problem]:
         if subnet[0] in own or own[0] in subnet
     }
     return (Problem((*path, "subnets"), message) for path, message in clashes.items())
+
+
+@checks_outcome(UNUSED, on=("openshift",))
+def patches_leave_the_subnets_in_force(outcome: Outcome) -> Iterator[Problem]:
+    networks = edited(outcome, "SriovNetwork", "SriovIBNetwork", "MacvlanNetwork", "IPoIBNetwork")
+    for fabric, network, subnet in _rails(outcome.cluster) if networks else ():
+        for obj in (obj for obj in networks if obj["metadata"]["name"] == network.name):
+            ranges = re.findall(r'"range"\s*:\s*"([^"-]+)"', str(dig(obj, "spec", "ipam")))
+            if ranges and not any(_is_subnet(cidr, subnet) for cidr in ranges):
+                message = f"a patch gives {network.name} the range {ranges[0]}, not {subnet}"
+                yield Problem((*fabric.path, "subnets"), message, "Make the patch agree.")
+
+
+def _is_subnet(cidr: str, subnet: Subnet) -> bool:
+    try:
+        return ip_network(cidr, strict=False) == subnet
+    except ValueError:
+        return False
 
 
 def _shortage(cluster: Cluster, fabric: Fabric, network: Network, subnet: Subnet) -> str | None:

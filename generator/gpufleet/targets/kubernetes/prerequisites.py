@@ -44,7 +44,8 @@ def _engine(cluster: Cluster) -> Iterator[str]:
                 "every namespace and cluster-scoped kinds."
             )
     elif gitops.source:
-        yield f"Flux 2.7 or newer, and the GitRepository {code(gitops.source)}, {where}."
+        target = f", pointing at {code(gitops.repo)}" if gitops.repo else ""
+        yield f"Flux 2.7 or newer, and the GitRepository {code(gitops.source)}{target}, {where}."
     else:
         yield (
             f"Flux 2.7 or newer {where}. For a private repository, set `gitops.source`, or patch "

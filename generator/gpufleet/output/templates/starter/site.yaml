@@ -17,3 +17,11 @@ stack: "<%= stack %>"
 <%= off %>  repo: <%= (repo or "https://git.example.com/team/gpu-config.git") | yaml %>  # this repository
 <%= off %>  revision: <%= branch | yaml %>
 <%= off %>  path: <%= (prefix ~ "overlays") | yaml %>
+<% if engine == "flux" and repo and not repo.startswith("http") %>
+
+# Over SSH, Flux needs a key. `flux bootstrap` keeps its own in the Secret flux-system.
+patches:
+  git-key:
+    target: {kind: GitRepository, name: "gpufleet-*"}
+    merge: {spec: {secretRef: {name: flux-system}}}
+<% endif %>
