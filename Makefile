@@ -1,6 +1,8 @@
 PYTHON ?= python3
 # Options for pytest, such as PYTEST_ARGS="-k mig".
 PYTEST_ARGS ?=
+# The benchmarks to run, such as BENCH="render plan". Default: all.
+BENCH ?=
 
 BIN := .venv/bin
 GPUFLEET := $(BIN)/python -m gpufleet
@@ -46,7 +48,7 @@ generated: venv-dev ## Regenerate schemas/ and the reference pages in docs/
 	$(BIN)/python -m scripts.generate
 
 bench: tools ## Run the benchmarks
-	$(BIN)/python -m benchmarks
+	$(BIN)/python -m benchmarks $(BENCH)
 
 clean: ## Remove everything that make installed or cached
 	rm -rf .venv .tools .cache build dist generator/*.egg-info

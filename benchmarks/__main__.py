@@ -1,7 +1,7 @@
 """Runs every benchmark, or those named: `python -m benchmarks [NAME...]`."""
 
 import compileall
-import importlib
+import subprocess
 import sys
 from pathlib import Path
 
@@ -19,4 +19,6 @@ if unknown := set(sys.argv[1:]) - set(MODULES):
 compileall.compile_dir(Path(__file__).parents[1] / "generator", quiet=1)
 for name in sys.argv[1:] or MODULES:
     print(f"\n## {name}\n", flush=True)
-    importlib.import_module(f"benchmarks.{MODULES[name]}").main()
+    # A process for each, since a child's peak memory starts from its parent's.
+    code = f"from benchmarks.{MODULES[name]} import main; main()"
+    subprocess.run([sys.executable, "-c", code], check=True)
