@@ -136,7 +136,12 @@ def test_two_renders_at_once(repo):
 
 def test_ctrl_c_ends_quietly_with_its_workers(repo):
     process = gpufleet(
-        fleet(repo, 200), "render", start_new_session=True, env=os.environ | {"GPUFLEET_JOBS": "2"}
+        fleet(repo, 200),
+        "render",
+        start_new_session=True,
+        env=os.environ | {"GPUFLEET_JOBS": "2"},
+        # A shell's background job, as a CI run may be, starts with Ctrl-C ignored.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     children = f"/proc/{process.pid}/task/{process.pid}/children"
     while process.poll() is None:

@@ -687,4 +687,12 @@ CASES = [
         "pools.p.selector.nvidia.com/gpu.product",
         "is labelled NVIDIA-L40S",
     ),
+    Case(
+        "pod-matches-no-node",
+        [pool("nodes: 'a[1-2].example.com'"), app()],
+        load("pod: {nodeSelector: {kubernetes.io/hostname: a3}}"),
+        load("pod: {nodeSelector: {kubernetes.io/hostname: a1}}"),
+        "workloads.w.pod",
+        "allow no GPU node",
+    ),
 ]

@@ -16,7 +16,6 @@ from gpufleet.targets.kubernetes.node_matching import (
     is_one_per_node,
     may_run_on,
     node_labels,
-    pinned_nodes,
     unmodelled_constraint,
 )
 from gpufleet.targets.kubernetes.objects import dig, dig_map, dig_maps, pod_templates
@@ -47,7 +46,7 @@ def _demand(
     replicas: int | None,
     requests: dict[str, int],
 ) -> Demand:
-    pools, pinned = matcher.pools_for(template), pinned_nodes(template)
+    pools, pinned = matcher.pools_for(template), matcher.pinned(template)
     if replicas is None:
         replicas = sum(
             len(pinned.intersection(pool.nodes)) if pinned and pool.nodes else pool.node_count

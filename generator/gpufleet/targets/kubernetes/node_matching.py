@@ -52,7 +52,7 @@ class NodeMatcher:
 
     def pools_for(self, template: dict[str, Any]) -> list[Pool]:
         terms = [(term, self._selector_keys(term)) for term in _terms(template)]
-        tolerations, pinned = dig_maps(template, "spec", "tolerations"), pinned_nodes(template)
+        tolerations, pinned = dig_maps(template, "spec", "tolerations"), self.pinned(template)
         # Most pods name their pool, which spares a look at every other.
         named = dig(template, "spec", "nodeSelector", POOL_LABEL)
         return [
@@ -62,6 +62,14 @@ class NodeMatcher:
             and not untolerated(tolerations, pool)
             and not (pinned is not None and pool.nodes and pinned.isdisjoint(pool.nodes))
         ]
+
+    def pinned(self, template: dict[str, Any]) -> frozenset[str] | None:
+        """The nodes that a pod is confined to. A hostname label may lack its node's domain."""
+        names = _pinned_names(template)
+        if names is None:
+            return None
+        nodes = (node for pool in self._pools for node in pool.nodes)
+        return names.union(node for node in nodes if node.partition(".")[0] in names)
 
     def _selector_keys(self, term: list[dict[str, Any]]) -> set[str]:
         """The keys by which a term asks for whole selectors, which no other pool's nodes match."""
@@ -127,7 +135,7 @@ def _names_nodes(test: dict[str, Any]) -> bool:
     return test.get("key") in (HOSTNAME, "metadata.name")
 
 
-def pinned_nodes(template: dict[str, Any]) -> frozenset[str] | None:
+def _pinned_names(template: dict[str, Any]) -> frozenset[str] | None:
     """The nodes that a pod is confined to by name, if it is."""
     names: set[str] = set()
     for term in _terms(template):
