@@ -22,6 +22,13 @@ _ITEMS_PER_WORKER = 16
 _work: Callable[[Any], Any]
 
 
+def cores() -> int:
+    """The cores that this process may use, which in a container can be fewer than it sees."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
 def worker_count(items: int) -> int:
     """`GPUFLEET_JOBS` overrides the choice."""
     # A program that calls the Python API may have threads, whose locks a fork would copy.
@@ -31,8 +38,7 @@ def worker_count(items: int) -> int:
         if not (wanted.isascii() and wanted.isdigit() and int(wanted[:9])):
             raise UsageError(f'GPUFLEET_JOBS is "{wanted}"', "Set it to 1 or more, or unset it.")
         return max(min(int(wanted[:9]), items), 1)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(min(cores or 1, items // _ITEMS_PER_WORKER), 1)
+    return max(min(cores(), items // _ITEMS_PER_WORKER), 1)
 
 
 def map_in_order(

@@ -11,9 +11,11 @@ from functools import cache
 from pathlib import Path
 
 from gpufleet.analysis.validate_hosts import validate_host
+from gpufleet.catalog.stacks import OPENSHIFT_LAG
 from gpufleet.catalog.upstream import crd_files
 from gpufleet.findings import GpufleetError, UsageError, suggest
 from gpufleet.output.tree import BASES, HUB, OVERLAYS, read_listing
+from gpufleet.parallel import cores
 from gpufleet.tools import crd_schemas, kubeconform, kustomize, process
 from gpufleet.tools.documents import Json, load_documents, split_documents
 from gpufleet.tools.schema_set import SchemaSet, kind_of
@@ -119,7 +121,7 @@ def kubernetes_minor(platform: str | None, version: str | None) -> int | None:
         return None
     if not (match := re.match(r"v?\d+\.(\d{1,4})", version)):
         raise GpufleetError(f'"{version}" is not a version of {platform}', _RENDER_AGAIN)
-    return int(match[1]) + (13 if platform == "openshift" else 0)
+    return int(match[1]) + (OPENSHIFT_LAG if platform == "openshift" else 0)
 
 
 @cache
@@ -180,7 +182,7 @@ def _build(
     built = []
     # Most objects are the same on many clusters, so each text is parsed once.
     parse = cache(load_documents)
-    pool = ThreadPoolExecutor(process.cores())
+    pool = ThreadPoolExecutor(cores())
     try:
         streams = [pool.submit(kustomize.build, folder) for _, folder in jobs]
         for (cluster, folder), stream in zip(jobs, streams, strict=True):

@@ -13,6 +13,8 @@ from msgspec import Struct
 
 # The oldest and the newest version, both included.
 VersionSpan = tuple[str, str]
+# OpenShift 4.20 carries Kubernetes 1.33.
+OPENSHIFT_LAG = 13
 
 
 class Package(Struct, frozen=True):

@@ -15,6 +15,11 @@ def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
+def printable_line(text: str) -> str:
+    """As `printable`, with line breaks spelled out too."""
+    return printable(text).replace("\n", "\\n")
+
+
 def paint(text: str, colour: str) -> str:
     """Coloured text; `click.echo` removes the colour again where there is no terminal."""
     return text if os.environ.get("NO_COLOR") else click.style(text, fg=colour, bold=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import click
 
-from gpufleet.cli.console import paint, printable, say
+from gpufleet.cli.console import paint, printable, printable_line, say
 from gpufleet.findings import Finding, count, has_errors, listing
 
 
@@ -26,9 +26,9 @@ def print_findings(findings: list[Finding], *, err: bool = False) -> None:
         whose = f" (in {listing(clusters, 3)})" if clusters and clusters != [stem] else ""
         severity = paint(finding.severity, "red" if finding.severity == "error" else "yellow")
         place = printable(f"{finding.file}:{finding.line}:{finding.column}")
-        message = printable(f"{finding.message}{whose}".replace("\n", "\\n"))
+        message = printable_line(f"{finding.message}{whose}")
         click.echo(f"{place}: {severity}: {message} [{finding.rule}]", err=err)
-        click.echo(printable(f"  fix: {finding.fix}".replace("\n", "\\n")), err=err)
+        click.echo(printable_line(f"  fix: {finding.fix}"), err=err)
 
 
 def summary(findings: list[Finding], clusters: int) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from gpufleet.catalog.stacks import stacks
+from gpufleet.catalog.stacks import OPENSHIFT_LAG, stacks
 from gpufleet.importer.gpu_policy import GpuPolicy
 from gpufleet.importer.releases import Release
 from gpufleet.importer.site import Draft, Site, labels_of, name_of, namespace_of
@@ -12,8 +12,6 @@ from gpufleet.importer.values import Data, commonest, environment, flag, text
 from gpufleet.model.cluster import version_tuple
 from gpufleet.targets.kubernetes.objects import dig_map
 
-# OpenShift 4.20 carries Kubernetes 1.33.
-_OPENSHIFT_LAG = 13
 _ASSUMED = {"openshift": "4.20", "kubernetes": "1.34"}
 _KUBELET_MARKS = {"+rke2": "rke2", "+k3s": "k3s", "+k0s": "k0s", "-gke.": "gke"}
 _PATH_MARKS = {"/rke2/": "rke2", "/k3s/": "k3s", "/k0s/": "k0s", "/microk8s/": "microk8s"}
@@ -41,8 +39,8 @@ def describe_platform(
     platform = (
         "openshift" if _is_openshift(site, policy, releases, told=minor > 0) else "kubernetes"
     )
-    if minor > _OPENSHIFT_LAG:
-        version = f"4.{minor - _OPENSHIFT_LAG}" if platform == "openshift" else f"1.{minor}"
+    if minor > OPENSHIFT_LAG:
+        version = f"4.{minor - OPENSHIFT_LAG}" if platform == "openshift" else f"1.{minor}"
     else:
         version = _ASSUMED[platform]
         draft.comments["version",] = "a guess"

@@ -22,6 +22,11 @@ MIG_DISABLED = "all-disabled"
 GPU_RESOURCE = "nvidia.com/gpu"
 
 
+def mig_resource(profile: str, strategy: str) -> str:
+    # NVIDIA/k8s-device-plugin internal/rm/device_map.go
+    return GPU_RESOURCE if strategy == "single" else f"nvidia.com/mig-{profile.replace('+', '.')}"
+
+
 def is_gpu_resource(resource: str) -> bool:
     """VFs can have NVIDIA's prefix too, but their names hold neither a hyphen nor a dot."""
     return resource.removesuffix(".shared") == GPU_RESOURCE or resource.startswith(
@@ -92,9 +97,7 @@ def _devices(gpu: Gpu, layouts: list[dict[str, int]]) -> list[Offer]:
 
 
 def _as_advertised(offer: Offer, strategy: str, sharing: types.Sharing | None) -> Offer:
-    # NVIDIA/k8s-device-plugin internal/rm/device_map.go
-    is_plain = offer.key == WHOLE or strategy == "single"
-    resource = GPU_RESOURCE if is_plain else f"nvidia.com/mig-{offer.key.replace('+', '.')}"
+    resource = GPU_RESOURCE if offer.key == WHOLE else mig_resource(offer.key, strategy)
     if not sharing or (sharing.profiles is not None and offer.key not in sharing.profiles):
         return replace(offer, resource=resource)
     resource += ".shared" if sharing.rename else ""

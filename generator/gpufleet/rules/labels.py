@@ -10,6 +10,7 @@ from gpufleet.model.pools import MIG_DISABLED, MIG_LABEL, MIG_STATE_LABEL, PLUGI
 from gpufleet.rules.engine import Problem, checks_model, declare
 from gpufleet.targets.kubernetes.gpu_configs import UNLABELLED, mig_config, plugin_config
 from gpufleet.targets.kubernetes.node_matching import PRODUCT_LABEL, product_suffix
+from gpufleet.targets.kubernetes.sriov import MOFED_WAIT_LABEL
 
 _NFD = "kubernetes-sigs/node-feature-discovery"
 _NFD_NAMESPACES = (".feature.node.kubernetes.io", ".profile.node.kubernetes.io")
@@ -18,7 +19,7 @@ _OPERATORS = (
     MIG_STATE_LABEL,
     "nvidia.com/gpu.present",
     "nvidia.com/gpu.deploy.",
-    "network.nvidia.com/operator.mofed.wait",
+    MOFED_WAIT_LABEL,
 )
 _FROM_GFD = ("nvidia.com/gpu.", "nvidia.com/cuda.", "nvidia.com/mig.capable", "nvidia.com/mig-")
 

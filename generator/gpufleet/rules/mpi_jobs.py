@@ -10,9 +10,9 @@ from gpufleet.rules.inspection import blame, edited
 from gpufleet.rules.names import LABEL_LENGTH
 from gpufleet.rules.safeguards import Flaw
 from gpufleet.targets.built import Object
+from gpufleet.targets.kubernetes import mpi
 from gpufleet.targets.kubernetes.objects import describe, dig, dig_map, dig_maps
 
-_API = "kubeflow.org/v2beta1"
 _COUNTS = ("ttlSecondsAfterFinished", "activeDeadlineSeconds", "backoffLimit")
 
 INVALID_JOB = declare(
@@ -61,11 +61,11 @@ def _flaws(obj: Object, *, is_carried: bool) -> Iterator[Flaw]:
 @checks_outcome(INVALID_JOB)
 def jobs_are_valid(outcome: Outcome) -> Iterator[Problem]:
     for obj in edited(outcome, "MPIJob"):
-        if obj["apiVersion"] == _API:
+        if obj["apiVersion"] == mpi.API:
             for word, flaw in _flaws(obj, is_carried=outcome.built.origin(obj).place is not None):
                 yield blame(outcome, obj, word, f"{describe(obj)} {flaw}")
         elif outcome.cluster.installs("mpi"):
-            message = f"{describe(obj)} is {obj['apiVersion']}, and the operator serves {_API}"
+            message = f"{describe(obj)} is {obj['apiVersion']}, and the operator serves {mpi.API}"
             yield blame(outcome, obj, "apiVersion", message)
 
 
@@ -73,6 +73,6 @@ def jobs_are_valid(outcome: Outcome) -> Iterator[Problem]:
 def finished_jobs_free_their_gpus(outcome: Outcome) -> Iterator[Problem]:
     for obj in edited(outcome, "MPIJob"):
         keeps = dig(obj, "spec", "runPolicy", "cleanPodPolicy") in (None, "None")
-        if keeps and obj["apiVersion"] == _API:
+        if keeps and obj["apiVersion"] == mpi.API:
             message = f"the workers of {describe(obj)} keep their GPUs after it ends"
             yield blame(outcome, obj, "cleanPodPolicy", message)

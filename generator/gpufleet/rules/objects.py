@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
+from gpufleet.catalog.stacks import OPENSHIFT_LAG
 from gpufleet.model.cluster import Cluster, version_tuple
 from gpufleet.rules.engine import Outcome, Problem, checks_outcome, declare
 from gpufleet.rules.fabrics import NAME_TWICE, PORT_TWICE, WRONG_LENGTH
@@ -13,7 +14,7 @@ from gpufleet.rules.inspection import blame, edited, namespace_of
 from gpufleet.rules.names import LABEL_LENGTH, TOO_LONG
 from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.engines import engine_namespace
-from gpufleet.targets.kubernetes.objects import describe, identity, pod_templates
+from gpufleet.targets.kubernetes.objects import RBAC, describe, identity, pod_templates
 
 if TYPE_CHECKING:
     from gpufleet.tools.schema_set import SchemaSet
@@ -38,7 +39,7 @@ _CLUSTER_WIDE = frozenset(
 )
 # Of each custom kind that gpufleet builds.
 _TOP_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status", "operation")
-_BUILT_IN_GROUPS = ("", "apps", "batch", "networking.k8s.io", "rbac.authorization.k8s.io")
+_BUILT_IN_GROUPS = ("", "apps", "batch", "networking.k8s.io", RBAC)
 
 DUPLICATE = declare(
     "duplicate-object",
@@ -173,8 +174,7 @@ def _checkable(obj: Object) -> Iterator[tuple[Object, str]]:
 @checks_outcome(BAD_FIELD)
 def fields_are_known(outcome: Outcome) -> Iterator[Problem]:
     cluster = outcome.cluster
-    # OpenShift 4.N carries Kubernetes 1.(N + 13).
-    minor = version_tuple(cluster.spec.version)[1] + 13 * cluster.is_openshift
+    minor = version_tuple(cluster.spec.version)[1] + (OPENSHIFT_LAG if cluster.is_openshift else 0)
     for obj in outcome.edited:
         if identity(obj)[0] not in _BUILT_IN_GROUPS and not outcome.built.origin(obj).place:
             for key in [key for key in obj if key not in _TOP_FIELDS]:

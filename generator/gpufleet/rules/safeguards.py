@@ -10,13 +10,12 @@ from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.rules.engine import Outcome, Problem, checks_outcome, declare
 from gpufleet.rules.inspection import blame, edited, is_on, namespace_of, texts, variables
 from gpufleet.targets.built import Object
+from gpufleet.targets.kubernetes import argocd, flux
 from gpufleet.targets.kubernetes.engines import RETAINED_KINDS, unit_name
 from gpufleet.targets.kubernetes.gpu_policy import toolkit_env
 from gpufleet.targets.kubernetes.node_matching import untolerated
 from gpufleet.targets.kubernetes.objects import describe, dig, dig_map, dig_maps, proxy_env
 
-_ARGOCD_OPTIONS = "argocd.argoproj.io/sync-options"
-_FLUX_PRUNE = "kustomize.toolkit.fluxcd.io/prune"
 # A word that a patch would mention, and what the object now does.
 Flaw = tuple[str, str]
 
@@ -64,8 +63,8 @@ def _retention(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
     gitops, notes = outcome.cluster.spec.gitops, dig_map(obj, "metadata", "annotations")
     if gitops is None or obj["kind"] not in RETAINED_KINDS:
         return
-    options = set(str(notes.get(_ARGOCD_OPTIONS)).replace(" ", "").split(","))
-    is_kept = options >= {"Prune=false", "Delete=false"} or notes.get(_FLUX_PRUNE) == "disabled"
+    options = set(str(notes.get(argocd.OPTIONS)).replace(" ", "").split(","))
+    is_kept = options >= {"Prune=false", "Delete=false"} or notes.get(flux.PRUNE) == "disabled"
     if not is_kept:
         yield "annotations", "would be deleted from the cluster once it leaves Git"
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gpufleet.findings import UsageError
+from gpufleet.parallel import cores
 from gpufleet.tools import process
 from gpufleet.tools.documents import Json
 
@@ -32,7 +33,7 @@ def refusals(documents: Sequence[str], schemas: Mapping[str, Json]) -> dict[str,
             file.write_text(json.dumps(schema), encoding="utf-8")
         for index, text in enumerate(documents):
             (folder / "objects" / f"{index}.yaml").write_text(text, encoding="utf-8")
-        options = ["-strict", "-verbose", "-output", "json", "-n", str(process.cores())]
+        options = ["-strict", "-verbose", "-output", "json", "-n", str(cores())]
         done = process.run(
             ["kubeconform", *options, "-schema-location", _SCHEMA_FILE, "objects"], cwd=folder
         )

@@ -53,10 +53,3 @@ def run(
             f"{name} did not finish in {timeout:g} s",
             f"Run `{' '.join([name, *arguments])}` yourself to see what it waits for.",
         ) from None
-
-
-def cores() -> int:
-    """The cores that this process may use, which in a container can be fewer than it sees."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1

@@ -8,6 +8,7 @@ from gpufleet.analysis.drift.differences import Difference, Kind, amounts
 from gpufleet.analysis.drift.nodes import NFD_PREFIX, LiveNode
 from gpufleet.findings import listing
 from gpufleet.model.cluster import Cluster, Fabric, Pool
+from gpufleet.targets.kubernetes.sriov import MELLANOX_LABEL
 
 # k8snetworkplumbingwg/sriov-network-operator pkg/consts/constants.go
 _SRIOV_STATE = "sriovnetwork.openshift.io/state"
@@ -71,8 +72,8 @@ def _why_short(
 
 def _why_none(pool: Pool, node: LiveNode, fix: str) -> tuple[str, str]:
     devices = [key for key in node.labels if key.startswith(f"{NFD_PREFIX}pci-")]
-    if devices and f"{NFD_PREFIX}pci-15b3.present" not in devices:
-        cause = f"It lacks {NFD_PREFIX}pci-15b3.present, so NFD has found no Mellanox NIC."
+    if devices and MELLANOX_LABEL not in devices:
+        cause = f"It lacks {MELLANOX_LABEL}, so NFD has found no Mellanox NIC."
         return cause, "Run `lspci -d 15b3:` on it. NFD must label PCI class 02, by vendor alone."
     return "Its policies are not applied yet, or its ports have other names.", fix
 

@@ -14,6 +14,7 @@ from gpufleet.spec import limits
 from gpufleet.spec.reader import decode
 from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.objects import dig, dig_map, dig_maps
+from gpufleet.targets.kubernetes.sriov import MOFED_WAIT_LABEL
 
 NFD_PREFIX = "feature.node.kubernetes.io/"
 
@@ -41,7 +42,7 @@ class LiveNode:
     @property
     def waits_for_nic_driver(self) -> bool:
         # Mellanox/network-operator controllers/nicclusterpolicy_controller.go
-        return self.labels.get("network.nvidia.com/operator.mofed.wait") == "true"
+        return self.labels.get(MOFED_WAIT_LABEL) == "true"
 
 
 def live_nodes(objects: Iterable[Object]) -> list[LiveNode]:

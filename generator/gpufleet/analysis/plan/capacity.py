@@ -16,7 +16,7 @@ from gpufleet.analysis.plan.state import Identity
 from gpufleet.model.capacity import Placement, place
 from gpufleet.model.cluster import Pool
 from gpufleet.model.operators import vf_prefix
-from gpufleet.model.pools import GPU_RESOURCE, is_gpu_resource
+from gpufleet.model.pools import GPU_RESOURCE, is_gpu_resource, mig_resource
 from gpufleet.targets.kubernetes.objects import dig, identity
 
 # How much of each resource, by pool.
@@ -91,10 +91,7 @@ def _gpus(layout: mig.Layout, config: sharing.Sharing) -> dict[str, int]:
     # NVIDIA/k8s-device-plugin internal/rm/device_map.go
     devices = Counter({GPU_RESOURCE: layout.count(None)})
     for profile, number in mig.instances(layout).items():
-        is_plain = config.strategy == "single"
-        devices[GPU_RESOURCE if is_plain else f"nvidia.com/mig-{profile.replace('+', '.')}"] += (
-            number
-        )
+        devices[mig_resource(profile, config.strategy)] += number
     suffix = ".shared" if config.renames else ""
     return {
         name + (suffix if name in config.replicas else ""): n * config.replicas.get(name, 1)

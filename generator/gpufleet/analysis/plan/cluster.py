@@ -19,7 +19,7 @@ from gpufleet.analysis.plan.releases import by_hand_key
 from gpufleet.analysis.plan.state import State, compiled_state
 from gpufleet.output.overlays import KUSTOMIZATION
 from gpufleet.rules.engine import KUBE
-from gpufleet.targets.kubernetes import health_checks
+from gpufleet.targets.kubernetes import health_checks, imageset
 
 _REMOVED = "the cluster is removed"
 _UNTENDED = "Its folder leaves Git. What runs there goes on, and nothing looks after it."
@@ -27,7 +27,7 @@ _README = "README.md"
 # Files that nothing syncs, and what to do when one changes.
 _BY_HAND = {
     health_checks.FILE: "Patch Argo CD with it again, if you use these health checks.",
-    "imageset-config.yaml": "Run oc-mirror with it before you merge.",
+    imageset.FILE: "Run oc-mirror with it before you merge.",
 }
 
 

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from gpufleet.analysis.plan.state import State
 from gpufleet.model.patterns import found_in
 from gpufleet.targets.built import Object
+from gpufleet.targets.kubernetes.node_matching import HOSTNAME
 from gpufleet.targets.kubernetes.objects import dig, dig_map, dig_maps
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-HOSTNAME = "kubernetes.io/hostname"
 
 
 class Probe(NamedTuple):

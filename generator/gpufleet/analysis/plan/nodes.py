@@ -10,7 +10,7 @@ from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from gpufleet.analysis.plan import labels as rules
-from gpufleet.analysis.plan.labels import HOSTNAME, Match, Probe, Selector
+from gpufleet.analysis.plan.labels import Match, Probe, Selector
 from gpufleet.analysis.plan.model import unnamed_nodes
 from gpufleet.analysis.plan.state import State
 from gpufleet.catalog.gpus import find_gpu
@@ -18,6 +18,7 @@ from gpufleet.dumps import cloud_card, node_gpus
 from gpufleet.model.cluster import Pool
 from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
 from gpufleet.targets.built import Object
+from gpufleet.targets.kubernetes.node_matching import HOSTNAME
 from gpufleet.targets.kubernetes.objects import dig, dig_map
 
 _OUR_KEYS = frozenset((POOL_LABEL, MIG_LABEL, PLUGIN_LABEL))

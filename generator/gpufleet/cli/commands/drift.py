@@ -10,7 +10,7 @@ from gpufleet.analysis.drift.comparison import Comparison, compare
 from gpufleet.analysis.drift.differences import Difference
 from gpufleet.analysis.drift.nodes import live_nodes, read_nodes
 from gpufleet.cli import options
-from gpufleet.cli.console import paint, printable, say
+from gpufleet.cli.console import paint, printable_line, say
 from gpufleet.cli.findings import stop_on_errors
 from gpufleet.findings import UsageError, count
 from gpufleet.pipeline import compile_one
@@ -100,14 +100,10 @@ def _print(comparison: Comparison) -> None:
         alike.setdefault((drift.pool, drift.difference), []).append(drift.node)
     for (pool, difference), nodes in alike.items():
         names = ", ".join(nodes if len(nodes) <= _NAMED_SINGLY else fold(nodes))
-        kind, message, cause, fix = map(_one_line, difference)
+        kind, message, cause, fix = map(printable_line, difference)
         where = f" (pool {pool})" if pool else ""
-        click.echo(f"{paint(_one_line(names), 'red')}{where}: {message} [{kind}]")
+        click.echo(f"{paint(printable_line(names), 'red')}{where}: {message} [{kind}]")
         click.echo(f"  likely cause: {cause}\n  fix: {fix}")
-
-
-def _one_line(text: str) -> str:
-    return printable(text.replace("\n", "\\n"))
 
 
 def _summarise(comparison: Comparison, name: str, source: str) -> None:

@@ -6,14 +6,14 @@ from collections import Counter
 
 from gpufleet.analysis.plan.fields import folded
 from gpufleet.analysis.plan.model import IMPACTS, CapacityChange, Change, Misfit, Plan
-from gpufleet.cli.console import printable
+from gpufleet.cli.console import printable_line
 from gpufleet.findings import count, listing
 from gpufleet.spec.ranges import fold
 
 
 def one_line(text: str) -> str:
     """Names from a commit can hold anything, bytes that are not UTF-8 included."""
-    return printable(text.encode(errors="backslashreplace").decode()).replace("\n", "\\n")
+    return printable_line(text.encode(errors="backslashreplace").decode())
 
 
 def verdict(plan: Plan) -> str:

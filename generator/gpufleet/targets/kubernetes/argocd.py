@@ -26,6 +26,7 @@ API = "argoproj.io/v1alpha1"
 IN_CLUSTER = "https://kubernetes.default.svc"
 WAVE = "argocd.argoproj.io/sync-wave"
 OPTIONS = "argocd.argoproj.io/sync-options"
+COMPARE_OPTIONS = "argocd.argoproj.io/compare-options"
 # The plain finalizer waits for every pod, even on a dead node.
 CASCADE = "resources-finalizer.argocd.argoproj.io/background"
 
@@ -48,7 +49,7 @@ _WORKLOAD_WAVE = 100
 
 def retain(obj: Object) -> None:
     """Keeps an object when it leaves Git or its Application is deleted."""
-    annotate(obj, {OPTIONS: "", "argocd.argoproj.io/compare-options": "IgnoreExtraneous"})
+    annotate(obj, {OPTIONS: "", COMPARE_OPTIONS: "IgnoreExtraneous"})
     annotations = obj["metadata"]["annotations"]
     options = [option for option in str(annotations[OPTIONS]).split(",") if option]
     annotations[OPTIONS] = ",".join(dict.fromkeys([*options, "Prune=false", "Delete=false"]))

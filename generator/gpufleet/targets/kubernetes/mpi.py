@@ -10,6 +10,7 @@ from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.objects import copy, dig_maps, selector_terms
 from gpufleet.targets.kubernetes.pods import container_env, gpu_template, template, top_object
 
+API = "kubeflow.org/v2beta1"
 _NCCL_TEST = [
     "/opt/nccl_tests/build/all_reduce_perf",
     "-b",
@@ -58,7 +59,7 @@ def mpi_job(cluster: Cluster, workload: Workload) -> list[Object]:
             "Worker": {"replicas": workload.pods, "template": worker},
         },
     }
-    return [top_object("kubeflow.org/v2beta1", "MPIJob", workload, spec)]
+    return [top_object(API, "MPIJob", workload, spec)]
 
 
 def _launcher(workload: Workload, image: str) -> dict[str, Any]:

@@ -9,6 +9,8 @@ from gpufleet.targets.built import Component, Object
 from gpufleet.targets.kubernetes.objects import make, present
 
 API = "sriovnetwork.openshift.io/v1"
+MELLANOX_LABEL = "feature.node.kubernetes.io/pci-15b3.present"
+MOFED_WAIT_LABEL = "network.nvidia.com/operator.mofed.wait"
 
 
 def drains(cluster: Cluster) -> bool:
@@ -18,11 +20,11 @@ def drains(cluster: Cluster) -> bool:
 def daemon_settings(cluster: Cluster) -> dict[str, Any]:
     """The part of the SriovOperatorConfig that OLM and Helm installs have in common."""
     # Not `sriov.capable`: NFD sets that only after this daemon has turned VFs on.
-    selector = {"feature.node.kubernetes.io/pci-15b3.present": "true"}
+    selector = {MELLANOX_LABEL: "true"}
     if cluster.is_openshift:
         selector["node-role.kubernetes.io/worker"] = ""
     if "network" in cluster.operators:
-        selector["network.nvidia.com/operator.mofed.wait"] = "false"
+        selector[MOFED_WAIT_LABEL] = "false"
     settings = {
         "configDaemonNodeSelector": selector,
         "disableDrain": not drains(cluster),

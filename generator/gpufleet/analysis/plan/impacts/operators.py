@@ -16,6 +16,7 @@ from gpufleet.analysis.plan.pruning import UNIT_KINDS
 from gpufleet.analysis.plan.releases import Release
 from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.objects import describe, dig, dig_map, identity
+from gpufleet.targets.kubernetes.sriov import MELLANOX_LABEL, MOFED_WAIT_LABEL
 
 TITLES = {
     "gpu": "GPU Operator",
@@ -69,7 +70,7 @@ _TAKEOVER = (
 )
 _NFD_POD = ("image", "version", "imagePullPolicy", "servicePort")
 # The SR-IOV daemon's selector has these only to wait for the NIC.
-_GATES = {"network.nvidia.com/operator.mofed.wait", "feature.node.kubernetes.io/pci-15b3.present"}
+_GATES = {MOFED_WAIT_LABEL, MELLANOX_LABEL}
 
 
 def changes(c: Comparison) -> Iterator[Change]:

@@ -12,6 +12,7 @@ from gpufleet.analysis.plan.state import Identity, kind_of
 from gpufleet.spec.quantities import amount
 from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes import argocd, flux
+from gpufleet.targets.kubernetes.namespaces import POD_SECURITY
 from gpufleet.targets.kubernetes.objects import describe, dig_map
 
 # No pod stops when one of these is made or edited.
@@ -34,11 +35,11 @@ _FIXED = {
     ),
 }
 _ADMISSION = (
-    "pod-security.kubernetes.io/enforce",
+    POD_SECURITY,
     "openshift.io/node-selector",
     "scheduler.alpha.kubernetes.io/node-selector",
 )
-_RETENTION = (argocd.OPTIONS, "argocd.argoproj.io/compare-options", flux.PRUNE)
+_RETENTION = (argocd.OPTIONS, argocd.COMPARE_OPTIONS, flux.PRUNE)
 _REFUSED = "The API server or the operator may refuse this edit, until someone deletes the object."
 
 
