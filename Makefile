@@ -12,16 +12,13 @@ unexport PYTHONDONTWRITEBYTECODE
 export PYTHONPATH := $(CURDIR)/generator
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 export GPUFLEET_CACHE ?= $(CURDIR)/.cache
-ifneq ($(wildcard ../shared/mirror),)
-export GPUFLEET_MIRROR ?= $(abspath ../shared/mirror)
-endif
 
 .DEFAULT_GOAL := help
-.PHONY: help render validate test lint tools generated bench clean venv venv-dev
+.PHONY: help render validate test test-controllers lint tools generated bench clean venv venv-dev
 .NOTPARALLEL:
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "make %-10s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-17s %s\n", $$1, $$2}' Makefile
 
 render: venv ## Render clusters/ into overlays/ (needs only Python)
 	$(GPUFLEET) render
@@ -30,10 +27,14 @@ validate: tools ## Build overlays/ with kustomize and check it with kubeconform
 	$(GPUFLEET) validate
 
 # loadfile keeps a module on one worker, so that its control plane starts once.
-test: tools lint ## Run the linters, the tests, render --check and validate
+# A test validates overlays/, so that it can skip where the CRDs cannot be downloaded.
+test: tools lint ## Run the linters, the quick tests and render --check
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(PYTEST_ARGS)
 	$(GPUFLEET) render --check
-	$(GPUFLEET) validate
+
+test-controllers: tools ## Build the real operators, Argo CD and Flux, and run the lab
+	$(BIN)/python -m tests.lab.programs
+	$(BIN)/python -m tests.lab $(PYTEST_ARGS)
 
 lint: venv-dev ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check

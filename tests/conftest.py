@@ -1,15 +1,17 @@
 """What holds for every test: the environment, hypothesis's profile, and no skips in CI."""
 
 import os
+from collections import Counter
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = ["tests.support.control_plane", "tests.support.repo"]
+# The lab needs programs and a network of its own: `make test-controllers` runs it.
+collect_ignore = ["lab"]
 
 ROOT = Path(__file__).resolve().parents[1]
-MIRROR = ROOT.parent / "shared" / "mirror"
 
 # Set on import, so that it holds during collection and in every process that a test starts.
 os.environ["PATH"] = f"{ROOT / '.tools' / 'bin'}{os.pathsep}{os.environ['PATH']}"
@@ -18,8 +20,6 @@ os.environ["KUBECONFIG"] = os.devnull
 # Inside a pod, kubectl would fall back to the cluster that runs the pod.
 os.environ.pop("KUBERNETES_SERVICE_HOST", None)
 os.environ.setdefault("GPUFLEET_CACHE", str(ROOT / ".cache"))
-if MIRROR.is_dir():
-    os.environ.setdefault("GPUFLEET_MIRROR", str(MIRROR))
 
 settings.register_profile(
     "gpufleet",
@@ -46,3 +46,11 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_make_collect_report():
     return fail_skip_in_ci((yield))
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Says what is missing once for each reason. `-rs` would repeat it for every test."""
+    skipped = terminalreporter.stats.get("skipped", [])
+    reasons = Counter(report.longrepr[2].removeprefix("Skipped: ") for report in skipped)
+    for reason, number in reasons.most_common():
+        terminalreporter.write_line(f"{number} skipped: {reason}", yellow=True)

@@ -11,7 +11,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v6
         with:
@@ -19,4 +19,6 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      - name: Allow the user namespaces that the lab runs in
+        run: sudo sysctl --write kernel.apparmor_restrict_unprivileged_userns=0
       - run: .ci/run

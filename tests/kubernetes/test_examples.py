@@ -9,7 +9,7 @@ import yaml
 from gpufleet.targets.kubernetes.objects import identity
 from gpufleet.tools.documents import load_documents
 from tests.support.programs import program, upstream_crds
-from tests.support.repo import KUBE_EXAMPLES, kustomize
+from tests.support.repo import KUBE_EXAMPLES, ROOT, Repo, kustomize
 
 ON_BOTH_ENGINES = pytest.mark.parametrize(
     ("name", "engine"), [(name, engine) for name in KUBE_EXAMPLES for engine in ("argocd", "flux")]
@@ -50,6 +50,12 @@ def test_kubeconform_accepts_every_object(example, name, engine):
     upstream_crds()
     built = example(name, engine)
     assert f"Valid: {len(built)} objects" in built.repo.run("validate").output
+
+
+def test_the_committed_overlays_are_valid():
+    program("kustomize"), program("kubeconform"), upstream_crds()
+    clusters = len(list((ROOT / "clusters").glob("[!_]*.yaml")))
+    assert Repo(ROOT).run("validate").stderr.endswith(f" of {clusters} clusters.\n")
 
 
 @pytest.mark.parametrize("name", KUBE_EXAMPLES)

@@ -2,12 +2,20 @@
 
 import os
 import shutil
+from urllib.error import HTTPError
 
 import pytest
 
 from gpufleet.catalog.upstream import upstream_files
-from gpufleet.tools.downloads import Unavailable, fetch
+from gpufleet.tools.downloads import Unavailable, fetch, is_cached
 from tests.support.install import PROGRAMS
+
+HOW_TO_GET = (
+    "Let this machine reach GitHub, or set GPUFLEET_MIRROR to a folder or URL that holds each "
+    "path in generator/gpufleet/catalog/data/upstream.yaml."
+)
+# Why each source could not be reached. Asking again could take a timeout for every test.
+unreachable = {}
 
 
 def program(name):
@@ -22,10 +30,18 @@ def program(name):
 
 def mirror_file(path):
     """The verified copy, as a Path, of a file listed in catalog/data/upstream.yaml."""
+    file = {file.path: file for file in upstream_files()}[path]
+    source = os.environ.get("GPUFLEET_MIRROR")
+    if source in unreachable and not is_cached(file):
+        pytest.skip(unreachable[source])
     try:
-        return fetch({file.path: file for file in upstream_files()}[path])
+        return fetch(file)
     except Unavailable as error:
-        pytest.skip(f"{error.message}. {error.fix}")
+        reason = f"{error.message}. {HOW_TO_GET}"
+        # A source that lacks one file may have the next.
+        if not isinstance(error.__cause__, FileNotFoundError | HTTPError):
+            unreachable[source] = reason
+        pytest.skip(reason)
 
 
 def upstream_crds():

@@ -30,10 +30,19 @@ class Unavailable(UsageError):
     """A file could not be fetched, which says nothing about the user's manifests."""
 
 
+def _in_cache(file: UpstreamFile) -> Path:
+    return cache_folder() / "upstream" / file.sha256 / Path(file.path).name
+
+
+def is_cached(file: UpstreamFile) -> bool:
+    copy = _in_cache(file)
+    return copy.is_file() and hashlib.sha256(copy.read_bytes()).hexdigest() == file.sha256
+
+
 def fetch(file: UpstreamFile) -> Path:
     """The verified copy of a file in the cache. One that is missing or damaged is fetched."""
-    copy = cache_folder() / "upstream" / file.sha256 / Path(file.path).name
-    if copy.is_file() and hashlib.sha256(copy.read_bytes()).hexdigest() == file.sha256:
+    copy = _in_cache(file)
+    if is_cached(file):
         return copy
     source = f"{(os.environ.get('GPUFLEET_MIRROR') or _GITHUB).rstrip('/')}/{file.path}"
     content = _read(source)
