@@ -4,9 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.rules.tables import IB, app, load, mpi, own_pod, patch, pool, second_pool, write_cluster
-from tests.support.repo import KUBERNETES
+from tests.support.repo import KUBE_EXAMPLES, KUBERNETES, ROOT
 
 EXPECTED = json.loads((Path(__file__).parent / "examples.json").read_text())["clusters"]
 HOST_PORT = "pod: {containers: [{name: main, ports: [{containerPort: 1, hostPort: 1}]}]}"
@@ -36,8 +37,26 @@ def test_examples(repo, name):
     assert not any(figures["caveat"] for figures in found["workloads"].values())
 
 
+@pytest.mark.parametrize("name", KUBE_EXAMPLES)
+@pytest.mark.parametrize("order", [list, reversed])
+def test_every_pod_of_an_example_runs_whichever_workload_comes_first(repo, name, order):
+    data = yaml.safe_load((ROOT / "clusters" / f"{name}.yaml").read_text())
+    data["workloads"] = dict(order(data["workloads"].items()))
+    found = capacity(repo.examples(name).write(f"clusters/{name}.yaml", data), name)["workloads"]
+    assert list(found) == list(data["workloads"])
+    assert [each["atLeast"] for each in found.values()] == [
+        each["requested"] for each in found.values()
+    ]
+
+
+def test_the_manual_shows_real_tables(repo):
+    manual = (ROOT / "docs" / "capacity.md").read_text()
+    assert repo.examples("t4-lab").run("capacity").stdout in manual
+    assert repo.crowded_lab().run("capacity").stdout.splitlines()[-1] in manual
+
+
 def test_table(repo):
-    assert repo.examples("t4-lab").run("capacity").stdout.splitlines() == [
+    assert repo.crowded_lab().run("capacity").stdout.splitlines() == [
         "t4-lab",
         "  Pool  GPU  Nodes  Resource        Per node   Used",
         "  t4    t4       1  nvidia.com/gpu        16  16/16  ████████████████",

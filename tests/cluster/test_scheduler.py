@@ -33,8 +33,9 @@ def running(predicted):
     return {name: figures["running"] for name, figures in predicted.items()}
 
 
-def test_t4_lab(fresh_control_plane, repo):
-    bound, predicted = schedule(fresh_control_plane, repo.examples("t4-lab"), "t4-lab")
+def test_t4_lab_binds_15_of_16_testers(fresh_control_plane, repo):
+    bound, predicted = schedule(fresh_control_plane, repo.crowded_lab(), "t4-lab")
+    assert predicted["load-test"]["requested"] == 16
     assert bound == running(predicted) == {"stable-diffusion": 1, "load-test": 15}
 
 

@@ -103,6 +103,13 @@ def test_t4_lab(example):
     assert pod(server)["nodeSelector"].items() <= pool_labels(objects, "t4").items()
 
 
+def test_t4_labs_load_is_not_tied_to_one_driver(example):
+    """dcgmproftester exits unless its number is the driver's CUDA version, and it needs root."""
+    (tester,) = pod(example("t4-lab", "argocd").one("Deployment", "load-test"))["containers"]
+    assert tester["image"] == "nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04"
+    assert tester["command"] == ["/bin/bash", "-ec", "while true; do /cuda-samples/vectorAdd; done"]
+
+
 def test_a30_mig(example):
     objects = example("a30-mig", "flux")
     assert mig_config(objects, "a30") == [

@@ -29,7 +29,8 @@ def show(browser):
 
 @pytest.fixture(scope="module")
 def examples(tmp_path_factory):
-    return write_report(Repo(tmp_path_factory.mktemp("examples")).examples(*EXAMPLES))
+    repo = Repo(tmp_path_factory.mktemp("examples")).examples(*EXAMPLES)
+    return write_report(repo.crowded_lab())
 
 
 @pytest.fixture(scope="module")

@@ -12,10 +12,7 @@ QUIET = "ignore: {pods-will-wait: they queue}"
 def test_the_examples_give_only_true_warnings(repo):
     names = [path.stem for path in (ROOT / "clusters").glob("[!_]*.yaml")]
     found = [(f["cluster"], f["rule"], f["message"][:6]) for f in repo.examples(*names).findings()]
-    assert found == [
-        ("slurm-mps", "pods-will-wait", "1 of 5"),
-        ("t4-lab", "pods-will-wait", "1 of 1"),
-    ]
+    assert found == [("slurm-mps", "pods-will-wait", "1 of 5")]
 
 
 @pytest.mark.parametrize("command", ["check", "render"])

@@ -79,6 +79,10 @@ class Repo:
             shutil.copy(ROOT / "clusters" / f"{name}.yaml", self.root / "clusters")
         return self
 
+    def crowded_lab(self):
+        """t4-lab with one load tester more than it has room for."""
+        return self.examples("t4-lab").edit("clusters/t4-lab.yaml", "replicas: 15", "replicas: 16")
+
     def edit(self, path, old, new):
         text = (self.root / path).read_text()
         assert old in text

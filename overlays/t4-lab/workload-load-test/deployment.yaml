@@ -7,7 +7,7 @@ metadata:
   labels:
     gpufleet.io/workload: load-test
 spec:
-  replicas: 16
+  replicas: 15
   strategy:
     type: RollingUpdate
     rollingUpdate:
@@ -25,14 +25,11 @@ spec:
         gpufleet.io/pool: t4
       containers:
       - name: main
-        image: docker.io/nvidia/samples:dcgmproftester-2.0.10-cuda11.0-ubuntu18.04
+        image: nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
         command:
-        - /usr/bin/dcgmproftester11
-        - --no-dcgm-validation
-        - -t
-        - "1004"
-        - -d
-        - "300"
+        - /bin/bash
+        - -ec
+        - "while true; do /cuda-samples/vectorAdd; done"
         resources:
           limits:
             nvidia.com/gpu: 1
