@@ -15,7 +15,7 @@ spec:
       elseif state == "error" or state == "ignore" or state == "ignored" then
         return {status = "Degraded", message = "state: " .. state}
       end
-      return {status = "Progressing", message = "waiting for the operands"}
+      return {status = "Progressing", message = "waiting for the operands; this never ends if a Mellanox node outside the pools has another OS or kernel"}
     resource.customizations.health.kubeflow.org_MPIJob: |
       for _, condition in ipairs(obj.status and obj.status.conditions or {}) do
         if condition.status == "True" and condition.type == "Succeeded" then

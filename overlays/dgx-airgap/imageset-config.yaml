@@ -4,6 +4,7 @@ kind: ImageSetConfiguration
 mirror:
   operators:
   - catalog: registry.redhat.io/redhat/redhat-operator-index:v4.20
+    targetCatalog: gpufleet/dgx-airgap/redhat-operator-index
     packages:
     - name: nfd
       defaultChannel: stable
@@ -14,6 +15,7 @@ mirror:
       channels:
       - name: stable
   - catalog: registry.redhat.io/redhat/certified-operator-index:v4.20
+    targetCatalog: gpufleet/dgx-airgap/certified-operator-index
     packages:
     - name: gpu-operator-certified
       defaultChannel: v26.7

@@ -180,7 +180,7 @@ def test_dgx_airgap_passes_in_silence_and_gets_its_image_set(repo):
         f"{NIC}-rhel9.6-amd64",
     ]
     sources = {obj["spec"]["source"] for obj in repo.objects("dgx-airgap").of("Subscription")}
-    assert sources == {"cs-redhat-operator-index-v4-20", "cs-certified-operator-index-v4-20"}
+    assert sources == {"gpu-redhat-operators", "gpu-certified-operators"}
     kustomizations = [text for path, text in repo.files().items() if "kustomization" in path]
     assert not any(b"imageset" in text for text in kustomizations)
 

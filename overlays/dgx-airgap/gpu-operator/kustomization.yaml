@@ -12,4 +12,4 @@ patches:
   patch: |
     - op: replace
       path: /spec/source
-      value: cs-certified-operator-index-v4-20
+      value: gpu-certified-operators

@@ -12,4 +12,4 @@ patches:
   patch: |
     - op: replace
       path: /spec/source
-      value: cs-redhat-operator-index-v4-20
+      value: gpu-redhat-operators

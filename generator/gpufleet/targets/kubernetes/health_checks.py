@@ -18,8 +18,13 @@ if state == "ready" then
 elseif state == "error" or state == "ignore" or state == "ignored" then
   return {status = "Degraded", message = "state: " .. state}
 end
-return {status = "Progressing", message = "waiting for the operands"}
+return {status = "Progressing", message = "%s"}
 """
+_WAITING = "waiting for the operands"
+# Mellanox/network-operator pkg/state/state_ofed.go
+_WAITING_FOR_NICS = (
+    f"{_WAITING}; this never ends if a Mellanox node outside the pools has another OS or kernel"
+)
 _MPI_JOB = """\
 for _, condition in ipairs(obj.status and obj.status.conditions or {}) do
   if condition.status == "True" and condition.type == "Succeeded" then
@@ -36,8 +41,8 @@ return {status = "Progressing", message = "not finished"}
 def health_checks(*, openshift: bool) -> str:
     # None for Applications: the root would wait on it, and a sick node would block every commit.
     checks = {
-        "resource.customizations.health.nvidia.com_ClusterPolicy": _POLICY,
-        "resource.customizations.health.mellanox.com_NicClusterPolicy": _POLICY,
+        "resource.customizations.health.nvidia.com_ClusterPolicy": _POLICY % _WAITING,
+        "resource.customizations.health.mellanox.com_NicClusterPolicy": _POLICY % _WAITING_FOR_NICS,
         "resource.customizations.health.kubeflow.org_MPIJob": _MPI_JOB,
     }
     return dump({"spec": {"extraConfig": checks}} if openshift else {"data": checks})

@@ -22,11 +22,10 @@ def image_set(cluster: Cluster, built: Built) -> str:
     assert cluster.spec.airgap
     registry = cluster.spec.airgap.registry
     images = pulled_images(cluster, built)
-    major, minor = version_tuple(cluster.spec.version)
     gaps = list(images.gaps)
     # No catalog, package or channel may repeat.
     catalogs: dict[str, dict[str, dict[str, Any]]] = {}
-    for subscription, catalog in _subscriptions(cluster, built):
+    for subscription, catalog in subscriptions(cluster, built):
         if catalog is None:
             gaps.append(f"{describe(subscription)} is on a catalog of your own.")
         else:
@@ -34,7 +33,8 @@ def image_set(cluster: Cluster, built: Built) -> str:
     mirror = {
         "operators": [
             {
-                "catalog": f"registry.redhat.io/redhat/{CATALOG_INDEXES[name]}:v{major}.{minor}",
+                "catalog": f"registry.redhat.io/redhat/{CATALOG_INDEXES[name]}:{_tag(cluster)}",
+                "targetCatalog": _catalog_path(cluster, name),
                 "packages": list(packages.values()),
             }
             for name, packages in catalogs.items()
@@ -52,7 +52,24 @@ def image_set(cluster: Cluster, built: Built) -> str:
     return _HEADER + notes + dump(configuration)
 
 
-def _subscriptions(cluster: Cluster, built: Built) -> Iterator[tuple[Object, str | None]]:
+def mirrored_catalog(cluster: Cluster, catalog: str) -> str:
+    """The image that oc-mirror pushes for a catalog."""
+    assert cluster.spec.airgap
+    return f"{cluster.spec.airgap.registry}/{_catalog_path(cluster, catalog)}:{_tag(cluster)}"
+
+
+def _catalog_path(cluster: Cluster, catalog: str) -> str:
+    # The image holds only this cluster's packages. At its usual path it would replace the site's
+    # catalog, or another cluster's (openshift/oc-mirror internal/pkg/operator/common.go).
+    return f"gpufleet/{cluster.name}/{CATALOG_INDEXES[catalog]}"
+
+
+def _tag(cluster: Cluster) -> str:
+    major, minor = version_tuple(cluster.spec.version)
+    return f"v{major}.{minor}"
+
+
+def subscriptions(cluster: Cluster, built: Built) -> Iterator[tuple[Object, str | None]]:
     """Each Subscription, with the public catalog that has its package."""
     by_source = {catalog_source(cluster, catalog): catalog for catalog in CATALOG_INDEXES}
     by_package = {package.name: package.catalog for package in cluster.stack.packages.values()}

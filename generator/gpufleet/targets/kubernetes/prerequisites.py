@@ -6,12 +6,19 @@ from collections.abc import Iterable, Iterator
 
 from gpufleet.markdown import code
 from gpufleet.model.cluster import Cluster
+from gpufleet.targets.built import Built
 from gpufleet.targets.kubernetes.engines import engine_namespace, root_name
+from gpufleet.targets.kubernetes.objects import describe, dig_map
+from gpufleet.targets.kubernetes.storage import missing_classes
 
 
-def prerequisites(cluster: Cluster) -> Iterator[str]:
-    for section in (_engine, _operators, _nodes, _hosts, _fabrics, _named_objects, _workloads):
+def prerequisites(cluster: Cluster, built: Built) -> Iterator[str]:
+    for section in (_engine, _operators, _nodes, _hosts, _fabrics, _cni):
         yield from section(cluster)
+    yield from _nic_driver(built)
+    yield from _storage(built)
+    yield from _named_objects(cluster)
+    yield from _workloads(cluster)
 
 
 def _codes(words: Iterable[str]) -> str:
@@ -119,12 +126,45 @@ def _fabrics(cluster: Cluster) -> Iterator[str]:
         yield f"ConnectX or BlueField ports, with SR-IOV and the IOMMU on in the BIOS{firmware}."
     if cluster.fabric_pools and spec.nic_driver.preinstalled:
         yield "The NIC driver on every node of a fabric."
-    if cluster.fabric_pools and not cluster.is_openshift:
+
+
+def _cni(cluster: Cluster) -> Iterator[str]:
+    if cluster.is_openshift or not cluster.fabric_pools:
+        return
+    keys = ["operator.cniBinDirectory", "operator.cniNetworkDirectory"]
+    if cluster.installs("sriov"):
+        # The subchart installs its plugins by a value of its own, which the parent's comment
+        # misnames (Mellanox/network-operator deployment/network-operator/charts/).
+        keys.append("sriov-network-operator.operator.cniBinPath")
+    if cluster.installs("network"):
+        how = f"set {_codes(keys)} in `operators.network.values`"
+    else:
+        how = f"the network operator's chart needs {_codes(keys)}"
+    if "sriov" in cluster.operators and not cluster.installs("sriov"):
+        how += ", and the SR-IOV operator's chart needs `operator.cniBinPath`"
+    yield (
+        "A CNI that leaves Multus's configuration alone (for Cilium, `cni.exclusive=false`), "
+        f"with its files in `/opt/cni/bin` and `/etc/cni/net.d`. For other folders, {how}."
+    )
+
+
+def _nic_driver(built: Built) -> Iterator[str]:
+    # The operator makes a DaemonSet for each OS and kernel without regard to the affinity, and
+    # one with no pods is never ready (Mellanox/network-operator pkg/state/state_ofed.go,
+    # state_skel.go).
+    specs = (dig_map(policy, "spec") for policy in built.objects("NicClusterPolicy"))
+    if any(spec.get("ofedDriver") and spec.get("nodeAffinity") for spec in specs):
         yield (
-            "A CNI that leaves Multus's configuration alone (for Cilium, `cni.exclusive=false`), "
-            "with its files in `/opt/cni/bin` and `/etc/cni/net.d`; for other folders set "
-            "`operator.cniBinDirectory` and `cniNetworkDirectory` in `operators.network.values`."
+            "A node with a Mellanox NIC outside the fabrics' pools must have the same OS and "
+            "kernel as some node inside them. Otherwise the NicClusterPolicy stays `notReady`, "
+            "although the pools' drivers work."
         )
+
+
+def _storage(built: Built) -> Iterator[str]:
+    for name, users in missing_classes(built).items():
+        what = "A default StorageClass" if name is None else f"The StorageClass {code(name)}"
+        yield f"{what}, for {_codes(map(describe, users))}."
 
 
 def _named_objects(cluster: Cluster) -> Iterator[str]:

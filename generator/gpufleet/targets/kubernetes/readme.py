@@ -9,9 +9,10 @@ from gpufleet.markdown import code, escape, fenced, table
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.spec.ranges import fold
 from gpufleet.targets.built import Built, Chart, Component, GitSource
-from gpufleet.targets.kubernetes import health_checks, imageset
+from gpufleet.targets.kubernetes import health_checks
 from gpufleet.targets.kubernetes.by_hand import UPSTREAM, VALUES
 from gpufleet.targets.kubernetes.engines import BOOTSTRAP, engine_namespace
+from gpufleet.targets.kubernetes.oc_mirror_steps import oc_mirror_steps
 from gpufleet.targets.kubernetes.prerequisites import prerequisites
 from gpufleet.targets.kubernetes.stable_diffusion import MODEL_SHA256, MODEL_URL
 
@@ -38,7 +39,7 @@ def readme(cluster: Cluster, built: Built) -> str:
             "## Workloads",
             table(["Workload", "Type", "Namespace", "Pods", "Each pod"], rows),
         ]
-    if needs := "\n".join(f"- {line}" for line in prerequisites(cluster)):
+    if needs := "\n".join(f"- {line}" for line in prerequisites(cluster, built)):
         parts += ["## What gpufleet cannot set up", needs]
     if spec.airgap:
         parts += _air_gap(cluster, built)
@@ -74,17 +75,7 @@ def _air_gap(cluster: Cluster, built: Built) -> Iterator[str]:
     assert airgap
     yield "## What to mirror"
     if cluster.is_openshift:
-        yield (
-            f"{code(imageset.FILE)} names the operators and images. Run the first command outside, "
-            "carry `~/mirror` in, and run the others inside:"
-        )
-        mirror = f"oc mirror --v2 -c {imageset.FILE}"
-        commands = [
-            f"{mirror} file://$HOME/mirror",
-            f"{mirror} --from file://$HOME/mirror docker://{airgap.registry}",
-            "oc apply -f $HOME/mirror/working-dir/cluster-resources",
-        ]
-        yield fenced("\n".join(commands), "sh")
+        yield from oc_mirror_steps(cluster, built)
     else:
         yield f"Copy every image to {code(airgap.registry)}. This prints both names of each:"
         yield fenced(f"gpufleet images {cluster.name} --mapping --strict", "sh")
