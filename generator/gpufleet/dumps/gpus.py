@@ -7,16 +7,18 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, Literal
 
-from gpufleet.catalog.gpus import Gpu, find_gpu, similar_gpus
+from gpufleet.catalog.gpus import Gpu, MigProfile, find_gpu, profile_memory_gb, similar_gpus
 from gpufleet.model.cluster import WHOLE
 from gpufleet.model.pools import GPU_RESOURCE, is_gpu_resource
 
 _MIG = "nvidia.com/mig-"
 _PRODUCT = re.compile(r"(.*?)(?:-MIG-(INVALID|[0-9][^A-Z]*?))?(-SHARED)?", re.DOTALL)
+# NFD drops a label with a longer value, which a long card name with -MIG-... can be.
+_LONGEST_LABEL = 63
 # Signs of a card on a node whose driver has not come up, so that it has no other label yet.
 _PRESENT = (
     "nvidia.com/gpu.present",
@@ -37,7 +39,7 @@ _FACTORS = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9}
 
 @dataclass(frozen=True)
 class NodeGpus:
-    # The card's product label without -MIG-... and -SHARED; None until the node is labelled.
+    # The card's product label without -MIG-... and -SHARED; None where the node lacks that label.
     product: str | None
     # Physical GPUs. None where the node does not tell, as under the `single` strategy.
     count: int | None
@@ -57,6 +59,40 @@ class NodeGpus:
     @property
     def instances(self) -> dict[str, int]:
         return {key: n for key, n in self.devices.items() if key != WHOLE}
+
+    @property
+    def is_labelled(self) -> bool:
+        return bool(self.product) or self.strategy == "single"
+
+    @property
+    def unnamed_size(self) -> str | None:
+        """Under `single` without a product label: `1g.24gb`, be it that or `1g.24gb+gfx`."""
+        is_unnamed = self.strategy == "single" and not self.product
+        return next(iter(self.instances), None) if is_unnamed else None
+
+    def possible_profiles(self, card: Gpu) -> list[MigProfile]:
+        """The card's profiles that `unnamed_size` can stand for."""
+        if not (self.unnamed_size and card.layout):
+            return []
+        slices, _, memory = self.unnamed_size.removesuffix("gb").rpartition(".")
+        sized = [
+            profile
+            for profile in card.layout.profiles
+            # An instance has a little less memory than its name says.
+            if slices == f"{profile.compute_slices}g"
+            and abs(int(memory) / profile_memory_gb(profile.name) - 1) < 0.1
+        ]
+        mark = "-SHARED" if self.sharing and not self.renamed else ""
+        dropped = [p for p in sized if len(f"{card.product}-MIG-{p.name}{mark}") > _LONGEST_LABEL]
+        return dropped or sized
+
+    def with_profile(self, name: str) -> NodeGpus:
+        """For a node under `single`, whose devices are all of one kind."""
+        return replace(
+            self,
+            devices={name: sum(self.devices.values())},
+            replicas={name: max(self.replicas.values())} if self.replicas else {},
+        )
 
 
 def node_resources(node: Mapping[str, Any], section: str = "allocatable") -> dict[str, int]:
@@ -81,6 +117,8 @@ def node_gpus(node: Mapping[str, Any]) -> NodeGpus | None:
         return None
     parts = _PRODUCT.fullmatch(label)
     product, single, marked_shared = parts.groups() if parts else (label, None, None)
+    if not label:
+        single = _single_without_product(labels)
     invalid = single == "INVALID"
     labelled = _number(labels.get(f"{GPU_RESOURCE}.count"))
 
@@ -114,6 +152,22 @@ def node_gpus(node: Mapping[str, Any]) -> NodeGpus | None:
         renamed=any(name.endswith(".shared") for name in known),
         resources=resources,
     )
+
+
+def _single_without_product(labels: Mapping[str, str]) -> str | None:
+    """What follows -MIG- in the product label, short of an ending such as `+me`."""
+    if labels.get("nvidia.com/mig.strategy") != "single":
+        return None
+    if labels.get(f"{GPU_RESOURCE}.count") == "0":
+        return "INVALID"
+    slices, used, mib = (
+        _number(labels.get(f"{GPU_RESOURCE}.{key}")) for key in ("slices.gi", "slices.ci", "memory")
+    )
+    # Whole GPUs carry the strategy too, but have no slices.
+    if not (slices and mib):
+        return None
+    part = f"{used}c." if 0 < used < slices else ""
+    return f"{part}{slices}g.{-(-mib // 1024)}gb"
 
 
 def cloud_card(labels: Mapping[str, str]) -> tuple[str, Gpu] | None:

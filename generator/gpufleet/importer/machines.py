@@ -21,6 +21,8 @@ _PASSING_TAINT = re.compile(
     r"node\.(?:cloudprovider\.)?kubernetes\.io/|karpenter\.sh/|.*ClusterAutoscaler$|UpdateInProgress$"
 )
 _QUERY = "`nvidia-smi --query-gpu=name,pci.device_id,memory.total,compute_cap --format=csv`"
+_TOO_LONG = "MIG strategy single can make nvidia.com/gpu.product too long for a label"
+_NAME_IT = "Import again with --gpu and the card, which `nvidia-smi -L` prints."
 
 Card = tuple[str, Gpu]
 
@@ -43,7 +45,7 @@ class Machine:
 
 
 def find_machines(site: Site, draft: Draft, fallback: Card | None) -> list[Machine]:
-    machines, plain, unnamed = [], [], []
+    machines, plain, unnamed, cut_up = [], [], [], []
     cards: dict[str, Card] = {}
     for dumped in sorted(site.of("Node"), key=lambda dumped: natural(name_of(dumped))):
         site.use(dumped)
@@ -54,6 +56,9 @@ def find_machines(site: Site, draft: Draft, fallback: Card | None) -> list[Machi
         if gpus.product and gpus.product not in cards:
             cards[gpus.product] = _card(site, draft, dumped, gpus, fallback)
         card = cards[gpus.product] if gpus.product else cloud_card(labels_of(dumped)) or fallback
+        if card is None and gpus.is_labelled:
+            cut_up.append(dumped)
+            continue
         if card is None or not (gpus.devices or gpus.count or gpus.invalid_mig):
             unnamed.append(dumped)
             continue
@@ -61,6 +66,14 @@ def find_machines(site: Site, draft: Draft, fallback: Card | None) -> list[Machi
         info = dig_map(dumped.obj, "status", "nodeInfo")
         name, labels = name_of(dumped), labels_of(dumped)
         machines.append(Machine(name, labels, gpus, card, _taints(dumped), resources, info))
+    if cut_up and not machines:
+        message = f"node {name_of(cut_up[0])} does not name its card: {_TOO_LONG}"
+        raise stop(cut_up[0].place, message, _NAME_IT)
+    if cut_up:
+        site.notes.ask(
+            "These nodes do not name their card, and are in no pool: "
+            f"{listing(map(name_of, cut_up))}. {_TOO_LONG}. {_NAME_IT}"
+        )
     if unnamed and not machines:
         raise _no_card(unnamed[0])
     if unnamed:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
-from gpufleet.catalog.gpus import MigLayout
+from gpufleet.catalog.gpus import MigLayout, MigProfile
+from gpufleet.findings import listing
 from gpufleet.importer.gpu_configs import GpuConfigs, Layouts, configured_layouts
 from gpufleet.importer.machines import Machine
 from gpufleet.importer.values import Data
@@ -24,6 +26,35 @@ class Cut(NamedTuple):
 
 
 def cut_of(machine: Machine, configs: GpuConfigs) -> Cut:
+    gpus = machine.gpus
+    possible = _profiles(machine, configs) if machine.is_real else []
+    if not possible:
+        return _cut(machine, configs)
+    total = sum(gpus.instances.values())
+    # Sites tend to fill their GPUs.
+    likeliest = max(possible, key=lambda p: (total % p.max_instances == 0, p.max_instances)).name
+    cut = _cut(replace(machine, gpus=gpus.with_profile(likeliest)), configs)
+    if len(possible) == 1:
+        return cut
+    doubt = (
+        f"Its labels fit the profiles {listing(p.name for p in possible)}. {likeliest} is assumed, "
+        "and the number of GPUs follows from it. Compare with `nvidia-smi -L`, or import again "
+        "with the MIG manager's ConfigMap: another layout would be cut anew."
+    )
+    return Cut(cut.layouts, doubt)
+
+
+def _profiles(machine: Machine, configs: GpuConfigs) -> list[MigProfile]:
+    """What instances that tell only their size can be. The node's MIG config may settle it."""
+    gpu, label = machine.card[1], machine.labels.get(MIG_LABEL, "")
+    possible = machine.gpus.possible_profiles(gpu)
+    if entries := configs.mig.get(label):
+        configured = configured_layouts(entries, gpu, 1)[0]
+        return [p for p in possible if p.name in configured] or possible
+    return [p for p in possible if label == f"all-{p.name}".replace("+", ".")] or possible
+
+
+def _cut(machine: Machine, configs: GpuConfigs) -> Cut:
     gpus, gpu = machine.gpus, machine.card[1]
     label = machine.labels.get(MIG_LABEL, "")
     entries = configs.mig.get(label, [])

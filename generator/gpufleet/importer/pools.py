@@ -149,6 +149,10 @@ def _hardware(site: Site, draft: Draft, group: Group, cut: Cut) -> Data:
         draft.comments[*path, "mig" if any(cut.layouts) else "gpusPerNode"] = "a guess"
     if not first.is_real:
         draft.comments |= {(*path, key): "a guess" for key in ("gpu", "gpusPerNode", "nodeCount")}
+    elif not first.gpus.product and first.gpus.is_labelled:
+        site.notes.guess(
+            f"Pool {group.name} has no product label, and is taken for {first.card[0]}."
+        )
     elif not first.gpus.product:
         site.notes.guess(
             f"Pool {group.name} has no GPU labels, so each nvidia.com/gpu is taken for one "

@@ -15,7 +15,7 @@ from tests.support.nodes import gfd_labels, node_list, predicted_nodes
 LONGEST = 63
 # The GPU Operator sets this one.
 _PRESENT = "nvidia.com/gpu.present"
-# What GFD says of the driver, the host and an instance's engines, and gpufleet never reads.
+# What GFD says of the driver, the host and an instance's engines, and other tests do not assume.
 _UNREAD = re.compile(
     r"/(cuda\.(?!driver-version\.full)|gfd\.|vgpu\.|gpu\.machine|gpu\.mode)"
     r"|\.(engines|slices|multiprocessors)"
@@ -92,9 +92,20 @@ class Site:
             "drift"
         ]
 
-    def wrong_imports(self, empty_repo):
-        """Compares each pool with the one that `import` makes of its nodes."""
-        empty_repo.run("import", self._dump(), "-o", empty_repo.root / "clusters" / "c.yaml")
+    def unnamed(self):
+        """The pools whose product label NFD drops."""
+        return {name for name, own in self.labels.items() if len(own[PRODUCT_LABEL]) > LONGEST}
+
+    def mig_config(self):
+        """A file with the MIG manager's ConfigMap."""
+        maps = [obj for obj in self.objects if obj["kind"] == "ConfigMap"]
+        (found,) = [obj for obj in maps if "mig-configs" in str(obj["data"])]
+        self.repo.write("mig.json", json.dumps(found))
+        return self.repo.root / "mig.json"
+
+    def wrong_imports(self, empty_repo, *more):
+        """Compares each pool with the one that `import` makes of its nodes, given `more`."""
+        empty_repo.run("import", self._dump(), *more, "-o", empty_repo.root / "clusters" / "c.yaml")
         imported = empty_repo.compiled().outcome.cluster.pools.values()
         by_node = {node: _use(pool) for pool in imported for node in pool.nodes}
         found = {name: by_node.get(own[0]["metadata"]["name"]) for name, own in self.nodes.items()}

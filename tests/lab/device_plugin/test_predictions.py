@@ -4,9 +4,8 @@ from itertools import product
 
 import pytest
 
-from gpufleet.targets.kubernetes.node_matching import PRODUCT_LABEL
 from tests.drift.cluster import AUTOSCALED
-from tests.lab.device_plugin.comparison import LONGEST, Site
+from tests.lab.device_plugin.comparison import Site
 from tests.lab.device_plugin.specs import CARDS, every_option, every_use_of
 from tests.support.repo import KUBE_EXAMPLES, Repo
 
@@ -41,17 +40,17 @@ def test_drift_finds_nothing_on_these_nodes(site):
     assert site.drift() == []
 
 
-def test_import_recovers_each_pool_from_its_nodes_alone(site, tmp_path):
-    # The next test stands for these.
-    unnamed = {pool for pool, own in site.labels.items() if len(own[PRODUCT_LABEL]) > LONGEST}
+def test_import_recovers_each_pool_from_its_nodes_or_asks_for_the_card(site, tmp_path):
     wrong = site.wrong_imports(Repo(tmp_path))
-    assert {pool: wrong[pool] for pool in wrong.keys() - unnamed} == {}
+    assert {pool: use["found"] for pool, use in wrong.items()} == dict.fromkeys(site.unnamed())
+    assert ("--gpu" in (tmp_path / "clusters" / "c.yaml").read_text()) == bool(wrong)
 
 
-@pytest.mark.xfail(strict=True, raises=AssertionError, reason="import needs the product label")
-def test_import_recovers_a_pool_whose_product_is_too_long_for_a_label(rig, repo, tmp_path):
-    site = Site(rig, repo.cluster(every_use_of("rtx-pro-6000-server")))
-    assert site.wrong_imports(Repo(tmp_path / "imported")) == {}
+@pytest.mark.parametrize("card_id", [name for name in CARDS if name.startswith("rtx-pro-6000")])
+def test_import_recovers_a_pool_whose_product_is_too_long_for_a_label(rig, repo, tmp_path, card_id):
+    site = Site(rig, repo.cluster(every_use_of(card_id)))
+    assert site.unnamed()
+    assert site.wrong_imports(Repo(tmp_path / "new"), site.mig_config(), "--gpu", card_id) == {}
 
 
 @pytest.mark.parametrize("card_id", CARDS)

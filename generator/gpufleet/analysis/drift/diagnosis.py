@@ -73,12 +73,13 @@ def _gpu_differences(
     cluster: Cluster, pool: Pool, labels: WantedLabels, node: LiveNode, found: NodeGpus
 ) -> Iterator[Difference | None]:
     unsettled = gpus.mig_state(cluster, pool, node)
-    if not found.product and not found.resources:
+    if not found.is_labelled and not found.resources:
         # The MIG manager needs a driver, and stops the pods that report the GPUs while it works.
         is_cutting = unsettled and MIG_STATE_LABEL in node.labels
         yield unsettled if is_cutting else driver.no_driver(cluster, pool, node)
         return
     yield driver.wrong_version(cluster, pool, node)
+    found = gpus.name_instances(pool, found)
     # Under `single` the cards are counted by their instances, which takes the right layout.
     is_countable = found.strategy != "single" or (labels.configs_hold(node) and not unsettled)
     miscount = gpus.wrong_count(pool, found) if is_countable else None

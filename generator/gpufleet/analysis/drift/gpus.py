@@ -16,6 +16,17 @@ _SHARING_LABEL = f"{GPU_RESOURCE}.sharing-strategy"
 _RETRY_MIG = "delete the node's nvidia-mig-manager pod, which then tries again"
 
 
+def name_instances(pool: Pool, gpus: NodeGpus) -> NodeGpus:
+    """Instances that tell only their size pass for the pool's profile, if they can be that."""
+    if not (size := gpus.unnamed_size):
+        return gpus
+    wanted, found = _instances(pool), gpus.instances[size]
+    for profile in gpus.possible_profiles(pool.gpu):
+        if profile.name in wanted and found <= profile.max_instances * pool.spec.gpus_per_node:
+            return gpus.with_profile(profile.name)
+    return gpus.with_profile(f"{size} (variant unknown)")
+
+
 def wrong_count(pool: Pool, gpus: NodeGpus) -> Difference | None:
     found, wanted = _physical_count(pool, gpus), pool.spec.gpus_per_node
     if found is None or found == wanted:
@@ -73,7 +84,8 @@ def wrong_offer(cluster: Cluster, pool: Pool, node: LiveNode, gpus: NodeGpus) ->
     if gpus.invalid_mig:
         cause = "Its GPUs are not all cut into one profile, as the `single` strategy demands."
         fix = f"Sync the `gpu-policy` component, then {_RETRY_MIG}."
-        return Difference("wrong-mig", "offers no GPU, and is labelled MIG-INVALID", cause, fix)
+        sign = "MIG-INVALID" if gpus.product else f"{GPU_RESOURCE}.count=0"
+        return Difference("wrong-mig", f"offers no GPU, and is labelled {sign}", cause, fix)
     if not gpus.resources:
         stopped = "Its device plugin does not run, or finds no healthy GPU.", plugin_log
         cause, fix = switched_off(cluster, pool, node) or stopped
@@ -109,7 +121,7 @@ def _wrong_layout(gpus: NodeGpus, wanted: dict[str, int]) -> Difference:
 
 def _wrong_mode(pool: Pool, node: LiveNode, gpus: NodeGpus) -> Difference | None:
     """The same amount of the same resource can be another profile, or be shared another way."""
-    if gpus.product and gpus.instances.keys() != _instances(pool).keys():
+    if gpus.is_labelled and gpus.instances.keys() != _instances(pool).keys():
         return _wrong_layout(gpus, _instances(pool))
     mode = pool.spec.sharing and pool.spec.sharing.mode
     if mode and gpus.sharing and gpus.sharing != mode and _SHARING_LABEL in node.labels:

@@ -70,6 +70,9 @@ class Membership:
         elif product:
             cause = "It joined after the spec was written: no pool has this card."
             fix = f"Add a pool with {card_setting(self._cluster, product)}."
+        elif node.gpus and node.gpus.is_labelled:
+            cause = "No pool names it, and its card's name with the MIG profile fits no label."
+            fix = "Add it to a pool. `nvidia-smi -L` prints its card."
         else:
             cause = "No pool names it, and its card is unknown until its driver is up."
             fix = "Add it to a pool."

@@ -36,8 +36,8 @@ class LiveNode:
     @property
     def has_nfd(self) -> bool:
         """NFD also publishes the labels of GPU Feature Discovery."""
-        has_product = bool(self.gpus and self.gpus.product)
-        return has_product or any(key.startswith(NFD_PREFIX) for key in self.labels)
+        has_gfd = bool(self.gpus and self.gpus.is_labelled)
+        return has_gfd or any(key.startswith(NFD_PREFIX) for key in self.labels)
 
     @property
     def waits_for_nic_driver(self) -> bool:
