@@ -10,6 +10,7 @@ from gpufleet.targets.kubernetes.by_hand import source_files
 from gpufleet.targets.kubernetes.demands import demands, quotas
 from gpufleet.targets.kubernetes.engines import RETAINED_KINDS
 from gpufleet.targets.kubernetes.fabrics import fabrics
+from gpufleet.targets.kubernetes.gpu_drivers import mounted_parameter_maps
 from gpufleet.targets.kubernetes.gpu_policy import gpu_policy
 from gpufleet.targets.kubernetes.hashes import apply_hashes, mark_hashed
 from gpufleet.targets.kubernetes.manifests import carry
@@ -52,6 +53,7 @@ def build(cluster: Cluster, repository: Repository) -> Built:
     hub_member.guard(cluster, built)
     mirror(cluster, built)
     apply_hashes(built)
+    _retain_parameter_maps(cluster, built)
     built.demands, built.quotas = demands(cluster, built), quotas(built)
     if cluster.spec.gitops is None:
         built.files |= source_files(built.components)
@@ -81,3 +83,13 @@ def _deliver(cluster: Cluster, built: Built) -> None:
         built.files[health_checks.FILE] = health_checks.health_checks(
             openshift=cluster.is_openshift
         )
+
+
+def _retain_parameter_maps(cluster: Cluster, built: Built) -> None:
+    """A driver that stays, or whose pods wait for their turn, still mounts its old map.
+
+    This follows the hashes, since a map with another name would load every driver again.
+    """
+    if gitops := cluster.spec.gitops:
+        for obj in mounted_parameter_maps(built):
+            (flux if gitops.engine == "flux" else argocd).retain(obj)

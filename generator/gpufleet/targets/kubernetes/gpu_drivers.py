@@ -6,8 +6,15 @@ from typing import Any
 
 from gpufleet.catalog.stacks import image_fields
 from gpufleet.model.cluster import Cluster, Driver
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import env_list, make, present, proxy_env, tolerate_all
+from gpufleet.targets.built import Built, Object
+from gpufleet.targets.kubernetes.objects import (
+    dig,
+    env_list,
+    make,
+    present,
+    proxy_env,
+    tolerate_all,
+)
 
 PARAMETERS_MAP = "kernel-module-parameters"
 _EVICTION_SECONDS = 300
@@ -52,6 +59,13 @@ def driver_objects(cluster: Cluster, driver: Driver) -> list[Object]:
             }
             objects.append(make("nvidia.com/v1alpha1", "NVIDIADriver", name, spec=present(spec)))
     return objects
+
+
+def mounted_parameter_maps(built: Built) -> list[Object]:
+    drivers = [dig(policy, "spec", "driver") for policy in built.objects("ClusterPolicy")]
+    drivers += [obj.get("spec") for obj in built.objects("NVIDIADriver")]
+    names = [dig(each, "kernelModuleConfig", "name") for each in drivers]
+    return [obj for obj in built.objects("ConfigMap") if obj["metadata"]["name"] in names]
 
 
 def _drivers(cluster: Cluster, default: Driver) -> list[tuple[str, Driver, dict[str, str] | None]]:
