@@ -42,6 +42,12 @@ SITES = {
 DGX = ["dgx-1", "dgx-2"]
 CUT = ["cut-1", "cut-2"]
 EVERY_NODE = sorted([*DGX, *CUT, "other-1", "sliced-1", "mps-1"])
+# Where the pods that read a ConfigMap restart, whichever pool's part of it changed.
+ALL_GPUS, ALL_MIG = "every GPU node", "every node whose GPUs support MIG"
+MIG_ON = """
+pools: {dgx: {mig: [{devices: 0, profiles: {1g.10gb: 7}}]}}
+workloads: {train: {profile: gpu}}
+"""
 MORE_VFS = "pools: {dgx: {fabrics: {ib: {vfs: 16}}}}"
 
 

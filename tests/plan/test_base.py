@@ -131,7 +131,8 @@ def test_overlays_that_cannot_be_built_are_unknown(history):
 def test_a_field_of_the_wrong_type_at_the_base_is_unknown(history):
     history.cluster(*SITE).run("render")
     history.edit("overlays/c/fabrics/sriovnetworknodepolicy.yaml", "numVfs: 8", "numVfs: [8]")
-    assert history.commit(render=False).plan()["impact"] == "unknown"
+    (summary,) = history.commit(render=False).plan().summaries("unknown")
+    assert summary.endswith("dgx-ib0: spec.numVfs is [8], and must be a whole number")
 
 
 def test_a_broken_file_list_and_other_line_ends_hide_nothing(history):

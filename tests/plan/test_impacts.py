@@ -4,6 +4,8 @@ import pytest
 import yaml
 
 from tests.plan.sites import (
+    ALL_GPUS,
+    ALL_MIG,
     CUT,
     DGX,
     EVERY_NODE,
@@ -65,7 +67,7 @@ BOTH_WAYS = {
         "pools: {cut: {mig: [{profiles: {3g.40gb: 2}}]}}",
         patch("ConfigMap", "mig-*", merge={"data": {"config.yaml": mig_file({"3g.40gb": 2})}}),
         "pool cut: MIG 7 x 1g.10gb to 2 x 3g.40gb on every GPU",
-        {"drain": CUT},
+        {"drain": CUT, "restart": [ALL_MIG]},
     ),
     "new fabric node": (
         "pools: {dgx: {nodes: 'dgx-[1-3]'}}",
@@ -83,7 +85,7 @@ BOTH_WAYS = {
         "pools: {sliced: {sharing: {replicas: 8}}}",
         patch("ConfigMap", "device-plugin-*", merge={"data": {"sliced": SLICES}}),
         "pool mps: the MPS daemon restarts, since the device plugin's ConfigMap is a new one",
-        {"restart": ["mps-1", "sliced-1"]},
+        {"restart": [ALL_GPUS, "mps-1", "sliced-1"]},
     ),
     "job": (
         "workloads: {train: {image: 'registry.example.com/train:2'}}",
@@ -194,15 +196,23 @@ EDITS = {
     "another pool's migReboot, and MIG goes off on a GPU": (
         REBOOTS,
         "pools: {cut: {mig: [{devices: 0, profiles: {1g.10gb: 7}}]}}",
-        {"reboot": CUT},
+        {"reboot": CUT, "restart": [ALL_MIG]},
     ),
     "migReboot, and MIG stays on": (
         REBOOTS,
         "pools: {cut: {mig: [{profiles: {3g.40gb: 2}}]}}",
-        {"drain": CUT},
+        {"drain": CUT, "restart": [ALL_MIG]},
     ),
-    "MIG strategy": ({}, "pools: {cut: {migStrategy: single}}", {"restart": [*CUT, "mps-1"]}),
-    "a config's key": ({}, "pools: {cut: {configName: seven}}", {"restart": EVERY_NODE}),
+    "MIG strategy": (
+        {},
+        "pools: {cut: {migStrategy: single}}",
+        {"restart": [*CUT, ALL_GPUS, "mps-1"]},
+    ),
+    "a config's key": (
+        {},
+        "pools: {cut: {configName: seven}}",
+        {"restart": sorted([*EVERY_NODE, ALL_MIG])},
+    ),
     "other hardware": ({}, "pools: {mps: {gpusPerNode: 4}}", {}),
     "a label": ({}, "pools: {dgx: {labels: {example.com/rack: a}}}", {}),
     "a rerun on purpose": ({}, "workloads: {train: {run: again}}", {"rerun": DGX}),
@@ -277,7 +287,10 @@ def test_charts_are_read_from_wherever_they_stand(history, site):
 
 def test_a_stack_upgrade_drains_and_reruns_no_job(edited):
     plan = edited((*SITES["openshift"], "stack: '26.3'"), "stack: '26.7'")
-    assert plan.summaries("drain") == ["GPU Operator: channel v26.3 to v26.7"]
+    assert plan.summaries("drain") == [
+        "GPU Operator: channel v26.3 to v26.7",
+        "GPU driver 580.126.20 to 595.91.07",
+    ]
     assert plan.reach() == {"drain": EVERY_NODE, "restart": ["mps-1"]}
 
 
@@ -320,8 +333,8 @@ def test_nodes_without_names_are_described(edited, pool, words):
     others = {"q": {"nodes": "q1", "gpu": "a30", "gpusPerNode": 1}}
     before = (KUBERNETES, {"pools": {"p": cut | pool, **others}})
     plan = edited(before, "pools: {p: {mig: [{profiles: {2g.12gb: 2}}]}}")
-    (change,) = plan["changes"]
-    assert (change["impact"], change["nodes"], change["unnamedNodes"]) == ("drain", [], [words])
+    (change,) = plan.of("drain")
+    assert (change["nodes"], change["unnamedNodes"]) == ([], [words])
     assert {"pool": "p", "resource": "nvidia.com/mig-2g.12gb", "before": 0, "after": 24} in plan[
         "capacity"
     ]

@@ -7,7 +7,18 @@ import yaml
 
 from gpufleet.targets.kubernetes.merging import merge_patch
 from gpufleet.tools.documents import load_documents
-from tests.plan.sites import ARGOCD, CUT, DGX, EVERY_NODE, FLUX, MORE_VFS, POOLS, SITE, SITES
+from tests.plan.sites import (
+    ALL_MIG,
+    ARGOCD,
+    CUT,
+    DGX,
+    EVERY_NODE,
+    FLUX,
+    MORE_VFS,
+    POOLS,
+    SITE,
+    SITES,
+)
 from tests.support.control_plane import as_stream
 from tests.support.nodes import node_list, predicted_nodes
 from tests.support.repo import KUBE_EXAMPLES, KUBERNETES, Objects
@@ -169,7 +180,7 @@ def test_a_node_outside_the_pools_whose_config_goes(history):
 def test_configs_under_other_names_and_keys_are_no_drain(history):
     objects = dump_of(history, *SITE, "pools: {cut: {configName: seven}}")
     plan = live(history.cluster(*SITE), objects)
-    assert plan.reach() == {"restart": EVERY_NODE}
+    assert plan.reach() == {"restart": sorted([*EVERY_NODE, ALL_MIG])}
     assert sum(name.startswith("ConfigMap") for name in plan["staysBehind"]) == 2
 
 
@@ -274,3 +285,24 @@ def test_without_the_live_policy_no_change_of_sharing_is_made_up(history):
     plan = live(history, nodes)
     assert "the dump has no ClusterPolicy" in plan.summaries("unknown")
     assert plan["capacity"] == plan.of("restart") == []
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        {"repoURL": "https://helm.ngc.nvidia.com/nvidia", "chart": "gpu-operator"},
+        {"repoURL": "registry.example.com", "chart": "charts/gpu-operator"},
+        {"repoURL": "oci://registry.example.com/charts/gpu-operator", "path": "."},
+    ],
+)
+@pytest.mark.parametrize("name", ["theirs", "c-gpu-operator"])
+def test_a_release_among_an_applications_sources_is_seen(history, where, name):
+    objects = dump_of(history, *SITE)
+    application = objects.one("Application", "c-gpu-operator")
+    chart = {"helm": application["spec"].pop("source")["helm"], "targetRevision": "v26.3.3"}
+    values = {"repoURL": "https://git.example.com/values.git", "ref": "values"}
+    change(application, metadata={"name": name}, spec={"sources": [values, chart | where]})
+    plan = live(history, objects)
+    assert "GPU Operator: version v26.3.3 to v26.7.0" in plan.summaries("drain")[0]
+    assert plan.nodes("drain") == EVERY_NODE
+    assert any("would both install" in text for text in plan["warnings"]) == (name == "theirs")

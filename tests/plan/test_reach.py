@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.plan.sites import CUT, DGX, EVERY_NODE, SITE, SITES, patch, spec_patch
+from tests.plan.sites import DGX, EVERY_NODE, SITE, SITES, patch, spec_patch
 
 BY_SELECTOR = (*SITE, "pools: {cut: {nodes: null, nodeCount: 2, selector: {rack: a}}}")
 BY_PATTERN = "pools: {dgx: {nodes: null, nodePattern: 'dgx-.*', nodeCount: 2}}"
@@ -90,8 +90,20 @@ def test_an_operator_that_a_first_workload_needs_is_harmless(edited):
     assert plan.reach() == {}
 
 
-def test_a_pool_that_loses_its_own_driver_keeps_it(edited):
-    own = "driver: {perPool: true}\npools: {cut: {driver: {version: 580.126.20}}}"
-    (change,) = edited((*SITE, own), "pools: {cut: {driver: null}}")["changes"]
-    assert change["summary"] == "pool cut: keeps the driver of NVIDIADriver pool-cut, which stays"
-    assert (change["impact"], change["nodes"]) == ("none", CUT)
+def test_a_rerun_names_only_the_nodes_of_the_jobs_pool(edited):
+    ring = "workloads: {ring: {type: mpi, pool: dgx, workers: 2, fabric: ib}}"
+    assert edited((*SITE, ring), "workloads: {ring: {run: again}}").reach() == {"rerun": DGX}
+
+
+@pytest.mark.parametrize(
+    ("site", "kind", "paused"),
+    [
+        ("flux", "Kustomization", {"suspend": True}),
+        ("flux", "Kustomization", {"prune": False}),
+        ("argocd", "Application", {"syncPolicy": {"automated": {"enabled": False}}}),
+    ],
+)
+def test_syncing_again_applies_whatever_was_waiting(history, site, kind, paused):
+    edit = patch(kind, "c-gpu-policy", merge={"spec": paused})
+    assert history.cluster(*SITES[site]).commit().cluster(*SITES[site], edit).plan().reach() == {}
+    assert history.commit().cluster(*SITES[site]).plan().reach() == {"unknown": EVERY_NODE}

@@ -56,6 +56,37 @@ class Commit:
             start += blob.size + 1
         return contents
 
+    def earlier_versions(self, paths: Iterable[str], max_bytes: int) -> list[tuple[str, bytes]]:
+        """What these files held before each edit or deletion on this branch, the newest first.
+
+        It goes as far back as the clone does.
+        """
+        options = [
+            "--first-parent",
+            "-m",
+            "--raw",
+            "-z",
+            "--no-abbrev",
+            "--no-renames",
+            "--format=",
+        ]
+        # A user's `log.showSignature` or `log.follow` would change the output.
+        options += ["--relative", "--diff-filter=MD", "--no-show-signature", "--no-follow"]
+        literal = [f":(literal){path}" for path in paths]
+        fields = _output(self.folder, "log", *options, self.id, "--", *literal).split(b"\0")
+        blobs = {
+            about.split()[2].decode(): os.fsdecode(path)
+            for about, path in zip(fields[::2], fields[1::2], strict=False)
+        }
+        if not blobs:
+            return []
+        request = "".join(f"{blob}\n" for blob in blobs).encode()
+        listed = _output(self.folder, "cat-file", "--batch-check", stdin=request).decode()
+        sizes = {w[0]: int(w[2]) for w in map(str.split, listed.splitlines()) if w[1] == "blob"}
+        files = {blob: Blob(blob, size, False) for blob, size in sizes.items() if size <= max_bytes}
+        contents = Commit(self.folder, self.id, files).read(files)
+        return [(blobs[blob], data) for blob, data in contents.items()]
+
 
 def open_commit(folder: Path, ref: str) -> Commit:
     """`folder` may lie anywhere in a repository."""

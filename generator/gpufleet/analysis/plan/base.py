@@ -10,6 +10,7 @@ from pathlib import Path
 from gpufleet.analysis.plan.cluster import cluster_plan
 from gpufleet.analysis.plan.committed import CommittedOverlays, CommittedSpecs
 from gpufleet.analysis.plan.comparison import UNCLASSIFIED
+from gpufleet.analysis.plan.leftovers import earlier_policies
 from gpufleet.analysis.plan.model import Change, ClusterPlan, Plan, Snapshot
 from gpufleet.analysis.plan.state import committed_state, compiled_state
 from gpufleet.findings import Finding, has_errors, listing
@@ -70,7 +71,12 @@ class _Base:
         files = {f"{after.name}/{path}": data for path, data in everything.items()}
         files |= self.overlays.bases()
         alike = after if same_bases else None
-        plan = cluster_plan(before, after, lambda: committed_state(before, files, alike))
+        plan = cluster_plan(
+            before,
+            after,
+            lambda: committed_state(before, files, alike),
+            lambda: earlier_policies(self.commit, after.name, self.overlays.bases()),
+        )
         needs_note = before.exists and not known and not plan.is_empty
         return replace(plan, notes=(*plan.notes, _NO_SPEC)) if needs_note else plan
 

@@ -5,25 +5,29 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from gpufleet.analysis.plan import capacity
+from gpufleet.analysis.plan import capacity, doubts
 from gpufleet.analysis.plan.comparison import UNCLASSIFIED, Comparison, change
 from gpufleet.analysis.plan.fields import in_words
 from gpufleet.analysis.plan.hosts import host_changes
-from gpufleet.analysis.plan.kubernetes import ODD_SHAPE, classify, described, worst_first
+from gpufleet.analysis.plan.kubernetes import classify, described, obstacles, worst_first
 from gpufleet.analysis.plan.kustomization import Unbuildable
 from gpufleet.analysis.plan.model import Change, ClusterPlan, Impact, Snapshot, unnamed_nodes
 from gpufleet.analysis.plan.nodes import node_groups
-from gpufleet.analysis.plan.owners import clashes
 from gpufleet.analysis.plan.pruning import left_behind
 from gpufleet.analysis.plan.releases import by_hand_key
+from gpufleet.analysis.plan.shapes import Misshapen, fits, require_shapes
 from gpufleet.analysis.plan.state import State, compiled_state
 from gpufleet.output.overlays import KUSTOMIZATION
 from gpufleet.rules.engine import KUBE
+from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes import health_checks, imageset
+from gpufleet.targets.kubernetes.objects import identity
 
 _REMOVED = "the cluster is removed"
 _UNTENDED = "Its folder leaves Git. What runs there goes on, and nothing looks after it."
 _README = "README.md"
+# The components whose edits can meet a policy that an earlier commit left behind.
+_ON_NODES = ("nfd/", "gpu-policy/", "nic-policy/", "fabrics/")
 # Files that nothing syncs, and what to do when one changes.
 _BY_HAND = {
     health_checks.FILE: "Patch Argo CD with it again, if you use these health checks.",
@@ -31,19 +35,24 @@ _BY_HAND = {
 }
 
 
-def cluster_plan(before: Snapshot, after: Snapshot, old_state: Callable[[], State]) -> ClusterPlan:
-    """`old_state` builds the objects of `before`."""
+def cluster_plan(
+    before: Snapshot,
+    after: Snapshot,
+    old_state: Callable[[], State],
+    history: Callable[[], list[Object]] = list,
+) -> ClusterPlan:
+    """`old_state` builds the objects of `before`, and `history` reads the policies before it."""
     platforms = [_platform(side) for side in (before, after) if side.exists]
     if len({platform for platform in platforms if platform}) > 1:
         plan = _unclassified(before, after, f"platform {platforms[0]} to {platforms[1]}")
     elif platforms[-1] in KUBE or _has_overlays(before):
         try:
-            plan = _kubernetes_plan(before, after, old_state())
+            plan = _kubernetes_plan(before, after, old_state(), history)
         except Unbuildable as error:
             summary = "the overlays at the base cannot be built"
             plan = _unclassified(before, after, summary, f"overlays/{error}.")
-        except ODD_SHAPE as error:
-            plan = _unclassified(before, after, f"a field has a value of the wrong type: {error}")
+        except Misshapen as error:
+            plan = _unclassified(before, after, str(error), "Run `gpufleet validate`, and mend it.")
     else:
         plan = _with_capacity(host_changes(before, after), before, after)
     if not after.exists and not any(each.summary == _REMOVED for each in plan.changes):
@@ -95,17 +104,22 @@ def _with_capacity(changes: list[Change], before: Snapshot, after: Snapshot) -> 
     )
 
 
-def _kubernetes_plan(before: Snapshot, after: Snapshot, old: State) -> ClusterPlan:
+def _kubernetes_plan(
+    before: Snapshot, after: Snapshot, old: State, history: Callable[[], list[Object]]
+) -> ClusterPlan:
     new = compiled_state(after)
+    require_shapes([*old.objects.values(), *new.objects.values()])
     left = left_behind(old, new)
     on_cluster = new.plus(old.objects[key] for key in left)
     # A removed cluster's nodes keep their labels, since its rules stay.
     on_cluster.cluster = new.cluster or old.cluster
     stack = after.about.get("stack") or before.about.get("stack")
     c = Comparison(old, on_cluster, node_groups(old, on_cluster), frozenset(left), stack)
-    changes = [*classify(c), *_file_changes(before, after, c)]
-    for text, groups in clashes(c):
-        changes.append(change("an object that stays behind is in the way", "unknown", groups, text))
+    changes = [*classify(c), *_file_changes(before, after, c), *obstacles(c)]
+    changes += list(doubts.if_rules_differ(c, changes))
+    if after.exists and any(file.startswith(_ON_NODES) for file in _differing(before, after)):
+        leftovers = [obj for obj in history() if identity(obj) not in old.objects and fits(obj)]
+        changes += list(doubts.if_still_there(c, changes, leftovers))
     if not changes:
         changes += _without_effect(c)
     totals = capacity.object_totals(c)

@@ -8,11 +8,10 @@ from functools import cached_property
 
 from gpufleet.analysis.plan.fields import in_natural_order
 from gpufleet.analysis.plan.labels import Selector
-from gpufleet.analysis.plan.model import Change, Impact
+from gpufleet.analysis.plan.model import Change, Impact, Pace
 from gpufleet.analysis.plan.nodes import Group
-from gpufleet.analysis.plan.releases import Release, releases
+from gpufleet.analysis.plan.releases import Release, line_of, releases
 from gpufleet.analysis.plan.state import Identity, State
-from gpufleet.model.cluster import version_tuple
 from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.objects import describe, identity
 
@@ -51,13 +50,18 @@ class Comparison:
     def gpu_groups(self) -> list[Group]:
         return [group for group in self.groups if group.has_gpus]
 
+    @cached_property
+    def gpu_nodes(self) -> int:
+        return sum(group.size for group in self.gpu_groups)
+
     @property
     def restarts_driver_pods_in_place(self) -> bool:
         """Whether a driver pod restarts without a drain while its modules stay the same.
 
         NVIDIA/gpu-operator internal/predicates/restart_only.go, from 26.7.
         """
-        return version_tuple(self.stack) >= (26, 7)
+        lines = [side["gpu"].line for side in self.releases if "gpu" in side]
+        return min(filter(None, lines), default=line_of(self.stack)) >= (26, 7)
 
     def selected(self, before: Selector | None, after: Selector | None) -> list[Group]:
         """The groups that one of the selectors may take."""
@@ -77,6 +81,7 @@ def change(
     groups: Iterable[Group] = (),
     reason: str = "",
     objects: Iterable[Object | None] = (),
+    pace: Pace | None = None,
 ) -> Change:
     groups = list(groups)
     return Change(
@@ -86,15 +91,16 @@ def change(
         unnamed=tuple(group.words for group in groups if group.words),
         reason=reason or (UNCLASSIFIED if impact == "unknown" else ""),
         objects=tuple(describe(obj) for obj in objects if obj),
+        pace=pace,
     )
 
 
 def merged(changes: Iterable[Change]) -> Iterator[Change]:
     """Like changes as one, with all their nodes."""
-    alike: dict[tuple[str, Impact, str], list[Change]] = {}
+    alike: dict[tuple[str, Impact, str, Pace | None], list[Change]] = {}
     for each in changes:
-        alike.setdefault((each.summary, each.impact, each.reason), []).append(each)
-    for (summary, impact, reason), same in alike.items():
+        alike.setdefault((each.summary, each.impact, each.reason, each.pace), []).append(each)
+    for (summary, impact, reason, pace), same in alike.items():
         yield Change(
             summary,
             impact,
@@ -102,4 +108,5 @@ def merged(changes: Iterable[Change]) -> Iterator[Change]:
             unnamed=tuple(dict.fromkeys(words for each in same for words in each.unnamed)),
             reason=reason,
             objects=tuple(dict.fromkeys(name for each in same for name in each.objects)),
+            pace=pace,
         )

@@ -9,7 +9,7 @@ from gpufleet.analysis.plan.state import State, kind_of, stem
 from gpufleet.spec.quantities import quantity
 from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.merging import merge_patch
-from gpufleet.targets.kubernetes.objects import dig_map, identity
+from gpufleet.targets.kubernetes.objects import dig, dig_map, identity
 
 # Their defaults are known, so a field that only the cluster has counts as one that goes.
 _COMPARED_WHOLE = frozenset(
@@ -35,7 +35,10 @@ def dumped_state(objects: Iterable[Object], ours: State) -> State:
         # A policy's status and annotations tell whether it counts, and whose it is.
         if key in ours.objects and kind_of(key) != "ClusterPolicy":
             whole = ("spec",) if kind_of(key) in _COMPARED_WHOLE else ("data",)
+            # They would stay beside our `source`, and Argo CD would go on with them.
+            rivals = {"spec": {"sources": dig(obj, "spec", "sources")}}
             obj = _as_far_as(obj, ours.objects[key]) | {k: obj[k] for k in whole if k in obj}
+            obj = merge_patch(obj, rivals) if kind_of(key) == "Application" else obj
         # OpenShift keeps a copy of each rule in upstream's group.
         is_copy = obj["kind"] == "NodeFeatureRule" and key not in ours.objects and key[3] in rules
         if obj["kind"] != "Node" and not is_copy:

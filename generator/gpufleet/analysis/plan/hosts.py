@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from gpufleet.analysis.plan import slurm, workstation
 from gpufleet.analysis.plan.host_files import FileDiff, Unreadable
 from gpufleet.analysis.plan.model import Change, Snapshot
 
 
 def host_changes(before: Snapshot, after: Snapshot) -> list[Change]:
+    """Nothing happens until a person installs the files."""
+    found = _changes(before, after)
+    return [each if each.impact == "unknown" else replace(each, pace="manual") for each in found]
+
+
+def _changes(before: Snapshot, after: Snapshot) -> list[Change]:
     platform = after.about.get("platform") or before.about.get("platform")
     module = slurm if platform == "slurm" else workstation
     diff = FileDiff(before, after)

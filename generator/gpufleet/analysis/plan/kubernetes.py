@@ -21,6 +21,7 @@ from gpufleet.analysis.plan.impacts import (
     workloads,
 )
 from gpufleet.analysis.plan.model import IMPACTS, Change
+from gpufleet.analysis.plan.owners import clashes
 from gpufleet.spec.ranges import fold
 from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.objects import describe
@@ -40,21 +41,15 @@ _CLASSIFIERS: tuple[Classifier, ...] = (
     delivery.changes,
     others.changes,
 )
-# Patches, old commits and dumps can give any field any type.
-ODD_SHAPE = (TypeError, ValueError, AttributeError, LookupError)
 
 
 def classify(c: Comparison) -> list[Change]:
-    found: list[Change] = []
-    for classifier in _CLASSIFIERS:
-        try:
-            found += classifier(c)
-        except ODD_SHAPE as error:
-            reason = f"Run `gpufleet validate` to find it ({type(error).__name__}: {error})."
-            found.append(
-                change("a field has a value of the wrong type", "unknown", c.groups, reason)
-            )
-    return found
+    return [each for classifier in _CLASSIFIERS for each in classifier(c)]
+
+
+def obstacles(c: Comparison) -> Iterator[Change]:
+    for text, groups in clashes(c):
+        yield change("an object that stays behind is in the way", "unknown", groups, text)
 
 
 def worst_first(changes: Iterable[Change]) -> tuple[Change, ...]:

@@ -6,16 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gpufleet.analysis.plan import capacity, owners
+from gpufleet.analysis.plan import capacity, doubts, owners
 from gpufleet.analysis.plan.comparison import Comparison, change
 from gpufleet.analysis.plan.dumped import dumped_state, hashed_maps, not_in_dump
 from gpufleet.analysis.plan.fields import folded, in_words
-from gpufleet.analysis.plan.impacts import gpu_driver, mig, nic, sharing, sriov
+from gpufleet.analysis.plan.impacts import mig, nic, sharing, sriov
+from gpufleet.analysis.plan.impacts.driver_pods import uses_own_objects
 from gpufleet.analysis.plan.impacts.operators import is_kept_by_helm
-from gpufleet.analysis.plan.kubernetes import ODD_SHAPE, classify, described, worst_first
+from gpufleet.analysis.plan.kubernetes import classify, described, worst_first
 from gpufleet.analysis.plan.model import Change, ClusterPlan, Plan, Snapshot
 from gpufleet.analysis.plan.nodes import Group, node_groups
 from gpufleet.analysis.plan.releases import by_hand_key, releases
+from gpufleet.analysis.plan.shapes import misshapen
 from gpufleet.analysis.plan.state import State, compiled_state
 from gpufleet.dumps import read_objects
 from gpufleet.findings import Finding, GpufleetError, UsageError, has_errors
@@ -48,13 +50,14 @@ def plan_live(root: Path, name: str, paths: Sequence[str]) -> tuple[Plan, list[F
         message = f"{name} is a {outcome.cluster.spec.platform} cluster, which has no objects"
         raise UsageError(message, "Compare it with a commit: gpufleet plan --base REF.")
     after = Snapshot(name, tree.files, tree.executables, tree.about, outcome.cluster, outcome.built)
-    objects = [dumped.obj for dumped in read_objects(paths)]
-    try:
-        plan = _plan(after, objects)
-    except ODD_SHAPE as error:
-        message = f"a field in the dump has a value of the wrong type: {error}"
-        raise GpufleetError(message, "Dump it again with `kubectl get ... -o yaml`.") from None
-    return Plan(against, {name: plan}), compiled.findings
+    dump = list(read_objects(paths))
+    for each in dump:
+        if reason := misshapen(each.obj):
+            message = f"{each.place.file}:{each.place.line}: {reason}"
+            raise GpufleetError(message, "Dump it again with `kubectl get ... -o yaml`.")
+    if reason := next(filter(None, map(misshapen, outcome.built.objects())), None):
+        raise GpufleetError(reason, f"Mend the patch or manifest of {compiled.file} that sets it.")
+    return Plan(against, {name: _plan(after, [each.obj for each in dump])}), compiled.findings
 
 
 def _plan(after: Snapshot, objects: list[Object]) -> ClusterPlan:
@@ -74,6 +77,7 @@ def _plan(after: Snapshot, objects: list[Object]) -> ClusterPlan:
         _assume_our_sharing(groups)
     c = Comparison(before, on_cluster, groups, left, after.about.get("stack"), is_live=True)
     changes = [*classify(c), *_unseen_changes(c, unseen)]
+    changes += list(doubts.if_rules_differ(c, changes, nodes))
     if "gpu" not in installed:
         changes += _helm_deletes_policy(c)
     totals = capacity.object_totals(c)
@@ -104,7 +108,7 @@ def _unseen_changes(c: Comparison, unseen: list[Object]) -> Iterator[Change]:
     for kind, outcome in _AT_WORST.items():
         objects = [obj for obj in unseen if obj["kind"] == kind]
         # A live policy that runs the driver itself tells that no NVIDIADriver is in use.
-        if objects and (kind != "NVIDIADriver" or gpu_driver.uses_own_objects(c.before)):
+        if objects and (kind != "NVIDIADriver" or uses_own_objects(c.before)):
             reason = f"If the cluster has none, or others, the first sync {outcome}."
             groups = [group for group in c.groups if is_reached(kind, group)]
             yield change(f"the dump has no {kind}", "unknown", groups, reason, objects)
@@ -122,7 +126,7 @@ def _helm_deletes_policy(c: Comparison) -> Iterator[Change]:
         summary = f"the Helm release {made_by} loses its ClusterPolicy"
         reason = "Helm deletes it, and the drivers with it. First annotate it with "
         reason += "helm.sh/resource-policy=keep."
-        yield change(summary, "delete", c.gpu_groups, reason, [policy])
+        yield change(summary, "delete", c.gpu_groups, reason, [policy], "at-once")
 
 
 def _stays_behind(c: Comparison) -> list[Object]:

@@ -21,6 +21,9 @@ from gpufleet.targets.built import Built
 Impact = Literal["none", "restart", "rerun", "drain", "reboot", "delete", "unknown"]
 # Rising. What cannot be classified comes last, so that every gate stops it.
 IMPACTS: tuple[Impact, ...] = get_args(Impact)
+Pace = Literal["manual", "rolling", "at-once"]
+# Rising.
+PACES: tuple[Pace, ...] = get_args(Pace)
 
 
 def worst(impacts: Iterable[Impact]) -> Impact:
@@ -47,6 +50,18 @@ class Change:
     reason: str = ""
     # The objects (`Kind namespace/name`) or files behind it.
     objects: tuple[str, ...] = ()
+    # How it goes through the nodes. None where no pod stops.
+    pace: Pace | None = None
+
+    def __post_init__(self) -> None:
+        # Only a deletion may stop no pod. Any other pace that is not known is the worst one.
+        assumed = None if self.impact == "delete" else "at-once"
+        object.__setattr__(self, "pace", None if self.impact == "none" else self.pace or assumed)
+
+    def is_as_bad_as(self, other: Change) -> bool:
+        paces = (None, *PACES)
+        is_as_quick = paces.index(self.pace) >= paces.index(other.pace)
+        return reaches(self.impact, other.impact) and is_as_quick
 
 
 @dataclass(frozen=True)

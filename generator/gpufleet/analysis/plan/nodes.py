@@ -6,11 +6,11 @@ what no object tells: a pool's card, and the labels that its nodes carry already
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from gpufleet.analysis.plan import labels as rules
-from gpufleet.analysis.plan.labels import Match, Probe, Selector
+from gpufleet.analysis.plan.label_rules import Probe, Ruled, fits, label_rules, run_rules
+from gpufleet.analysis.plan.labels import Match, Selector, by_labels, match, selected_keys
 from gpufleet.analysis.plan.model import unnamed_nodes
 from gpufleet.analysis.plan.state import State
 from gpufleet.catalog.gpus import find_gpu
@@ -32,13 +32,16 @@ class View:
     # The keys whose absence from `labels` is a fact. None for a dumped node, where all are.
     known: Container[str] | None
     pool: Pool | None = None
+    # What rules do to the nodes beside giving fixed labels. See `LabelRule`.
+    effects: tuple[str, ...] = ()
+    hides_labels: bool = False
 
     @property
     def pool_name(self) -> str | None:
         return self.pool.name if self.pool else self.labels.get(POOL_LABEL)
 
     def match(self, selector: Selector) -> Match:
-        return rules.match(selector, self.labels, self.known)
+        return match(selector, self.labels, self.known)
 
 
 @dataclass(eq=False)
@@ -60,6 +63,14 @@ class Group:
         return self.after.pool or self.before.pool
 
     @property
+    def size(self) -> int:
+        return len(self.names) or (self.pool.node_count if self.pool else 1)
+
+    @property
+    def pool_size(self) -> int:
+        return self.pool.node_count if self.pool else self.size
+
+    @property
     def title(self) -> str:
         name = self.after.pool_name or self.before.pool_name
         return f"pool {name}" if name else "outside the pools"
@@ -69,7 +80,7 @@ class _Side:
     """Finds a node's pool and labels at one time."""
 
     def __init__(self, state: State) -> None:
-        self.rules = rules.label_rules(state)
+        self.rules = label_rules(state)
         self.pools = dict(state.cluster.pools) if state.cluster else {}
         self.by_name = {name: pool for pool in self.pools.values() for name in pool.nodes}
         # Otherwise gpufleet writes no rule, and the nodes' provisioner sets the labels.
@@ -78,7 +89,7 @@ class _Side:
     def pool_of(self, probe: Probe, labels: Mapping[str, str]) -> Pool | None:
         def takes(pool: Pool) -> bool:
             if pool.found_by == "pattern":
-                return rules.fits(probe, _anchored(pool))
+                return fits(probe, _anchored(pool))
             if pool.found_by == "selector":
                 return pool.selector.items() <= labels.items()
             return pool.found_by == "card" and not probe.devices.isdisjoint(pool.gpu.pci_device_ids)
@@ -86,24 +97,30 @@ class _Side:
         last_by_card = sorted(self.pools.values(), key=lambda pool: pool.found_by == "card")
         return self.by_name.get(probe.name or "") or next(filter(takes, last_by_card), None)
 
+    def ruled(self, probe: Probe, pool: Pool | None, contrary: Container[str]) -> Ruled:
+        return run_rules(self.rules, probe, pool.name if pool else None, contrary)
+
     def provisioned(self, pool: Pool | None) -> dict[str, str]:
         is_ruled = pool is None or (self.writes_rules and pool.found_by != "selector")
         return {} if pool is None or is_ruled else pool.labels
 
 
 class _Grouper:
-    def __init__(self, before: State, after: State, *, is_live: bool) -> None:
+    def __init__(
+        self, before: State, after: State, doubted: Collection[str], *, is_live: bool
+    ) -> None:
         self.old, self.new, self.is_live = _Side(before), _Side(after), is_live
         self.is_new = not before.objects
         self.sides = (self.old, self.new)
         self.pools = [pool for side in self.sides for pool in side.pools.values()]
-        self.rules = self.old.rules + self.new.rules
+        self.rules = [rule for side in self.sides for rule in side.rules if rule.is_assumed]
+        self.doubted = [rule for rule in self.new.rules if rule.condition in doubted]
         self.known = _OUR_KEYS.union(
             *(rule.labels for rule in self.rules),
             *(pool.labels | pool.selector for pool in self.pools),
         )
         objects = [obj for state in (before, after) for obj in state.objects.values()]
-        self.wanted = self.known.union(rules.selected_keys([obj.get("spec") for obj in objects]))
+        self.wanted = self.known.union(selected_keys([obj.get("spec") for obj in objects]))
         self.groups: dict[object, Group] = {}
 
     def add(self, probe: Probe, carried: Mapping[str, str], words: str | None = None) -> None:
@@ -124,13 +141,23 @@ class _Grouper:
             before = dict(after)
         else:
             before = (now if stays else {}) | was | facts | self.old.provisioned(old)
-        ruled = rules.labels_from(self.new.rules, probe)
-        before |= (ruled if self.is_live else {}) | rules.labels_from(self.old.rules, probe)
-        after |= ruled
-        views = View(before, self.known, old), View(after, self.known, new)
-        by_hand = {k: v for k, v in self.old.provisioned(old).items() if k not in ruled}
-        group = Group(*views, words=self._hedged(words, old, new), by_hand=by_hand)
-        self._enter(group, probe.name)
+        for contrary in self._outcomes(probe):
+            first, then = self.old.ruled(probe, old, contrary), self.new.ruled(probe, new, contrary)
+            given = {**(then.labels if self.is_live else {}), **first.labels}
+            group = Group(
+                View(before | given, self.known, old, first.effects, first.hides_labels),
+                View({**after, **then.labels}, self.known, new, then.effects, then.hides_labels),
+                words=self._hedged(words, old, new),
+                by_hand={
+                    k: v for k, v in self.old.provisioned(old).items() if k not in then.labels
+                },
+            )
+            self._enter(group, probe.name)
+
+    def _outcomes(self, probe: Probe) -> list[set[str]]:
+        """Sets of conditions that turn out otherwise than assumed: none, each alone, and all."""
+        conditions = [rule.condition for rule in self.doubted if rule.may_take(probe)]
+        return [*({each} for each in conditions), set(conditions)]
 
     def _hedged(self, words: str | None, old: Pool | None, new: Pool | None) -> str | None:
         """Where a pool finds its nodes in another way, most of them are in it before and after."""
@@ -145,25 +172,36 @@ class _Grouper:
     def add_dumped(self, node: Object) -> None:
         name, labels = node["metadata"]["name"], dig_map(node, "metadata", "labels")
         gpus = node_gpus(node)
+        if gpus and gpus.unnamed_size:
+            # Several profiles have that size, so these instances may differ from the wanted ones.
+            gpus = gpus.with_profile(f"{gpus.unnamed_size} of some variant")
         cards = {pool.gpu_id: pool.gpu for pool in self.pools}
         card = find_gpu(gpus.product, cards) if gpus and gpus.product else cloud_card(labels)
         probe = Probe(name, None, frozenset(card[1].pci_device_ids if card else ()))
         pool = self.new.pool_of(probe, labels)
         if pool and not card:
             probe = probe._replace(devices=frozenset(pool.gpu.pci_device_ids))
-        ruled = rules.labels_from(self.old.rules, probe)
-        # NFD puts back a label that a live rule gives, with or without a sync.
-        before = ruled | {key: value for key, value in labels.items() if key in self.wanted}
-        kept = {key: value for key, value in before.items() if ruled.get(key) != value}
-        after = self.new.provisioned(pool) | kept | rules.labels_from(self.new.rules, probe)
-        group = Group(View(before, None, pool), View(after, None, pool))
-        group.has_gpus, group.instances = bool(gpus or pool), gpus.instances if gpus else None
-        self._enter(group, name)
+        for contrary in self._outcomes(probe):
+            first, then = (side.ruled(probe, pool, contrary) for side in self.sides)
+            # NFD puts back a label that a live rule gives, with or without a sync.
+            before = {**first.labels, **{k: v for k, v in labels.items() if k in self.wanted}}
+            kept = {key: value for key, value in before.items() if first.labels.get(key) != value}
+            after = {**self.new.provisioned(pool), **kept, **then.labels}
+            group = Group(
+                View(before, None, pool, first.effects, first.hides_labels),
+                View(after, None, pool, then.effects, then.hides_labels),
+            )
+            group.has_gpus, group.instances = bool(gpus or pool), gpus.instances if gpus else None
+            self._enter(group, name)
 
     def _enter(self, group: Group, name: str | None) -> None:
-        views = [(v.pool_name, v.known is None, *v.labels.items()) for v in _views(group)]
+        views = [
+            (v.pool_name, v.known is None, v.effects, v.hides_labels, *v.labels.items())
+            for v in _views(group)
+        ]
         key = (*views, group.words, group.has_gpus, str(group.instances))
-        self.groups.setdefault(key, group).names += [name] if name else []
+        names = self.groups.setdefault(key, group).names
+        names += [name] if name and name not in names[-1:] else []
 
     def names(self) -> Iterator[str]:
         yield from self.new.by_name
@@ -185,11 +223,14 @@ class _Grouper:
                 for pattern in sorted(rule.patterns or ()):
                     shown = pattern.removeprefix("^(?:").removesuffix(")$")
                     yield Probe(pattern=pattern), {}, _of_pool(pool_name, f"that match {shown}")
-                if rule.patterns is None:
+                if rule.patterns is None and (rule.devices or not rule.condition):
                     card = ", ".join(sorted(rule.devices or ["of NVIDIA's"]))
                     words = _of_pool(pool_name, f"with the PCI device {card}")
                     yield Probe(devices=rule.devices or frozenset()), {}, words
-        old, new = ({d for rule in side.rules for d in rule.devices or ()} for side in self.sides)
+        old, new = (
+            {device for rule in side.rules if rule.is_assumed for device in rule.devices or ()}
+            for side in self.sides
+        )
         if old & new:
             for device in sorted(old ^ new):
                 yield Probe(devices=frozenset([device])), {}, f"nodes with the PCI device {device}"
@@ -207,9 +248,17 @@ def _anchored(pool: Pool) -> str:
     return f"^(?:{pool.spec.node_pattern})$"
 
 
-def node_groups(before: State, after: State, dumped: Sequence[Object] | None = None) -> list[Group]:
-    """`dumped` has a dump's Nodes, if any, and is None for a plan against a commit."""
-    grouper = _Grouper(before, after, is_live=dumped is not None)
+def node_groups(
+    before: State,
+    after: State,
+    dumped: Sequence[Object] | None = None,
+    doubted: Collection[str] = (),
+) -> list[Group]:
+    """`dumped` has a dump's Nodes, if any, and is None for a plan against a commit.
+
+    With `doubted` conditions of rules, a node is in a group for each way that they may turn out.
+    """
+    grouper = _Grouper(before, after, doubted, is_live=dumped is not None)
     for node in dumped or ():
         grouper.add_dumped(node)
     seen = {node["metadata"]["name"] for node in dumped or ()}
@@ -224,7 +273,7 @@ def node_groups(before: State, after: State, dumped: Sequence[Object] | None = N
         if key not in probed and not (pool and pool.name in found):
             probed.add(key)
             grouper.add(probe, carried, words)
-    if not dumped:
+    if not (dumped or doubted):
         _add_the_rest(grouper, before, after)
     return list(grouper.groups.values())
 
@@ -233,7 +282,7 @@ def _add_the_rest(grouper: _Grouper, before: State, after: State) -> None:
     """Nodes that a policy selects and that no pool or rule tells of."""
     for state in (before, after):
         for policy in state.of("SriovNetworkNodePolicy", "NVIDIADriver"):
-            selector = rules.by_labels(dig(policy, "spec", "nodeSelector"))
+            selector = by_labels(dig(policy, "spec", "nodeSelector"))
             labels = {test.key: test.values[0] for test in selector[0]}
             views = [view for group in grouper.groups.values() for view in _views(group)]
             if labels and not any(view.match(selector) for view in views):

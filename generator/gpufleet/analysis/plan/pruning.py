@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posixpath
 
+from gpufleet.analysis.plan.releases import sources
 from gpufleet.analysis.plan.state import Identity, State
 from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes import argocd, flux
@@ -16,11 +17,10 @@ UNIT_KINDS = ("Application", "Kustomization")
 def units(state: State) -> dict[str, Object]:
     """The Application or Kustomization that syncs each component."""
     return {
-        posixpath.basename(str(dig(unit, "spec", "source", "path") or dig(unit, "spec", "path"))): (
-            unit
-        )
+        posixpath.basename(str(source.get("path") or dig(unit, "spec", "path"))): unit
         for unit in state.of(*UNIT_KINDS)
         if state.components.get(identity(unit)) in (SYNC, BOOTSTRAP)
+        for source in sources(unit)
     }
 
 
@@ -42,7 +42,7 @@ def left_behind(before: State, after: State) -> list[Identity]:
 
 def is_kept(obj: Object, option: str) -> bool:
     annotations = dig_map(obj, "metadata", "annotations")
-    options = [word.strip() for word in annotations.get(argocd.OPTIONS, "").split(",")]
+    options = [word.strip() for word in str(annotations.get(argocd.OPTIONS)).split(",")]
     return option in options or annotations.get(flux.PRUNE) == "disabled"
 
 

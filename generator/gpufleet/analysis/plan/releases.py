@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Iterator
 from contextlib import suppress
@@ -14,7 +15,7 @@ from gpufleet.output.overlays import KUSTOMIZATION
 from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.by_hand import UPSTREAM, VALUES
 from gpufleet.targets.kubernetes.merging import merge_patch
-from gpufleet.targets.kubernetes.objects import dig, dig_map, present
+from gpufleet.targets.kubernetes.objects import dig, dig_map, dig_maps, present
 
 # Each operator's key, by the name of its chart, its OLM package or its Git path.
 _KEYS = {
@@ -41,6 +42,21 @@ class Release:
     def values(self) -> dict[str, Any]:
         return dig_map(self.settings, "values")
 
+    @property
+    def line(self) -> tuple[int, ...]:
+        return line_of(self.settings.get("channel") or self.settings.get("version"))
+
+
+def line_of(version: object) -> tuple[int, ...]:
+    """`v26.7.1` as (26, 7). Empty for a channel such as `stable`."""
+    found = re.match(r"v?([0-9]{1,9})\.([0-9]{1,9})", str(version))
+    return tuple(map(int, found.groups())) if found else ()
+
+
+def sources(application: Object) -> list[dict[str, Any]]:
+    """Argo CD ignores `source` where `sources` has entries."""
+    return dig_maps(application, "spec", "sources") or [dig_map(application, "spec", "source")]
+
 
 def releases(state: State) -> dict[str, Release]:
     """One for each operator. An install that only stays behind comes last, and so loses."""
@@ -58,13 +74,13 @@ def all_releases(state: State) -> Iterator[Release]:
     }
     for kind, read in readers.items():
         for obj in state.of(kind):
-            name, settings, source = read(state, obj)
-            if key := _KEYS.get(str(name).removeprefix("./")):
-                yield Release(key, present(settings), (obj, source) if source else (obj,))
+            for name, settings, source in read(state, obj):
+                if key := _KEYS.get(str(name).removeprefix("./")):
+                    yield Release(key, present(settings), (obj, source) if source else (obj,))
     yield from _by_hand(state)
 
 
-_Read = tuple[Any, dict[str, Any], Object | None]
+_Read = Iterator[tuple[Any, dict[str, Any], Object | None]]
 
 
 def _subscription(state: State, obj: Object) -> _Read:
@@ -77,23 +93,27 @@ def _subscription(state: State, obj: Object) -> _Read:
         "approval": spec.pop("installPlanApproval", None) or "Automatic",
         "namespace": obj["metadata"].get("namespace"),
     }
-    return spec.pop("name", None), settings | spec, None
+    yield spec.pop("name", None), settings | spec, None
 
 
 def _application(state: State, obj: Object) -> _Read:
-    source = dict(dig_map(obj, "spec", "source"))
-    helm = dict(dig_map(source.pop("helm", None)))
-    name = source.pop("chart", None) or source.pop("path", None)
-    values = dig_map(embedded(helm.pop("values", None)))
-    settings = {
-        "version": source.pop("targetRevision", None),
-        "repo": _repo(source.pop("repoURL", None)),
-        "namespace": dig(obj, "spec", "destination", "namespace"),
-        "name": helm.pop("releaseName", None),
-        "values": helm.pop("valuesObject", None) or values,
-        "helm": helm,
-    }
-    return name, settings | source, None
+    for source in map(dict, sources(obj)):
+        helm = dict(dig_map(source.pop("helm", None)))
+        chart, path = source.pop("chart", None), source.pop("path", None)
+        repo = _repo(source.pop("repoURL", None))
+        # An OCI chart's name may stand at the end of `chart`, or of the URL.
+        if chart or path == ".":
+            repo, _, path = f"{repo}/{chart or ''}".rstrip("/").rpartition("/")
+        values = dig_map(embedded(helm.pop("values", None)))
+        settings = {
+            "version": source.pop("targetRevision", None),
+            "repo": repo,
+            "namespace": dig(obj, "spec", "destination", "namespace"),
+            "name": helm.pop("releaseName", None),
+            "values": helm.pop("valuesObject", None) or values,
+            "helm": helm,
+        }
+        yield path, settings | source, None
 
 
 def _helm_release(state: State, obj: Object) -> _Read:
@@ -111,7 +131,7 @@ def _helm_release(state: State, obj: Object) -> _Read:
         "name": spec.get("releaseName") or obj["metadata"]["name"],
         **{key: spec.get(key) for key in ("values", "valuesFrom", "postRenderers")},
     }
-    return name, settings, source
+    yield name, settings, source
 
 
 def _kustomization(state: State, obj: Object) -> _Read:
@@ -124,7 +144,7 @@ def _kustomization(state: State, obj: Object) -> _Read:
         "repo": _repo(dig(source, "spec", "url")),
         "kustomize": present({"namespace": spec.get("targetNamespace"), **options}),
     }
-    return spec.get("path"), settings, source
+    yield spec.get("path"), settings, source
 
 
 def _by_hand(state: State) -> Iterator[Release]:

@@ -1,10 +1,11 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Literal
 
 import click
 
-from gpufleet.analysis.plan.model import IMPACTS, Impact, Plan, reaches
+from gpufleet.analysis.plan.model import IMPACTS, Change, Impact, Plan, reaches
 from gpufleet.cli import options
 from gpufleet.cli.console import say
 from gpufleet.cli.findings import stop_on_errors
@@ -15,6 +16,7 @@ from gpufleet.cli.progress import progress_bar
 from gpufleet.findings import Finding, UsageError, count
 
 _FORMATS = {"text": as_text, "markdown": as_markdown, "json": as_json}
+_Gate = Impact | Literal["at-once"]
 
 
 @click.command("plan")
@@ -30,9 +32,11 @@ _FORMATS = {"text": as_text, "markdown": as_markdown, "json": as_json}
 @click.option("--format", "form", type=click.Choice(list(_FORMATS)), default="text")
 @click.option(
     "--fail-on",
-    "gate",
-    type=click.Choice(IMPACTS, case_sensitive=False),
-    help="Exit with 1 if a change has this impact, or one further right.",
+    "gates",
+    multiple=True,
+    type=click.Choice((*IMPACTS, "at-once"), case_sensitive=False),
+    help="Exit with 1 if a change has this impact or a worse one or, with at-once, if it stops "
+    "its pods together. May be repeated.",
 )
 @click.option("--strict", is_flag=True, help="With --live, exit with 1 on a warning of two owners.")
 @click.pass_obj
@@ -42,14 +46,14 @@ def command(
     base: str | None,
     dumps: tuple[str, ...],
     form: str,
-    gate: Impact | None,
+    gates: tuple[_Gate, ...],
     strict: bool,
 ) -> None:
     """Say what the specs, as they are now, will do to each cluster. Writes nothing.
 
     \b
     Example:
-      gpufleet plan --base origin/main --fail-on reboot
+      gpufleet plan --base origin/main --fail-on reboot --fail-on at-once
       gpufleet plan t4-lab --live nodes.yaml objects.yaml
     """
     if (base is None) == (not dumps):
@@ -61,11 +65,16 @@ def command(
     stop_on_errors(findings)
     click.echo(_FORMATS[form](plan))
     clusters = plan.clusters.values()
-    stopped = [c for each in clusters for c in each.changes if gate and reaches(c.impact, gate)]
-    if stopped:
-        say(f"--fail-on {gate} stops {count(len(stopped), 'change')}.")
+    changes = [change for cluster in clusters for change in cluster.changes]
+    stopped = {gate: n for gate in gates if (n := sum(_stops(gate, each) for each in changes))}
+    for gate, number in stopped.items():
+        say(f"--fail-on {gate} stops {count(number, 'change')}.")
     if stopped or (strict and any(cluster.warnings for cluster in clusters)):
         raise click.exceptions.Exit(1)
+
+
+def _stops(gate: _Gate, change: Change) -> bool:
+    return change.pace == gate if gate == "at-once" else reaches(change.impact, gate)
 
 
 def _against(root: Path, names: tuple[str, ...], ref: str) -> tuple[Plan, list[Finding]]:

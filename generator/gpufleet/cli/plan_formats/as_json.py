@@ -22,6 +22,7 @@ def _cluster(cluster: ClusterPlan) -> dict[str, Any]:
             {
                 "summary": change.summary,
                 "impact": change.impact,
+                "pace": change.pace,
                 "nodes": change.nodes,
                 "unnamedNodes": change.unnamed,
                 "reason": change.reason,

@@ -19,8 +19,8 @@ LIMIT = 60_000
 _LONGEST_TEXT = 400
 _CLUSTERS_WITH_NODES = 5
 _FOR_HEADINGS = 3_000
-# A change's impact, summary and reason.
-_Kind = tuple[Impact, str, str]
+# A change's impact, summary, reason and pace.
+_Kind = tuple[Impact, str, str, str]
 
 
 class _Section(NamedTuple):
@@ -59,11 +59,14 @@ def _changes(plan: Plan) -> dict[Impact, list[str]]:
     alike: dict[_Kind, dict[str, Change]] = {}
     for name, cluster in plan.clusters.items():
         for change in cluster.changes:
-            alike.setdefault((change.impact, change.summary, change.reason), {})[name] = change
+            kind = (change.impact, change.summary, change.reason, words.pace(change))
+            alike.setdefault(kind, {})[name] = change
     entries: dict[Impact, list[str]] = {impact: [] for impact in IMPACTS}
     said: dict[Impact, str] = {}
-    for (impact, summary, reason), clusters in _most_telling_first(alike):
+    for (impact, summary, reason, pace), clusters in _most_telling_first(alike):
         lines = [f"- {_text(summary)} in {_clusters(list(clusters))}", *_nodes(clusters)]
+        if pace:
+            lines.append(f"  - Pace: {f'**{pace}**' if pace == 'at-once' else pace}")
         if reason and said.get(impact) != reason:
             is_plain = not any(mark in reason for mark in "@#/`")
             lines.append(f"  - {escape(reason[:_LONGEST_TEXT]) if is_plain else _text(reason)}")
@@ -82,8 +85,8 @@ def _most_telling_first(
         return -len(alike[kind]), -nodes, kind[2]
 
     widest_first = sorted(alike, key=width)
-    leaders = {kind[::2]: kind for kind in reversed(widest_first)}
-    ordered = sorted(widest_first, key=lambda kind: leaders[kind[::2]] != kind)
+    leaders = {(kind[0], *kind[2:]): kind for kind in reversed(widest_first)}
+    ordered = sorted(widest_first, key=lambda kind: leaders[kind[0], *kind[2:]] != kind)
     return [(kind, alike[kind]) for kind in ordered]
 
 

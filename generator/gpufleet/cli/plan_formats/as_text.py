@@ -26,7 +26,8 @@ def _cluster(cluster: ClusterPlan) -> Iterator[str]:
         colour = "yellow" if change.impact != "none" else "green"
         impact = paint(f"{change.impact:8}", "red" if reaches(change.impact, "drain") else colour)
         yield f"  {impact} {one_line(change.summary)}"
-        for label, text in (("nodes", words.nodes(change)), ("why", change.reason)):
+        details = {"nodes": words.nodes(change), "pace": words.pace(change), "why": change.reason}
+        for label, text in details.items():
             if text:
                 yield f"{_INDENT}{label}: {one_line(text)}"
     sections = {

@@ -31,6 +31,11 @@ def nodes(change: Change, most: int = 6) -> str:
     return listing([*(named if change.nodes else ()), *change.unnamed], most)
 
 
+def pace(change: Change) -> str:
+    """That of an `unknown` change is only assumed."""
+    return "" if change.impact == "unknown" else change.pace or ""
+
+
 def capacity(rows: tuple[CapacityChange, ...]) -> list[str]:
     """With the rails of a fabric on one line."""
     alike: dict[tuple[str, str, str], list[str]] = {}

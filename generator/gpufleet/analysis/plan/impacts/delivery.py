@@ -8,15 +8,15 @@ from gpufleet.analysis.plan.comparison import Comparison, change
 from gpufleet.analysis.plan.fields import Edit, edits, in_words, look_up
 from gpufleet.analysis.plan.model import Change, Impact
 from gpufleet.analysis.plan.pruning import UNIT_KINDS, units
-from gpufleet.analysis.plan.releases import all_releases
+from gpufleet.analysis.plan.releases import all_releases, sources
 from gpufleet.analysis.plan.state import State
 from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.engines import BOOTSTRAP, SYNC
-from gpufleet.targets.kubernetes.objects import dig, identity
+from gpufleet.targets.kubernetes.objects import describe, dig, dig_map, identity
 
 _KINDS = (*UNIT_KINDS, "AppProject", "GitRepository")
 # How and when things are synced, and not what.
-_PACE = dict.fromkeys(
+_SCHEDULE = dict.fromkeys(
     (
         *("project", "syncPolicy", "ignoreDifferences", "revisionHistoryLimit", "info"),
         *("interval", "retryInterval", "timeout", "dependsOn", "wait", "suspend", "secretRef"),
@@ -30,7 +30,11 @@ _IN_RELEASE = (
     *("source", "destination.namespace", "chart", "chartRef", "values", "valuesFrom", "url", "ref"),
     *("releaseName", "postRenderers", "images", "patches", "targetNamespace"),
 )
-_ELSEWHERE = "The engine will sync from or to another place, which a plan cannot see."
+_TRANSFORMS = (
+    *("kustomize", "plugin", "patches", "images", "components", "postBuild"),
+    *("targetNamespace", "namePrefix", "nameSuffix"),
+)
+_ELSEWHERE = "The engine will sync something else, or to another place, which a plan cannot see."
 
 
 def changes(c: Comparison) -> Iterator[Change]:
@@ -54,9 +58,11 @@ def changes(c: Comparison) -> Iterator[Change]:
             c.claim([old, new])
         for edit in edits(old.get("spec"), new.get("spec")) if old and new else ():
             if new and not (key in installs and edit.under(*_IN_RELEASE)):
-                impact: Impact = "none" if look_up(edit, _PACE, False) else "unknown"
+                is_quiet = look_up(edit, _SCHEDULE, False) and not _resumes(edit)
+                impact: Impact = "none" if is_quiet else "unknown"
                 found.setdefault((impact, _in_words(edit)), []).append(new)
     yield from moved
+    yield from _transformed(c)
     for impact in ("unknown", "none"):
         alike = {words: objects for (each, words), objects in found.items() if each == impact}
         if alike and not moved:
@@ -65,6 +71,30 @@ def changes(c: Comparison) -> Iterator[Change]:
             if any(c.after.components.get(identity(obj)) == BOOTSTRAP for obj in objects):
                 reason = f"{reason} Apply {BOOTSTRAP}/ again by hand.".strip()
             yield change(f"gitops: {in_words(alike)}", impact, groups, reason, objects)
+
+
+def _resumes(edit: Edit) -> bool:
+    """Whatever was committed while syncing or pruning was off then takes effect."""
+    if edit.under("syncPolicy.automated.enabled"):
+        return edit.old is False
+    is_on = edit.under("prune", "syncPolicy.automated") and edit.new is not None and not edit.old
+    return bool(is_on or (edit.under("suspend") and edit.old))
+
+
+def _transformed(c: Comparison) -> Iterator[Change]:
+    """Components that the engine edits once more, so that the cluster gets other objects."""
+    for name, unit in units(c.after).items():
+        settings = [dig_map(unit, "spec"), *sources(unit)]
+        if not (keys := [key for key in _TRANSFORMS if any(each.get(key) for each in settings)]):
+            continue
+        old, new = (
+            [obj for key, obj in state.objects.items() if state.components.get(key) == name]
+            for state in (c.before, c.after)
+        )
+        if old != new and not c.is_live:
+            reason = "A plan does not apply that, so the cluster may get other objects than it saw."
+            summary = f"{name}/ changes, and {describe(unit)} has {in_words(keys)}"
+            yield change(summary, "unknown", c.groups, reason, [unit])
 
 
 def _own_objects(state: State) -> list[Object]:

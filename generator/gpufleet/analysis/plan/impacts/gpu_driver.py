@@ -1,20 +1,23 @@
-"""What happens to the GPU driver: NVIDIA/gpu-operator controllers/upgrade_controller.go."""
+"""What happens to the GPU driver: NVIDIA/gpu-operator controllers/upgrade_controller.go.
+
+The operator paces an edit of a DaemonSet's pods. Where a node gets another DaemonSet, Kubernetes
+deletes its pod, and nothing paces that.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 from gpufleet.analysis.plan.comparison import Comparison, change
 from gpufleet.analysis.plan.fields import Edit, edits, in_words
-from gpufleet.analysis.plan.impacts.defaults import settings
-from gpufleet.analysis.plan.labels import SURELY, by_labels
-from gpufleet.analysis.plan.model import Change
-from gpufleet.analysis.plan.nodes import Group, View
-from gpufleet.analysis.plan.state import State
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import describe, dig, dig_map, identity, present
+from gpufleet.analysis.plan.impacts import driver_upgrades
+from gpufleet.analysis.plan.impacts.driver_pods import FROM_DAEMONSETS, Driver, driver
+from gpufleet.analysis.plan.impacts.driver_upgrades import Reload, policy_change, versions_first
+from gpufleet.analysis.plan.model import Change, Pace
+from gpufleet.analysis.plan.nodes import Group
+from gpufleet.catalog.stacks import stacks
+from gpufleet.targets.kubernetes.objects import describe, dig, identity
 
 # What the pod has and the kernel modules do not (internal/config/driver_config_digest.go).
 _POD_ONLY = ("imagePullPolicy", "imagePullSecrets", "resources")
@@ -22,76 +25,39 @@ _SAME_MODULES = (
     *_POD_ONLY,
     *(f"{part}.{key}" for part in ("manager", "gds", "gdrcopy") for key in _POD_ONLY),
     *("startupProbe", "livenessProbe", "readinessProbe", "hostNetwork", "nodeSelector"),
-    *("tolerations", "priorityClassName", "labels", "annotations", "podSecurityContext"),
+    *FROM_DAEMONSETS,
 )
-_FROM_DAEMONSETS = (
-    "tolerations",
-    "priorityClassName",
-    "labels",
-    "annotations",
-    "podSecurityContext",
+# These are in the DaemonSet's name (controllers/object_controls.go, cleanupUnusedDriverDaemonSets;
+# internal/state/driver.go, getDriverAppName).
+_OTHER_DAEMONSET = ("usePrecompiled", "use_ocp_driver_toolkit", "driverType")
+_THEN = "drain each node and delete its old driver pod. The manual's Upgrading has the commands."
+_SWAPPED = (
+    "Their driver pods stop together, and no GPU pod is evicted first. To go node by node, detach "
+    f"the driver pods from their DaemonSet before you merge, then {_THEN}"
+)
+_STUCK = (
+    "The NVIDIADriver stays, and its pods keep these nodes until you delete it. That stops them "
+    f"together. To go node by node, detach the driver pods first, then {_THEN}"
 )
 
 
-@dataclass(frozen=True)
-class Driver:
-    owner: Object
-    settings: dict[str, Any]
-    upgrade: dict[str, Any]
-    # False where the selector rests on labels that are not known.
-    is_certain: bool = True
-
-
-def uses_own_objects(state: State) -> bool:
-    return bool(dig(state.gpu_spec, "driver", "useNvidiaDriverCRD"))
-
-
-def driver(state: State, view: View) -> Driver | None:
-    """The driver that the operator runs on these nodes."""
-    policy = settings("ClusterPolicy", state.gpu_spec)
-    own = dict(dig_map(policy, "driver"))
-    if state.gpu_policy is None or own.get("enabled") is False:
-        return None
-    owner, is_certain = state.gpu_policy, True
-    if uses_own_objects(state):
-        # The default object takes the nodes that no other selects.
-        for owner in sorted(
-            state.of("NVIDIADriver"), key=lambda d: bool(dig(d, "spec", "default"))
-        ):
-            if found := view.match(by_labels(dig(owner, "spec", "nodeSelector"))):
-                own, is_certain = settings("NVIDIADriver", dig_map(owner, "spec")), found == SURELY
-                break
-        else:
-            return None
-    else:
-        own |= {key: dig(policy, "daemonsets", key) for key in _FROM_DAEMONSETS}
-        own |= {key: policy.get(key) for key in ("gds", "gdrcopy")}
-        own["use_ocp_driver_toolkit"] = dig(policy, "operator", "use_ocp_driver_toolkit")
-    for sidecar in ("gds", "gdrcopy"):
-        if not dig(own, sidecar, "enabled"):
-            own.pop(sidecar, None)
-    if not dig(own, "rdma", "enabled"):
-        own.pop("rdma", None)
-    own["hostPaths"] = {k: v for k, v in dig_map(policy, "hostPaths").items() if "kubelet" not in k}
-    own["parameters"] = dig(state.gpu_map(dig(own, "kernelModuleConfig", "name")), "data")
-    upgrade = dict(dig_map(own.pop("upgradePolicy", None)))
-    upgrade.setdefault("autoUpgrade", owner["kind"] == "NVIDIADriver")
-    return Driver(owner, present(own), upgrade, is_certain)
-
-
-def upgrade_in_words(upgrade: dict[str, Any], evicts: str) -> str:
-    if not upgrade.get("autoUpgrade"):
-        return "Automatic upgrades are off: each node waits until you empty it and delete its pod."
-    at_once = upgrade.get("maxParallelUpgrades", 1)
-    pace = {1: "Node by node", 0: "On many nodes at once"}.get(
-        at_once, f"{at_once} nodes at a time"
+def reload(c: Comparison, group: Group, each: Driver) -> Reload:
+    evicts = "every pod" if dig(each.upgrade, "drain", "enable") else "the GPU pods"
+    nodes = group.pool_size if each.has_own_object else c.gpu_nodes
+    return driver_upgrades.reload(
+        each.upgrade, evicts, nodes, each.upgrade.get("maxUnavailable", "25%")
     )
-    return f"{pace}, the operator evicts {evicts} and loads the driver again."
 
 
-def reload_in_words(each: Driver) -> str:
-    drains = dig(each.upgrade, "drain", "enable")
-    return upgrade_in_words(each.upgrade, "every pod" if drains else "the GPU pods")
+def default_versions(c: Comparison) -> tuple[str, str]:
+    """Under OLM a policy may name no version, and then gets that of the operator's channel."""
+    by_channel = {
+        stack.packages["gpu"].channel: stack.image_parts("driver")["version"]
+        for stack in stacks().values()
+    }
+    channels = [side["gpu"].settings.get("channel") if "gpu" in side else "" for side in c.releases]
+    old, new = (by_channel.get(str(channel), "default") for channel in channels)
+    return old, new
 
 
 def changes(c: Comparison) -> Iterator[Change]:
@@ -104,19 +70,34 @@ def changes(c: Comparison) -> Iterator[Change]:
         old, new = driver(c.before, group.before), driver(c.after, group.after)
         used |= {identity(each.owner) for each in (old, new) if each}
         yield from _group_changes(c, group, old, new)
+        if not all(each.is_certain for each in (old, new) if each):
+            yield from _if_not_selected(c, group)
         if new and _outlives_its_key(c, new):
             summary = f"{group.title}: keeps the driver of {describe(new.owner)}, which stays"
-            reason = "The spec reaches these nodes' driver only once you delete that: a drain."
-            yield change(summary, "none", [group], reason, [new.owner])
+            reason = f"Write `driver: {{}}` in the pool to follow the cluster's driver. {_STUCK}"
+            yield change(summary, "drain", [group], reason, [new.owner], "manual")
     for obj in c.after.of("NVIDIADriver"):
         was = c.before.objects.get(identity(obj))
         found = list(edits(was.get("spec"), obj.get("spec"))) if was and not c.is_live else []
         if found and identity(obj) not in used:
             summary = f"{describe(obj)}: {in_words(found)}"
             reason = "It reaches no pool's nodes, only GPU nodes outside the pools, if any."
-            is_quiet = all(edit.under("upgradePolicy") for edit in found)
-            outside = () if is_quiet else ("GPU nodes outside the pools",)
-            yield Change(summary, "none" if is_quiet else "drain", (), outside, reason)
+            if all(edit.under("upgradePolicy") for edit in found):
+                yield Change(summary, "none", reason=reason)
+            else:
+                is_swapped = any(e.under(*_OTHER_DAEMONSET, "nodeSelector") for e in found)
+                pace: Pace = "at-once" if is_swapped else "rolling"
+                outside = ("GPU nodes outside the pools",)
+                yield Change(summary, "drain", (), outside, reason, pace=pace)
+
+
+def _if_not_selected(c: Comparison, group: Group) -> Iterator[Change]:
+    old = driver(c.before, group.before, only_certain=True)
+    new = driver(c.after, group.after, only_certain=True)
+    reason = "A driver's selector tests labels that are not known, so this may reach these nodes."
+    for each in _group_changes(c, group, old, new):
+        if each.impact != "none":
+            yield replace(each, impact="unknown", reason=reason, pace=None)
 
 
 def _outlives_its_key(c: Comparison, each: Driver) -> bool:
@@ -128,64 +109,71 @@ def _outlives_its_key(c: Comparison, each: Driver) -> bool:
 def _group_changes(
     c: Comparison, group: Group, old: Driver | None, new: Driver | None
 ) -> Iterator[Change]:
-    owners = [each.owner for each in (old, new) if each]
-    is_own = any(
-        owner["kind"] == "NVIDIADriver" and dig(owner, "spec", "nodeSelector") for owner in owners
-    )
+    drivers = [each for each in (old, new) if each]
+    owners = [each.owner for each in drivers]
+    is_own = any(each.has_own_object and "nodeSelector" in each.settings for each in drivers)
     subject = f"{group.title}: GPU driver" if is_own else "GPU driver"
-    if old is None or new is None:
-        if new:
-            reason = "The operator evicts any GPU pods, and loads its driver."
-            summary = " ".join(filter(None, (subject, new.settings.get("version"), "is installed")))
-            yield change(summary, "drain", [group], reason, owners)
-        elif old:
-            reason = "Its pods go on every node at once, and the hosts must bring their own driver."
-            yield change(f"{subject} is removed", "drain", [group], reason, owners)
-        return
-    if old.owner["kind"] != new.owner["kind"] or (
-        new.owner["kind"] == "NVIDIADriver" and identity(old.owner) != identity(new.owner)
-    ):
-        versions = [e for e in edits(old.settings, new.settings) if e.under("version")]
-        summary = f"{subject} {_in_words(versions) + ', and' if versions else ''}".rstrip()
-        reason = "Another DaemonSet takes these nodes over, and loads the driver again."
-        summary += f" moves from {describe(old.owner)} to {describe(new.owner)}"
-        yield change(summary, "drain", [group], reason, owners)
-        return
+    if old and _is_stranded(c, old, new):
+        summary = f"{subject} cannot finish leaving {describe(old.owner)}"
+        yield change(summary, "drain", [group], _STUCK, owners, "at-once")
+    elif old and new and _has_other_owner(old, new):
+        yield _moved(c, group, subject, old, new)
+    elif old and new:
+        yield from _edited(c, group, subject, old, new)
+    elif new:
+        reason = "The operator evicts any GPU pods, and loads its driver."
+        summary = " ".join(map(str, filter(None, (subject, new.settings.get("version")))))
+        yield change(f"{summary} is installed", "drain", [group], reason, owners, "at-once")
+    elif old:
+        reason = "Its pods go on every node at once, and the hosts must bring their own driver."
+        yield change(f"{subject} is removed", "drain", [group], reason, owners, "at-once")
+
+
+def _is_stranded(c: Comparison, old: Driver, new: Driver | None) -> bool:
+    """The operator stops looking after NVIDIADrivers, and leaves their DaemonSets.
+
+    controllers/nvidiadriver_controller.go, "NVIDIADriver reconciliation skipped".
+    """
+    is_off = not dig(c.after.gpu_spec, "driver", "useNvidiaDriverCRD")
+    return old.has_own_object and is_off and identity(old.owner) in c.after.objects
+
+
+def _has_other_owner(old: Driver, new: Driver) -> bool:
+    return (old.has_own_object or new.has_own_object) and identity(old.owner) != identity(new.owner)
+
+
+def _moved(c: Comparison, group: Group, subject: str, old: Driver, new: Driver) -> Change:
+    versions = [edit for edit in edits(old.settings, new.settings) if edit.under("version")]
+    summary = f"{subject} {_in_words(c, versions) + ', and' if versions else ''}".rstrip()
+    summary += f" moves from {describe(old.owner)} to {describe(new.owner)}"
+    # The ClusterPolicy hands its pods over while they run (controllers/state_manager.go, step).
+    # NVIDIADrivers that were there before may still hold nodes, and hand over nothing.
+    is_handed_over = not old.has_own_object and not c.before.of("NVIDIADriver")
+    reason, pace = reload(c, group, new) if is_handed_over else Reload(_SWAPPED, "at-once")
+    return change(summary, "drain", [group], reason, [old.owner, new.owner], pace)
+
+
+def _edited(
+    c: Comparison, group: Group, subject: str, old: Driver, new: Driver
+) -> Iterator[Change]:
+    owners, how = [old.owner, new.owner], reload(c, group, new)
     if found := list(edits(old.settings, new.settings)):
-        summary = f"{subject} {_in_words(found)}"
+        summary = f"{subject} {_in_words(c, found)}"
         if any(edit.under("nodeSelector") for edit in found) and not new.is_certain:
             reason = "Its selector tests labels that are not known, so nodes may change drivers."
             yield change(summary, "unknown", [group], reason, owners)
+        elif any(edit.under(*_OTHER_DAEMONSET) for edit in found):
+            yield change(summary, "drain", [group], _SWAPPED, owners, "at-once")
         elif c.restarts_driver_pods_in_place and all(e.under(*_SAME_MODULES) for e in found):
             reason = "The driver's pods restart, and the kernel modules stay loaded."
-            yield change(summary, "restart", [group], reason, owners)
+            yield change(summary, "restart", [group], reason, owners, how.pace)
         else:
-            yield change(summary, "drain", [group], reload_in_words(new), owners)
+            yield change(summary, "drain", [group], how.reason, owners, how.pace)
     if found := list(edits(old.upgrade, new.upgrade)):
-        yield upgrade_change(f"{subject} upgrades", found, group, owners)
+        yield policy_change(f"{subject} upgrades", found, group, owners, how.pace)
 
 
-def upgrade_change(
-    subject: str, found: list[Edit], group: Group, objects: Iterable[Object | None]
-) -> Change:
-    """For edits of an upgrade policy."""
-    summary = f"{subject}: {in_words(found)}"
-    if any(edit.path[-1] == "autoUpgrade" and edit.new for edit in found):
-        reason = "If a change of the driver was waiting, the operator now empties nodes for it."
-        return change(summary, "drain", [group], reason, objects)
-    return change(summary, "none", objects=objects)
-
-
-def _in_words(found: list[Edit]) -> str:
+def _in_words(c: Comparison, found: list[Edit]) -> str:
     if any(edit.under("parameters") for edit in found):
         found = [edit for edit in found if not edit.under("kernelModuleConfig")]
-    return versions_first(found, "default")
-
-
-def versions_first(found: list[Edit], unset: str) -> str:
-    """`595.91.07 to 580.126.20`, then the other edits."""
-    versions = [f"{e.old or unset} to {e.new or unset}" for e in found if e.path == ("version",)]
-    if any(edit.under("version") and None in edit[1:] for edit in found):
-        # A version needs its image named beside it.
-        found = [edit for edit in found if not (edit.under("image") and None in edit[1:])]
-    return in_words([*versions, *(edit for edit in found if edit.path != ("version",))])
+    return versions_first(found, default_versions(c))

@@ -7,10 +7,16 @@ from collections.abc import Iterator
 from gpufleet.analysis.plan.comparison import Comparison, change
 from gpufleet.analysis.plan.fields import edits, folded, in_words
 from gpufleet.analysis.plan.impacts.sharing import sharing
-from gpufleet.analysis.plan.labels import read_rule, rules_of
+from gpufleet.analysis.plan.label_rules import label_rules
 from gpufleet.analysis.plan.model import Change
 from gpufleet.analysis.plan.nodes import Group
 from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
+
+# What these do to a node depends on its labels.
+_SELECTING = (
+    *("NodeFeatureRule", "ClusterPolicy", "NVIDIADriver", "NicClusterPolicy"),
+    *("SriovNetworkNodePolicy", "SriovNetworkPoolConfig"),
+)
 
 
 def changes(c: Comparison) -> Iterator[Change]:
@@ -22,9 +28,10 @@ def changes(c: Comparison) -> Iterator[Change]:
             moves.setdefault((old, new), []).append(group)
         yield from _labels(c, group)
         yield from _stale_labels(c, group)
+        yield from _unread_effects(c, group)
     for (old, new), groups in moves.items():
         yield change(_move(old, new, groups), "none", groups)
-    yield from _foreign_rules(c)
+    yield from _unread_tests(c)
 
 
 def _move(old: str | None, new: str | None, groups: list[Group]) -> str:
@@ -65,15 +72,25 @@ def _stale_labels(c: Comparison, group: Group) -> Iterator[Change]:
         yield change(summary, "none", [group], "No rule labels them, so a sync does not.")
 
 
-def _foreign_rules(c: Comparison) -> Iterator[Change]:
-    old, new = (
-        [rule for rule in rules_of(state.of("NodeFeatureRule")) if read_rule(rule) is None]
-        for state in (c.before, c.after)
-    )
+def _unread_effects(c: Comparison, group: Group) -> Iterator[Change]:
+    if group.before.effects != group.after.effects:
+        summary = f"{group.title}: what a NodeFeatureRule sets beside labels changes"
+        reason = "Its taints may evict pods, and operators or other rules may read the rest."
+        yield change(summary, "unknown", [group], reason)
+    elif group.before.hides_labels or group.after.hides_labels:
+        old, new = ([obj.get("spec") for obj in s.of(*_SELECTING)] for s in (c.before, c.after))
+        if old != new:
+            summary = f"{group.title}: a NodeFeatureRule computes labels, and a policy changes"
+            reason = "A plan cannot know those labels, and so what the policy does on these nodes."
+            yield change(summary, "unknown", [group], reason)
+
+
+def _unread_tests(c: Comparison) -> Iterator[Change]:
+    old, new = ([rule for rule in label_rules(s) if rule.condition] for s in (c.before, c.after))
     if differing := [rule for rule in old + new if rule not in old or rule not in new]:
         yield change(
-            f"NodeFeatureRule: rule {in_words(rule.get('name') for rule in differing)} changes",
+            f"NodeFeatureRule: rule {in_words(rule.name for rule in differing)} changes",
             "unknown",
             c.groups,
-            "It tests or sets more than node names, cards and labels, so its nodes are not known.",
+            "It tests more than node names and cards, so its nodes are not known.",
         )

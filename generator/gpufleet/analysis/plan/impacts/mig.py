@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from gpufleet.analysis.plan import pace
 from gpufleet.analysis.plan.comparison import Comparison, change
 from gpufleet.analysis.plan.fields import folded, variables
 from gpufleet.analysis.plan.model import Change
@@ -35,6 +36,12 @@ def changes(c: Comparison) -> Iterator[Change]:
     for group in c.gpu_groups:
         if group.pool is None or group.pool.gpu.mig_capable:
             yield from _group_changes(c, group)
+    capable = [g for g in c.gpu_groups if g.pool is None or g.pool.gpu.mig_capable]
+    if capable and c.before.gpu_policy and map_name(c.before) != map_name(c.after):
+        summary = "the MIG manager restarts, since its ConfigMap is another one"
+        reason = "It leaves a layout that is in place alone, and the pods that use it."
+        nodes = ("every node whose GPUs support MIG",)
+        yield Change(summary, "restart", (), nodes, reason, pace=pace.of_operands(c))
 
 
 def map_name(state: State) -> Any:
@@ -75,7 +82,8 @@ def _wanted(state: State, view: View, group: Group, present: Layout) -> Layout |
     entries = dig_maps(state.config(name, "config.yaml"), "mig-configs", key)
     if not entries and (name in (None, _BUILT_IN_MAP) or state.gpu_map(name) is None):
         entries = _built_in(key, group)
-    if not entries:
+    counts = [n for entry in entries for n in dig_map(entry, "mig-devices").values()]
+    if not entries or not all(isinstance(n, int) for n in counts):
         return f"config {key}"
     layout = list(present)
     for entry in filter(lambda entry: _is_for_card(entry, group), entries):
@@ -117,10 +125,11 @@ def _group_changes(c: Comparison, group: Group) -> Iterator[Change]:
         is_switched = isinstance(old, str) or [g is None for g in old] != [g is None for g in new]
         reboots = variables(dig(c.after.gpu_spec, "migManager")).get("WITH_REBOOT") == "true"
         summary = f"{group.title}: MIG {_in_words(old, new)}"
+        how = pace.of_config(c, group, MIG_LABEL)
         if is_switched and reboots:
-            yield change(summary, "reboot", [group], f"{_REBOOTS} {_EMPTY_FIRST}", objects)
+            yield change(summary, "reboot", [group], f"{_REBOOTS} {_EMPTY_FIRST}", objects, how)
         else:
-            yield change(summary, "drain", [group], _EMPTY_FIRST, objects)
+            yield change(summary, "drain", [group], _EMPTY_FIRST, objects, how)
     elif instances(new) and _key(c.before, group.before) and not _key(c.after, group.after):
         where = folded(group.names) or group.words
         c.stays_behind.append(f"The MIG instances on {where}: label them {MIG_DISABLED} to undo.")

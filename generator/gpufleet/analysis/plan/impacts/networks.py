@@ -10,7 +10,7 @@ from gpufleet.analysis.plan.fields import edits, embedded, folded, in_words
 from gpufleet.analysis.plan.impacts import nic, sriov
 from gpufleet.analysis.plan.impacts.defaults import settings
 from gpufleet.analysis.plan.labels import by_terms
-from gpufleet.analysis.plan.model import Change, Impact
+from gpufleet.analysis.plan.model import Change, Impact, Pace
 from gpufleet.analysis.plan.nodes import Group
 from gpufleet.analysis.plan.state import State
 from gpufleet.targets.built import Object
@@ -38,7 +38,8 @@ def _changes(c: Comparison, noun: str, kinds: tuple[str, ...]) -> Iterator[Chang
     for (what, impact), objects in found.items():
         groups = [] if impact == "none" else [g for g in c.groups if _reaches(c, g, objects)]
         summary = f"{noun} {folded(obj['metadata']['name'] for obj in objects)}{what}"
-        yield change(summary, impact, groups, _REASONS.get(impact, ""), objects)
+        pace: Pace | None = "manual" if impact == "restart" else None
+        yield change(summary, impact, groups, _REASONS.get(impact, ""), objects, pace)
 
 
 def _by_name(state: State, kinds: tuple[str, ...]) -> dict[tuple[str, str], Object]:

@@ -7,14 +7,11 @@ from typing import Any
 
 from gpufleet.analysis.plan.comparison import Comparison, change
 from gpufleet.analysis.plan.fields import Edit, edits, embedded, in_words
+from gpufleet.analysis.plan.impacts import driver_upgrades
 from gpufleet.analysis.plan.impacts.defaults import settings
-from gpufleet.analysis.plan.impacts.gpu_driver import (
-    upgrade_change,
-    upgrade_in_words,
-    versions_first,
-)
+from gpufleet.analysis.plan.impacts.driver_upgrades import Reload, policy_change, versions_first
 from gpufleet.analysis.plan.labels import of_pods
-from gpufleet.analysis.plan.model import Change, Impact
+from gpufleet.analysis.plan.model import Change, Impact, Pace
 from gpufleet.analysis.plan.nodes import Group, View
 from gpufleet.analysis.plan.state import State
 from gpufleet.targets.built import Object
@@ -43,8 +40,10 @@ def running(state: State, view: View) -> dict[str, Any]:
     return found
 
 
-def reload_in_words(spec: dict[str, Any]) -> str:
-    return upgrade_in_words(dig_map(spec, "ofedDriver", "upgradePolicy"), "the node's pods")
+def reload(group: Group, spec: dict[str, Any]) -> Reload:
+    """A limit that lets a whole pool go down together counts as none."""
+    upgrade = dig_map(spec, "ofedDriver", "upgradePolicy")
+    return driver_upgrades.reload(upgrade, "the node's pods", group.pool_size, "100%")
 
 
 def changes(c: Comparison) -> Iterator[Change]:
@@ -52,7 +51,7 @@ def changes(c: Comparison) -> Iterator[Change]:
     c.claim(objects)
     if objects[0] and not objects[1]:
         reason = "The operator removes the NIC driver and its plugins."
-        yield change("the NicClusterPolicy is deleted", "delete", (), reason, objects)
+        yield change("the NicClusterPolicy is deleted", "delete", (), reason, objects, "at-once")
     for group in c.groups:
         old, new = running(c.before, group.before), running(c.after, group.after)
         yield from _driver_changes(group, old, new, objects)
@@ -68,21 +67,21 @@ def _driver_changes(
         if was or now:
             what = f"{now.get('version')} is installed" if now else "is removed"
             summary = f"{group.title}: NIC driver {what}"
-            yield change(summary, "drain", [group], _PORTS_GO_DOWN, objects)
+            yield change(summary, "drain", [group], _PORTS_GO_DOWN, objects, "at-once")
         return
-    found = list(edits(was, now))
+    found, how = list(edits(was, now)), reload(group, new)
     # Any edit of the DaemonSet's pod template starts an upgrade, its node affinity included.
     in_pod = [edit for edit in found if not edit.under("upgradePolicy")]
-    words = [versions_first(in_pod, "none")] if in_pod else []
+    words = [versions_first(in_pod, ("none", "none"))] if in_pod else []
     if not in_pod and list(dig_map(was, "env")) != list(dig_map(now, "env")):
         words.append("has its variables in another order")
     if moved := [key for key in _PLACEMENT if old.get(key) != new.get(key)]:
         words.append(f"reloads, since the policy for all fabric pools changes in {in_words(moved)}")
     if words:
         summary = f"NIC driver {'; '.join(words)}"
-        yield change(summary, "drain", [group], reload_in_words(new), objects)
+        yield change(summary, "drain", [group], how.reason, objects, how.pace)
     if upgrade := list(edits(dig_map(was, "upgradePolicy"), dig_map(now, "upgradePolicy"))):
-        yield upgrade_change("NIC driver upgrades", upgrade, group, objects)
+        yield policy_change("NIC driver upgrades", upgrade, group, objects, how.pace)
 
 
 def _plugin_changes(
@@ -100,7 +99,8 @@ def _plugin_changes(
     for impact, alike in found.items():
         words = [f"{e.path[0]} changes" if e.under(*_PLACEMENT) else e for e in alike]
         summary = f"NicClusterPolicy: {in_words(words)}"
-        yield change(summary, impact, [group], reasons.get(impact, ""), objects)
+        pace: Pace = "rolling" if impact == "restart" else "at-once"
+        yield change(summary, impact, [group], reasons.get(impact, ""), objects, pace)
 
 
 def _impact(edit: Edit, new: dict[str, Any]) -> Impact:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from gpufleet.analysis.plan import pace
 from gpufleet.analysis.plan.comparison import Comparison, change
 from gpufleet.analysis.plan.fields import Edit, edits, in_words, look_up
 from gpufleet.analysis.plan.impacts.defaults import settings
@@ -56,7 +57,8 @@ def changes(c: Comparison) -> Iterator[Change]:
     if old is None or new is None:
         if old:
             reason = "The operator removes the driver and every operand."
-            yield change("the ClusterPolicy is deleted", "delete", c.gpu_groups, reason, [old])
+            summary = "the ClusterPolicy is deleted"
+            yield change(summary, "delete", c.gpu_groups, reason, [old], "at-once")
         return
     found: dict[tuple[Impact, str], list[Edit]] = {}
     for edit in edits(_running(c.before.gpu_spec), _running(c.after.gpu_spec)):
@@ -67,7 +69,10 @@ def changes(c: Comparison) -> Iterator[Change]:
         groups = [] if impact == "none" else c.gpu_groups
         if all(edit.under("migManager") for edit in alike):
             groups = [g for g in groups if g.pool is None or g.pool.gpu.mig_capable]
-        yield change(f"ClusterPolicy: {in_words(alike)}", impact, groups, reason, [new])
+        # An operand that is turned off loses its whole DaemonSet.
+        is_rolled = impact == "restart" and not any(_turns_off(edit) for edit in alike)
+        how = pace.of_operands(c) if is_rolled else "at-once"
+        yield change(f"ClusterPolicy: {in_words(alike)}", impact, groups, reason, [new], how)
     rolled = [edit for (impact, _), alike in found.items() if impact == "restart" for edit in alike]
     if causes := [edit.path[0] for edit in rolled if edit.under(*_IN_MPS_PODS)]:
         yield from mps_restarts(c, f"the ClusterPolicy changes in {in_words(causes)}")
@@ -87,7 +92,15 @@ def _running(spec: dict[str, Any]) -> dict[str, Any]:
     return running
 
 
+def _turns_off(edit: Edit) -> bool:
+    is_switch = edit.path[1:] == ("enabled",) and not edit.under("gds", "gdrcopy")
+    return is_switch and (edit.new is False or edit.old is True)
+
+
 def _impact(edit: Edit) -> Impact | None:
+    if edit.under("daemonsets.updateStrategy") and edit.old == "OnDelete":
+        # The edits that were waiting now roll.
+        return "restart"
     if edit.under(*(f"{name}.enabled" for name in _NEEDED)) and edit.new is False:
         return "delete"
     return look_up(edit, _IMPACTS, "unknown")

@@ -7,10 +7,9 @@ from typing import Any
 
 from gpufleet.analysis.plan.comparison import Comparison, change
 from gpufleet.analysis.plan.fields import Edit, edits, embedded, in_words, look_up
-from gpufleet.analysis.plan.impacts import gpu_driver, nic, sriov
+from gpufleet.analysis.plan.impacts import nic, operator_upgrades, sriov
 from gpufleet.analysis.plan.impacts.defaults import settings
-from gpufleet.analysis.plan.impacts.sharing import mps_restarts
-from gpufleet.analysis.plan.model import Change, Impact
+from gpufleet.analysis.plan.model import Change, Impact, Pace
 from gpufleet.analysis.plan.nodes import Group
 from gpufleet.analysis.plan.pruning import UNIT_KINDS
 from gpufleet.analysis.plan.releases import Release
@@ -26,9 +25,12 @@ TITLES = {
     "mpi": "MPI operator",
 }
 _SRIOV = "values.sriov-network-operator"
-_PREFIX = f"{_SRIOV}.operator.resourcePrefix"
+_IN_DAEMONS = tuple(
+    f"{_SRIOV}.{key}"
+    for key in ("operator.resourcePrefix", "operator.cniBinPath", "images", "imagePullSecrets")
+)
+_IN_NFD_WORKERS = ("values.worker", "values.image", "values.imagePullSecrets")
 _DAEMON = f"{_SRIOV}.sriovOperatorConfig"
-# An operator of another version may write other DaemonSets, its drivers' among them.
 _UPGRADES = ("version", "channel", "catalog", "values.operator.version", "values.operator.tag")
 _DRIVER_PODS = ("values.operator.ofedDriver",)
 _RESTARTS = (
@@ -100,7 +102,8 @@ def changes(c: Comparison) -> Iterator[Change]:
             c.stays_behind.append(f"The {TITLES[key]}")
         else:
             reason = "Its chart's delete hooks run, and nothing looks after its operands."
-            yield change(f"{TITLES[key]} is removed", "delete", (), reason, old[key].objects)
+            summary = f"{TITLES[key]} is removed"
+            yield change(summary, "delete", (), reason, old[key].objects, "at-once")
     c.claim(r.objects[0] for r in (*old.values(), *new.values()) if "channel" in r.settings)
     yield from _daemon_changes(c)
     yield from _nfd_changes(c)
@@ -118,19 +121,29 @@ def _release_changes(c: Comparison, old: Release, new: Release) -> Iterator[Chan
     found = [e for e in edits(_installed(old), _installed(new)) if not e.under(_DAEMON)]
     upgrades = [e for e in found if e.under(*_UPGRADES, *_DRIVER_PODS) or _approves(e)]
     if upgrades:
-        yield from _upgrade(c, new, f"{title}: {in_words(upgrades)}")
+        yield from operator_upgrades.changes(c, old, new, f"{title}: {in_words(upgrades)}")
     alike: dict[tuple[Impact, str], list[Edit]] = {}
     for edit in found:
         if edit not in upgrades:
             alike.setdefault(_judge(c, edit, new), []).append(edit)
     for (impact, reason), some in alike.items():
         groups = []
-        if impact in ("delete", "unknown") or any(edit.under(_PREFIX) for edit in some):
+        if impact in ("delete", "unknown") or any(_reaches_nodes(new.key, e) for e in some):
             has_nfd = any(
                 edit.under("values.nfd", "values.node-feature-discovery") for edit in some
             )
             groups = [group for group in c.groups if has_nfd or _serves(c, new.key, group)]
-        yield change(f"{title}: {in_words(some)}", impact, groups, reason, objects)
+        yield change(f"{title}: {in_words(some)}", impact, groups, reason, objects, _pace(impact))
+
+
+def _reaches_nodes(key: str, edit: Edit) -> bool:
+    """Whether a value is also in the pods that run on every node that the operator serves."""
+    return edit.under(*_IN_DAEMONS) or (key == "nfd" and edit.under(*_IN_NFD_WORKERS))
+
+
+def _pace(impact: Impact) -> Pace:
+    """The operators' Deployments and DaemonSets roll."""
+    return "rolling" if impact == "restart" else "at-once"
 
 
 def _serves(c: Comparison, key: str, group: Group) -> bool:
@@ -177,30 +190,6 @@ def is_kept_by_helm(obj: Object | None) -> bool:
     return bool(dig(obj, "metadata", "annotations", "helm.sh/resource-policy") == "keep")
 
 
-def _upgrade(c: Comparison, release: Release, summary: str) -> Iterator[Change]:
-    others: list[Group] = []
-    drains = False
-    for group in c.groups:
-        driver, network = gpu_driver.driver(c.after, group.after), nic.running(c.after, group.after)
-        if release.key == "gpu" and driver and group.has_gpus:
-            how = gpu_driver.reload_in_words(driver)
-        elif release.key == "network" and "ofedDriver" in network:
-            how = nic.reload_in_words(network)
-        else:
-            reaches = {"gpu": group.has_gpus, "network": bool(network), "nfd": True}
-            has_vfs = release.key == "sriov" and sriov.claims(c.after, group.after)
-            others += [group] if reaches.get(release.key) or has_vfs else []
-            continue
-        drains = True
-        reason = f"Another version of the operator changes the driver's pods. {how}"
-        yield change(summary, "drain", [group], reason, release.objects[:1])
-    if others or not drains:
-        reason = "The operator and its operands restart."
-        yield change(summary, "restart", others, reason, release.objects[:1])
-    if release.key == "gpu":
-        yield from mps_restarts(c, "the GPU Operator changes")
-
-
 def _daemon_changes(c: Comparison) -> Iterator[Change]:
     objects = [state.named("SriovOperatorConfig", "default") for state in (c.before, c.after)]
     if objects[1] or not objects[0]:
@@ -220,7 +209,9 @@ def _daemon_changes(c: Comparison) -> Iterator[Change]:
         if impact == "restart":
             reason = "The SR-IOV operator's pods restart, and leave VFs that are in place alone."
         reached = () if impact == "none" else groups
-        yield change(f"SR-IOV operator: {edit}", impact, reached, reason, objects[1:])
+        yield change(
+            f"SR-IOV operator: {edit}", impact, reached, reason, objects[1:], _pace(impact)
+        )
 
 
 def _nfd_changes(c: Comparison) -> Iterator[Change]:
@@ -234,7 +225,8 @@ def _nfd_changes(c: Comparison) -> Iterator[Change]:
             verdict = _judge_nfd(edit.path[1:], _nfd_settings(new).get("workerConfig"))
         elif edit.under(*(f"operand.{key}" for key in _NFD_POD)):
             verdict = ("restart", "NFD's pods restart, and the nodes keep their labels.")
-        yield change(f"{TITLES['nfd']}: {edit}", verdict[0], c.groups, verdict[1], [new])
+        impact, reason = verdict
+        yield change(f"{TITLES['nfd']}: {edit}", impact, c.groups, reason, [new], _pace(impact))
 
 
 def _nfd_settings(obj: Object | None) -> dict[str, Any]:
@@ -246,7 +238,8 @@ def _nfd_settings(obj: Object | None) -> dict[str, Any]:
 def _judge_nfd(path: tuple[str, ...], config: Any) -> tuple[Impact, str]:
     """The operators find their nodes by labels that are made of a PCI vendor alone."""
     pci = dig_map(config, "sources", "pci")
-    classes = set(map(str, pci.get("deviceClassWhitelist") or ()))
+    listed = pci.get("deviceClassWhitelist")
+    classes = set(map(str, listed if isinstance(listed, list) else ()))
     finds_both = classes & {"02", "0207"} and classes & {"03", "0302"}
     is_sound = finds_both and pci.get("deviceLabelFields") == ["vendor"]
     if is_sound and path[:2] in (("sources", "pci"), ("core", "sleepInterval")):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from gpufleet.analysis.plan import pace
 from gpufleet.analysis.plan.comparison import Comparison, change
 from gpufleet.analysis.plan.fields import edits, in_words, variables, without_defaults
 from gpufleet.analysis.plan.impacts import mig
@@ -59,6 +60,8 @@ def sharing(state: State, view: View) -> Sharing | str:
     replicas = {
         _resource(r.get("name")): r.get("replicas", 1) for r in dig_maps(shares, "resources")
     }
+    if not all(isinstance(n, int) for n in replicas.values()):
+        return f"config {key}"
     shares.pop("resources", None)
     renames = bool(shares.pop("renameByDefault", False))
     others = {k: v for k, v in config.items() if k not in ("version", "flags", "sharing")}
@@ -76,7 +79,7 @@ def mps_restarts(c: Comparison, cause: str) -> Iterator[Change]:
     for group in c.gpu_groups:
         if _uses_mps(c.before, group.before) and _uses_mps(c.after, group.after):
             summary = f"{group.title}: the MPS daemon restarts, since {cause}"
-            yield change(summary, "restart", [group], MPS_RESTARTS)
+            yield change(summary, "restart", [group], MPS_RESTARTS, pace=pace.of_operands(c))
 
 
 def _uses_mps(state: State, view: View) -> bool:
@@ -91,10 +94,15 @@ def changes(c: Comparison) -> Iterator[Change]:
     yield from found
     if names[0] != names[1] and c.before.gpu_policy and c.after.gpu_policy:
         yield from mps_restarts(c, "the device plugin's ConfigMap is a new one")
-        if not found:
+        how = pace.of_operands(c)
+        if found:
+            summary = "the device plugin and GFD restart, since their ConfigMap is a new one"
+            reason = "Pods of other pools keep their GPUs."
+            yield Change(summary, "restart", (), ("every GPU node",), reason, pace=how)
+        else:
             summary = "the device plugin gets a new ConfigMap, with the same sharing"
             objects = [c.after.gpu_map(names[1])]
-            yield change(summary, "restart", c.gpu_groups, PLUGIN_RESTARTS, objects)
+            yield change(summary, "restart", c.gpu_groups, PLUGIN_RESTARTS, objects, how)
 
 
 def _group_changes(c: Comparison, group: Group) -> Iterator[Change]:
@@ -115,9 +123,11 @@ def _group_changes(c: Comparison, group: Group) -> Iterator[Change]:
         words, is_mps = _differences(old, new), "MPS" in (old.mode, new.mode)
     if words:
         reason = MPS_RESTARTS if is_mps else PLUGIN_RESTARTS
-        if map_name(c.before) == map_name(c.after) and group.before.labels == group.after.labels:
+        how = pace.of_config(c, group, PLUGIN_LABEL)
+        if c.before.gpu_spec == c.after.gpu_spec and group.before.labels == group.after.labels:
             reason += " The ConfigMap keeps its name, so this waits for the pods' next restart."
-        yield change(f"{group.title}: {in_words(words)}", "restart", [group], reason, objects)
+            how = "manual"
+        yield change(f"{group.title}: {in_words(words)}", "restart", [group], reason, objects, how)
 
 
 def _differences(old: Sharing, new: Sharing) -> list[str]:

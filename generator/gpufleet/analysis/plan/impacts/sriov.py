@@ -14,8 +14,9 @@ from gpufleet.analysis.plan.comparison import Comparison, change
 from gpufleet.analysis.plan.fields import Edit, edits, folded, in_words, look_up
 from gpufleet.analysis.plan.impacts.defaults import settings
 from gpufleet.analysis.plan.labels import SURELY, Match, by_label_selector, by_labels
-from gpufleet.analysis.plan.model import Change, Impact, worst
+from gpufleet.analysis.plan.model import Change, Impact, Pace, worst
 from gpufleet.analysis.plan.nodes import Group, View
+from gpufleet.analysis.plan.pace import by_limit
 from gpufleet.analysis.plan.state import State
 from gpufleet.targets.built import Object
 from gpufleet.targets.kubernetes.merging import merge_patch
@@ -55,7 +56,7 @@ def claims(state: State, view: View) -> dict[str, list[Claim]]:
     """By port, with the policy that wins an overlap first."""
     ports: dict[str, list[Claim]] = {}
     policies = [p for p in state.of("SriovNetworkNodePolicy") if p["metadata"]["name"] != "default"]
-    for policy in sorted(policies, key=lambda p: dig_map(p, "spec").get("priority", 99)):
+    for policy in sorted(policies, key=_priority):
         spec = settings("SriovNetworkNodePolicy", dig_map(policy, "spec"))
         if not (found := view.match(by_labels(spec.get("nodeSelector")))):
             continue
@@ -71,6 +72,11 @@ def claims(state: State, view: View) -> dict[str, list[Claim]]:
             own = present({**asked, "vfs": None if whole else vfs, "nicSelector": narrowed})
             ports.setdefault(port, []).append(Claim(policy, own, found))
     return ports
+
+
+def _priority(policy: Object) -> int:
+    priority: int | None = dig(policy, "spec", "priority")
+    return 99 if priority is None else priority
 
 
 def _link_of(state: State, spec: dict[str, Any]) -> str | None:
@@ -131,8 +137,17 @@ def _port_changes(c: Comparison, group: Group, daemon: dict[str, Any]) -> Iterat
             found.setdefault(verdict, {})[port] = now or was
     for (what, impact), ports in found.items():
         policies = [claim.policy for each in ports.values() for claim in each]
-        reason = _reason(impact, dig(_pool_config(c.after, group.after), "spec"), daemon)
-        yield change(f"{group.title}: {what} on {folded(ports)}", impact, [group], reason, policies)
+        config = _pool_config(c.after, group.after)
+        limit = dig(config, "spec", "maxUnavailable") if config else 1
+        is_paced = impact in ("drain", "reboot") and not daemon.get("disableDrain")
+        pace = _pace(group, limit) if is_paced else "at-once"
+        summary = f"{group.title}: {what} on {folded(ports)}"
+        yield change(summary, impact, [group], _reason(impact, limit, daemon), policies, pace)
+
+
+def _pace(group: Group, limit: Any) -> Pace:
+    """A pool config without a limit drains all its nodes together, and one of 0 drains none."""
+    return "manual" if limit == 0 else by_limit(limit, group.pool_size)
 
 
 def _judge(was: list[Claim], now: list[Claim], *, sets_firmware: bool) -> tuple[str, Impact] | None:
@@ -178,9 +193,9 @@ def _in_words(edit: Edit) -> str:
     return str(edit._replace(path=(label,)) if label else edit)
 
 
-def _reason(impact: Impact, pool_config: Any, daemon: dict[str, Any]) -> str:
-    limit = 1 if pool_config is None else pool_config.get("maxUnavailable")
-    pace = "one at a time" if limit == 1 else f"{limit or 'all'} at a time"
+def _reason(impact: Impact, limit: Any, daemon: dict[str, Any]) -> str:
+    words = {"1": "one at a time", "0": "once you raise maxUnavailable", "None": "all at a time"}
+    pace = words.get(str(limit), f"{limit} at a time")
     drains = not daemon.get("disableDrain")
     if impact == "reboot":
         action = "drains and reboots each node" if drains else "reboots each node without a drain"
@@ -211,5 +226,8 @@ def _pool_changes(c: Comparison, group: Group) -> Iterator[Change]:
     for edit in edits(old, new):
         impact = look_up(edit, impacts, "unknown")
         reason = "The RDMA mode is a kernel argument." if impact == "reboot" else ""
+        if edit.under("maxUnavailable") and edit.old == 0:
+            impact, reason = "reboot", "If a change of the VFs was waiting, it now goes ahead."
         groups = () if impact == "none" else [group]
-        yield change(f"{group.title}: SR-IOV {edit}", impact, groups, reason, configs)
+        pace = None if impact == "unknown" else _pace(group, new.get("maxUnavailable"))
+        yield change(f"{group.title}: SR-IOV {edit}", impact, groups, reason, configs, pace)

@@ -7,17 +7,23 @@ from collections.abc import Iterator
 from gpufleet.analysis.plan.comparison import Comparison, change
 from gpufleet.analysis.plan.fields import Edit, edits, in_words
 from gpufleet.analysis.plan.labels import Selector, of_pods
-from gpufleet.analysis.plan.model import Change, Impact
+from gpufleet.analysis.plan.model import Change, Impact, Pace
 from gpufleet.analysis.plan.nodes import Group
+from gpufleet.analysis.plan.pace import by_limit
 from gpufleet.analysis.plan.state import Identity, State, stem
 from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import describe, dig, identity, pod_templates
+from gpufleet.targets.kubernetes.objects import describe, dig, dig_map, identity, pod_templates
 
 _JOBS = ("Job", "MPIJob")
 _KINDS = (*_JOBS, "Deployment", "StatefulSet", "DaemonSet", "CronJob", "Pod")
 _PREFIX = "workload-"
 # The parts of a path that every pod template has, and that tell a reader nothing.
 _SCAFFOLD = {"spec", "template", "containers", "main", "mpiReplicaSpecs", "resources"}
+_QUIET = (
+    *("replicas", "strategy", "minReadySeconds"),
+    *("revisionHistoryLimit", "progressDeadlineSeconds"),
+)
+_MANY = 1000
 _STOPS = "A run that has not finished is stopped."
 
 
@@ -45,7 +51,7 @@ def changes(c: Comparison) -> Iterator[Change]:
             stays = identity(earlier[-1]) in c.left
             reason = "The old job stays, and may hold its GPUs." if stays else _STOPS
             summary = f"{name} reruns: {what}"
-            yield change(summary, "rerun", _groups(c, earlier[-1], obj), reason, [obj])
+            yield change(summary, "rerun", _groups(c, earlier[-1], obj), reason, [obj], "at-once")
         else:
             yield change(f"{name} is new", "none", _groups(c, None, obj), objects=[obj])
     for obj in gone:
@@ -53,7 +59,8 @@ def changes(c: Comparison) -> Iterator[Change]:
             stays = identity(obj) in c.left
             reason = "Nothing prunes it: delete it by hand." if stays else "Its pods are stopped."
             summary = f"{title(c.before, obj)} is removed"
-            yield change(summary, "delete", _groups(c, obj, None), reason, [obj])
+            pace: Pace = "manual" if stays else "at-once"
+            yield change(summary, "delete", _groups(c, obj, None), reason, [obj], pace)
 
 
 def _family(obj: Object) -> tuple[str, ...]:
@@ -82,9 +89,29 @@ def _in_words(found: list[Edit]) -> str:
 def _edited(c: Comparison, name: str, old: Object, new: Object) -> Iterator[Change]:
     if not (found := _edits(old, new)):
         return
-    impact, reason = _judge(new["kind"], [e for e in found if not e.under("labels", "annotations")])
+    in_spec = [edit for edit in found if not edit.under("labels", "annotations")]
+    impact, reason = _judge(new["kind"], in_spec)
     groups = () if impact == "none" else _groups(c, old, new)
-    yield change(f"{name}: {_in_words(found)}", impact, groups, reason, [new])
+    pace = _pace(new, in_spec) if impact == "restart" else None
+    yield change(f"{name}: {_in_words(found)}", impact, groups, reason, [new], pace)
+
+
+def _pace(obj: Object, found: list[Edit]) -> Pace:
+    spec = dig_map(obj, "spec")
+    strategy = dig_map(spec, "strategy") or dig_map(spec, "updateStrategy")
+    if _has_fewer_pods(found) or strategy.get("type") == "Recreate":
+        return "at-once"
+    if strategy.get("type") == "OnDelete" or spec.get("paused"):
+        return "manual"
+    # A DaemonSet has as many pods as nodes, so only a percentage can take them all.
+    pods = spec.get("replicas", _MANY if obj["kind"] == "DaemonSet" else 1)
+    limit = dig(strategy, "rollingUpdate", "maxUnavailable") or 1
+    return by_limit(limit, pods) if isinstance(pods, int) else "at-once"
+
+
+def _has_fewer_pods(found: list[Edit]) -> bool:
+    counts = [[1 if n is None else n for n in e[1:]] for e in found if e.path == ("replicas",)]
+    return any(isinstance(old, int) and isinstance(new, int) and new < old for old, new in counts)
 
 
 def _judge(kind: str, found: list[Edit]) -> tuple[Impact, str]:
@@ -96,15 +123,19 @@ def _judge(kind: str, found: list[Edit]) -> tuple[Impact, str]:
         return "unknown", "The API server refuses this edit, until someone deletes the object."
     if any(edit.under("template") for edit in found):
         return "restart", "Its pods are replaced."
-    counts = [[1 if n is None else n for n in e[1:]] for e in found if e.path == ("replicas",)]
-    if any(new < old for old, new in counts):
+    if _has_fewer_pods(found):
         return "restart", "Some of its pods are stopped."
-    return "none", ""
+    if any(edit.under("paused", "updateStrategy") for edit in found):
+        return "restart", "If an edit of its pods was waiting, they are replaced now."
+    return "none" if all(edit.under(*_QUIET) for edit in found) else "unknown", ""
 
 
 def _groups(c: Comparison, old: Object | None, new: Object | None) -> list[Group]:
     def selector(obj: Object | None) -> Selector:
         specs = [template.get("spec") for template, _ in (pod_templates(obj) if obj else ())]
+        # An MPI launcher may run on any node, but holds nothing there.
+        if workers := dig(obj, "spec", "mpiReplicaSpecs", "Worker", "template", "spec"):
+            specs = [workers]
         return [t for spec in specs for t in of_pods(spec, dig(spec, "affinity", "nodeAffinity"))]
 
     return c.selected(selector(old), selector(new))

@@ -1,0 +1,72 @@
+"""Which driver the GPU Operator runs on a node, with which settings."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+from gpufleet.analysis.plan.impacts.defaults import settings
+from gpufleet.analysis.plan.labels import SURELY, by_labels
+from gpufleet.analysis.plan.nodes import View
+from gpufleet.analysis.plan.state import State
+from gpufleet.targets.built import Object
+from gpufleet.targets.kubernetes.objects import dig, dig_map, present
+
+FROM_DAEMONSETS = (
+    "tolerations",
+    "priorityClassName",
+    "labels",
+    "annotations",
+    "podSecurityContext",
+)
+
+
+@dataclass(frozen=True)
+class Driver:
+    owner: Object
+    settings: dict[str, Any]
+    upgrade: dict[str, Any]
+    # False where the selector rests on labels that are not known.
+    is_certain: bool = True
+
+    @property
+    def has_own_object(self) -> bool:
+        return bool(self.owner["kind"] == "NVIDIADriver")
+
+
+def uses_own_objects(state: State) -> bool:
+    return bool(dig(state.gpu_spec, "driver", "useNvidiaDriverCRD"))
+
+
+def driver(state: State, view: View, *, only_certain: bool = False) -> Driver | None:
+    """With `only_certain`, nodes are taken to lack the labels that are not known."""
+    policy = settings("ClusterPolicy", state.gpu_spec)
+    own = dict(dig_map(policy, "driver"))
+    if state.gpu_policy is None or own.get("enabled") is False:
+        return None
+    owner, is_certain = state.gpu_policy, True
+    if uses_own_objects(state):
+        # The default object takes the nodes that no other selects.
+        for owner in sorted(
+            state.of("NVIDIADriver"), key=lambda d: bool(dig(d, "spec", "default"))
+        ):
+            found = view.match(by_labels(dig(owner, "spec", "nodeSelector")))
+            if found == SURELY or (found and not only_certain):
+                own, is_certain = settings("NVIDIADriver", dig_map(owner, "spec")), found == SURELY
+                break
+        else:
+            return None
+    else:
+        own |= {key: dig(policy, "daemonsets", key) for key in FROM_DAEMONSETS}
+        own |= {key: policy.get(key) for key in ("gds", "gdrcopy")}
+        own["use_ocp_driver_toolkit"] = dig(policy, "operator", "use_ocp_driver_toolkit")
+    for sidecar in ("gds", "gdrcopy"):
+        if not dig(own, sidecar, "enabled"):
+            own.pop(sidecar, None)
+    if not dig(own, "rdma", "enabled"):
+        own.pop("rdma", None)
+    own["hostPaths"] = {k: v for k, v in dig_map(policy, "hostPaths").items() if "kubelet" not in k}
+    own["parameters"] = dig(state.gpu_map(dig(own, "kernelModuleConfig", "name")), "data")
+    upgrade = dict(dig_map(own.pop("upgradePolicy", None)))
+    upgrade.setdefault("autoUpgrade", owner["kind"] == "NVIDIADriver")
+    return Driver(owner, present(own), upgrade, is_certain)

@@ -1,0 +1,41 @@
+"""Policies that left Git before the base, and that select nodes until someone deletes them."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Mapping
+from contextlib import suppress
+
+from gpufleet.analysis.plan import kustomization
+from gpufleet.output.overlays import KUSTOMIZATION
+from gpufleet.output.tree import OVERLAYS
+from gpufleet.spec import limits
+from gpufleet.targets.built import Object
+from gpufleet.targets.kubernetes.manifests import flaw
+from gpufleet.targets.kubernetes.objects import identity
+from gpufleet.tools.git import Commit
+
+_FILES = (
+    "gpu-policy/nvidiadriver.yaml",
+    "fabrics/sriovnetworknodepolicy.yaml",
+    f"nic-policy/{KUSTOMIZATION}",
+)
+
+
+def earlier_policies(commit: Commit, cluster: str, bases: Mapping[str, bytes]) -> list[Object]:
+    """Each policy as it last stood before the commit, whether or not the commit still has it."""
+    found: dict[tuple[str, ...], Object] = {}
+    paths = [f"{OVERLAYS}/{cluster}/{file}" for file in _FILES]
+    for path, data in commit.earlier_versions(paths, limits.INPUT_BYTES):
+        path = path.removeprefix(f"{OVERLAYS}/")
+        files = {**bases, path: data}
+        # A version that cannot be built was never synced.
+        with suppress(kustomization.Unbuildable):
+            if path.endswith(KUSTOMIZATION):
+                objects = kustomization.build(files, posixpath.dirname(path))
+            else:
+                objects = kustomization.documents(files, path)
+            for obj in objects:
+                if not flaw(obj):
+                    found.setdefault(identity(obj), obj)
+    return list(found.values())
