@@ -38,7 +38,7 @@ def mpi_workers(job):
     ]
 
 
-def _bound_claim(claim):
+def volume_for(claim):
     """No provisioner runs here, so the claim is given a volume."""
     metadata, spec = claim["metadata"], claim["spec"]
     name = f"{metadata['namespace']}-{metadata['name']}"
@@ -61,7 +61,7 @@ def run_workload(plane, component, pods):
     name = component.name.removeprefix("workload-")
     claims = [obj for obj in component.objects if obj["kind"] == "PersistentVolumeClaim"]
     if claims:
-        plane.apply([*map(_bound_claim, claims), *claims])
+        plane.apply([*map(volume_for, claims), *claims])
         for claim in (claim["metadata"] for claim in claims):
             which = [f"--namespace={claim['namespace']}", f"pvc/{claim['name']}"]
             plane.kubectl("wait", "--for=jsonpath={.status.phase}=Bound", *which)

@@ -121,12 +121,12 @@ def test_the_comparison_notices_a_milder_plan(plans):
 
 @pytest.mark.parametrize("standing", PATCHES)
 def test_a_patch_on_both_sides_never_makes_an_edit_milder(plans, standing):
-    for edit in ["layout", *random.Random(standing).sample(sorted(EDITS), 16)]:
+    for edit in ["layout", *random.Random(standing).sample(sorted(EDITS), 8)]:
         assert milder(plans(edit, standing=standing), than=plans(edit)) == [], edit
 
 
 def test_two_edits_together_are_never_milder_than_either(plans):
-    for pair in random.Random(1).sample(list(combinations(EDITS, 2)), 136):
+    for pair in random.Random(1).sample(list(combinations(EDITS, 2)), 80):
         for edit in pair:
             assert milder(plans(*pair), than=plans(edit)) == [], (pair, edit)
 

@@ -40,9 +40,25 @@ def as_stream(objects):
 class ControlPlane:
     wait_until = staticmethod(wait_until)
 
-    def __init__(self, folder):
-        self.folder = folder
-        self.kubeconfig = folder / "kubeconfig"
+    def __init__(self, folder, servers):
+        self.folder, self.servers = folder, servers
+        self.url = f"https://127.0.0.1:{free_ports(1)[0]}"
+        self.certificate = folder / "certs" / "apiserver.crt"
+        self.token = secrets.token_hex(16)
+        self.kubeconfig = self.write_kubeconfig(folder / "kubeconfig", self.token)
+
+    def write_kubeconfig(self, path, token):
+        cluster = {"server": self.url, "certificate-authority": str(self.certificate)}
+        config = {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "clusters": [{"name": "test", "cluster": cluster}],
+            "users": [{"name": "test", "user": {"token": token}}],
+            "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+            "current-context": "test",
+        }
+        path.write_text(json.dumps(config))
+        return path
 
     def kubectl(self, *arguments, stdin=None, check=True):
         """Runs kubectl as an administrator, and returns the CompletedProcess."""
@@ -106,20 +122,27 @@ class Servers:
             ["sh", "-c", "read -r _; kill -s KILL -- -$$"], stdin=subprocess.PIPE, process_group=0
         )
 
-    def start(self, name, *arguments):
-        with open(self.folder / f"{name}.log", "wb") as log:
+    def start(self, name, *arguments, path=None, env=None, cwd=None):
+        """Runs the program `name`, or the one at `path` under that name."""
+        with open(self.folder / f"{name}.log", "ab") as log:
             self.processes[name] = subprocess.Popen(
-                [program(name), *arguments],
+                [path or program(name), *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                cwd=self.folder,
-                env={},  # etcd takes settings from ETCD_*, and all of them follow HTTPS_PROXY.
+                cwd=cwd or self.folder,
+                # etcd takes settings from ETCD_*, and all of them follow HTTPS_PROXY.
+                env=env or {},
                 process_group=self.guard.pid,
             )
 
+    def stop(self, name):
+        process = self.processes.pop(name)
+        process.kill()
+        process.wait()
+
     def assert_running(self):
-        for name, process in self.processes.items():
+        for name, process in list(self.processes.items()):
             if process.poll() is not None:
                 log = (self.folder / f"{name}.log").read_text(errors="replace")
                 raise AssertionError(f"{name} stopped:\n{log[-3000:]}")
@@ -152,28 +175,11 @@ def is_ready(server, certificate, token):
     return True
 
 
-def start_api_server(servers, kubeconfig):
-    etcd, peer, server = (
-        f"{scheme}://127.0.0.1:{port}"
-        for scheme, port in zip(["http", "http", "https"], free_ports(3), strict=True)
-    )
-    token = secrets.token_hex(16)
-    (servers.folder / "tokens.csv").write_text(f"{token},admin,admin,system:masters\n")
-    certificate = servers.folder / "certs" / "apiserver.crt"
-    config = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "clusters": [
-            {
-                "name": "test",
-                "cluster": {"server": server, "certificate-authority": str(certificate)},
-            }
-        ],
-        "users": [{"name": "admin", "user": {"token": token}}],
-        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "admin"}}],
-        "current-context": "test",
-    }
-    kubeconfig.write_text(json.dumps(config))
+def start_api_server(plane):
+    servers, server = plane.servers, plane.url
+    ports = [port for port in free_ports(3) if not server.endswith(f":{port}")]
+    etcd, peer = (f"http://127.0.0.1:{port}" for port in ports[:2])
+    (servers.folder / "tokens.csv").write_text(f"{plane.token},admin,admin,system:masters\n")
     servers.start(
         "etcd",
         "--data-dir=etcd",
@@ -192,7 +198,8 @@ def start_api_server(servers, kubeconfig):
         f"--secure-port={server.rpartition(':')[2]}",
         "--cert-dir=certs",
         "--endpoint-reconciler-type=none",
-        "--service-cluster-ip-range=10.96.0.0/16",
+        # The server dials a webhook at its Service's address, which must then be this machine's.
+        "--service-cluster-ip-range=127.96.0.0/16",
         "--token-auth-file=tokens.csv",
         "--authorization-mode=RBAC",
         # The server makes its own serving key before it reads these, so one key does for both.
@@ -205,7 +212,7 @@ def start_api_server(servers, kubeconfig):
 
     def ready():
         servers.assert_running()
-        return is_ready(server, certificate, token)
+        return is_ready(server, plane.certificate, plane.token)
 
     wait_until(ready, "kube-apiserver", timeout=180)
 
@@ -227,10 +234,10 @@ def install_crds(plane, paths):
 def running_control_plane(folder, stack=None, crds=True):
     """A control plane with its data and logs in `folder`. Without CRDs it starts sooner."""
     paths = [mirror_file(file.path) for file in crd_files(stack)] if crds else []
-    plane = ControlPlane(folder)
     servers = Servers(folder)
     try:
-        start_api_server(servers, plane.kubeconfig)
+        plane = ControlPlane(folder, servers)
+        start_api_server(plane)
         if paths:
             install_crds(plane, paths)
         client = [

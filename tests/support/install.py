@@ -45,13 +45,17 @@ def install_packages():
             (BIN / name).symlink_to(Path("..", "conda", "bin", name))
 
 
-def install_kubeconform():
-    go = shutil.which("go")
-    if not go:
+def go_program():
+    """The machine's Go, or else one that is installed into `.tools/go`."""
+    own = TOOLS / "go" / "bin" / "go"
+    if not shutil.which("go") and not own.exists():
         install_conda(["go-nocgo"], TOOLS / "go")
-        go = TOOLS / "go" / "bin" / "go"
+    return shutil.which("go") or own
+
+
+def install_kubeconform():
     environment = {**os.environ, "GOBIN": str(BIN), "CGO_ENABLED": "0"}
-    subprocess.run([go, "install", KUBECONFORM], env=environment, check=True)
+    subprocess.run([go_program(), "install", KUBECONFORM], env=environment, check=True)
 
 
 def ensure(name, wanted, programs, install):

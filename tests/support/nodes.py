@@ -26,7 +26,9 @@ def predicted_nodes(compiled, names=None):
             labels |= pool.labels if pool.found_by == "selector" else _ruled(rules, name, pool)
             if "nvidia.com/mig.config" in labels:
                 labels["nvidia.com/mig.config.state"] = "success"
-            made = node(name, labels, map(_taint, pool.spec.tolerate), _resources(cluster, pool))
+            made = node(
+                name, labels, map(parse_taint, pool.spec.tolerate), _resources(cluster, pool)
+            )
             made["status"]["capacity"] = dict(made["status"]["capacity"])
             made["status"]["nodeInfo"] = _node_info(cluster, pool)
             nodes.append(made)
@@ -111,7 +113,7 @@ def _matches(found, op, value=()):
     return {"In": found in value, "Exists": found is not None, "DoesNotExist": found is None}[op]
 
 
-def _taint(text):
+def parse_taint(text):
     pair, _, effect = text.rpartition(":")
     key, _, value = pair.partition("=")
     return {"key": key, "effect": effect} | ({"value": value} if value else {})
