@@ -21,7 +21,7 @@ _WORDS = {"string": "text", "integer": "number", "boolean": "true, false", "arra
 
 def files() -> dict[str, str]:
     sections = list(_sections(strict_schema(), (), {}))
-    return {"docs/reference.md": "\n".join([INTRODUCTION, *sections])}
+    return {"docs/reference/spec.md": "\n".join([INTRODUCTION, *sections])}
 
 
 def _name(path: KeyPath) -> str:

@@ -30,7 +30,9 @@ A rule without which nothing could be built cannot be silenced, and an unknown i
 
 
 def files() -> dict[str, str]:
-    return {"docs/rules.md": "\n".join([INTRODUCTION, *map(_entry, every_rule().values())])}
+    return {
+        "docs/reference/rules.md": "\n".join([INTRODUCTION, *map(_entry, every_rule().values())])
+    }
 
 
 def _entry(rule: Rule) -> str:

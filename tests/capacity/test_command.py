@@ -50,7 +50,7 @@ def test_every_pod_of_an_example_runs_whichever_workload_comes_first(repo, name,
 
 
 def test_the_manual_shows_real_tables(repo):
-    manual = (ROOT / "docs" / "capacity.md").read_text()
+    manual = (ROOT / "docs/guides/capacity.md").read_text()
     assert repo.examples("t4-lab").run("capacity").stdout in manual
     assert repo.crowded_lab().run("capacity").stdout.splitlines()[-1] in manual
 

@@ -42,7 +42,7 @@ def on_terminal(repo, *args, before="", **env):
 def test_every_command_has_an_example_and_is_in_the_manual(repo, name):
     text = repo.run(name, "--help").stdout
     assert "gpufleet " in text.partition("Example")[2]
-    assert f"`{name}" in (ROOT / "docs/commands.md").read_text()
+    assert f"`{name}" in (ROOT / "docs/reference/commands.md").read_text()
 
 
 def test_version(repo):

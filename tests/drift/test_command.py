@@ -116,7 +116,7 @@ def test_a_spec_with_errors_is_not_compared(live):
 
 
 def test_the_manual_lists_every_kind():
-    manual = (ROOT / "docs" / "drift.md").read_text()
+    manual = (ROOT / "docs/guides/drift.md").read_text()
     assert [kind for kind in get_args(Kind) if f"`{kind}`" not in manual] == []
 
 

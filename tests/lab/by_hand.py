@@ -9,7 +9,7 @@ from tests.support.repo import ROOT
 
 def edit_in_turn(lab, nodes, *layers, delete=()):
     """`delete` has the NVIDIADrivers that stay behind."""
-    page = (ROOT / "docs" / "upgrading.md").read_text()
+    page = (ROOT / "docs/guides/upgrading.md").read_text()
     detach, swap = map(textwrap.dedent, re.findall(r"^ +```sh\n(.*?)^ +```", page, re.S | re.M))
     variables = {"NODES": " ".join(nodes), "NAMESPACE": "gpu-operator"}
 

@@ -94,7 +94,7 @@ def test_the_manual_shows_a_real_plan(history):
     history.edit("clusters/dgx-airgap.yaml", "vfs: 8", "vfs: 16")
     history.edit("clusters/t4-lab.yaml", "replicas: 8", "replicas: 4")
     _, _, plan = history.run("plan", "--base", "main").stdout.partition("\n")
-    assert plan in (ROOT / "docs" / "plan.md").read_text()
+    assert plan in (ROOT / "docs/guides/plan.md").read_text()
 
 
 def test_slurm_has_jobs_and_no_pods(history):

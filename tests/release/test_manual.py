@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.repo import ROOT
 
-PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page):
@@ -22,7 +22,9 @@ def test_the_readme_and_then_the_tutorial(source, shell, tmp_path):
     # `make test` is what runs this test, so it is only asked what it would do.
     assert "up to date" in shell(make.replace("make test", "make -n test"), source, MAKEFLAGS="")
 
-    output = shell(f". {source}/.venv/bin/activate\n" + "".join(blocks("docs/tutorial.md")))
+    output = shell(
+        f". {source}/.venv/bin/activate\n" + "".join(blocks("docs/tutorial/first-cluster.md"))
+    )
     for promised in (
         r"nvidia.com/mig-1g.10gb\D+14\b",
         r"\[mig-layout-does-not-fit\]",

@@ -91,7 +91,7 @@ def test_the_reference_is_up_to_date():
 
 
 def test_the_table_of_constraints_names_only_what_exists():
-    lines = (ROOT / "docs" / "constraints.md").read_text(encoding="utf-8").splitlines()
+    lines = (ROOT / "docs/reference/constraints.md").read_text(encoding="utf-8").splitlines()
     rows = [line.split(" | ") for line in lines if line.startswith("| ")]
     guards = [row[1] for row in rows if row[0] not in ("| Constraint", "| ---") and len(row) == 2]
     tests = {

@@ -177,7 +177,7 @@ class Installs:
         if release.owner:
             self._site.notes.ask(
                 f"{describe(release.owner.obj)} installs {_TITLES[key]}. Deleting it uninstalls "
-                "the chart, so hand it over as docs/adoption.md says."
+                "the chart, so hand it over as docs/guides/adoption.md says."
             )
         version = release.version if _EXACT_VERSION.fullmatch(release.version) else ""
         if key == "gpu" and is_older(self._policy.version or version, self._draft.spec["stack"]):
@@ -227,5 +227,5 @@ class Installs:
         if policy.from_values or labels_of(dumped).get("app.kubernetes.io/managed-by") == "Helm":
             notes.ask(
                 f"Helm owns ClusterPolicy {name_of(dumped)}, and deletes it, drivers and all, once "
-                "`deployCR` is off. Take it over as docs/adoption.md says."
+                "`deployCR` is off. Take it over as docs/guides/adoption.md says."
             )
