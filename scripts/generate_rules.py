@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from gpufleet.analysis.explain import every_rule
+from gpufleet.extension.rules import platforms_of
 from gpufleet.findings import Rule
-from gpufleet.rules.engine import platforms_of
 
 INTRODUCTION = """\
 # Rules

@@ -8,8 +8,9 @@ from typing import Any
 
 from msgspec import NODEFAULT, inspect
 
+from gpufleet.features import FEATURES
 from gpufleet.spec.schema import Schema, types_of
-from gpufleet.spec.types import Spec
+from gpufleet.spec.types import Spec, Workload
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
@@ -26,8 +27,10 @@ def _schema(info: inspect.Type) -> Schema:
     match info:
         case inspect.Metadata():
             return _schema(info.type) | (info.extra_json_schema or {})
+        case inspect.StructType(cls=cls) if cls is Workload:
+            return _with_branches(_workload(info))
         case inspect.StructType():
-            return _object(info)
+            return _with_branches(_object(info))
         case inspect.UnionType():
             return _union([_schema(t) for t in info.types if not isinstance(t, inspect.NoneType)])
         case inspect.LiteralType():
@@ -76,15 +79,32 @@ def _object(info: inspect.StructType) -> Schema:
         properties[field.encode_name] = _schema(field.type)
         if field.default is not NODEFAULT and isinstance(field.default, str | int):
             properties[field.encode_name]["default"] = field.default
-    schema = _present(
+    return _present(
         type="object",
         properties=properties,
         required=[field.encode_name for field in info.fields if field.required] or None,
         additionalProperties=False,
     )
-    if branches := list(_branches(schema)):
-        schema["allOf"] = branches
+
+
+def _workload(shared: inspect.StructType) -> Schema:
+    """The keys of all types in one map, in which each says for which types it is."""
+    schema = _object(shared)
+    keys, common = schema["properties"], set(schema["properties"])
+    keys["type"] = {"type": "string", "enum": sorted(FEATURES.workload_types), **keys["type"]}
+    for name, each in sorted(FEATURES.workload_types.items()):
+        own = _object(inspect.type_info(each.fields))["properties"]
+        for key in (key for key in own if key not in common):
+            only = keys.setdefault(key, own[key]).get("x-only", {})
+            if keys[key] | {"x-only": None} != own[key] | {"x-only": None}:
+                raise TypeError(f"two types of workload mean different things by `{key}`")
+            keys[key]["x-only"] = only | {"type": [*only.get("type", ()), name]}
+    keys["ignore"] = keys.pop("ignore")
     return schema
+
+
+def _with_branches(schema: Schema) -> Schema:
+    return schema | _present(allOf=list(_branches(schema)) or None)
 
 
 def _branches(schema: Schema) -> Iterator[Schema]:

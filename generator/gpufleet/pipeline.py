@@ -7,15 +7,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Generic, TypeVar
 
+from gpufleet.extension.rules import Outcome, check_model, check_outcome
+from gpufleet.features import FEATURES
 from gpufleet.findings import Finding, Place, Rule, UsageError, has_errors, suggest
 from gpufleet.model.resolve import resolve
 from gpufleet.output.overlays import cluster_tree
 from gpufleet.output.tree import Tree
 from gpufleet.parallel import Progress, map_in_order
-from gpufleet.rules.engine import Outcome, check_model, check_outcome, load_rules
+from gpufleet.platforms.registry import all_rules, backend_of, load_rules
 from gpufleet.spec.loading import Source, cluster_name, load
 from gpufleet.spec.repository import Repository
-from gpufleet.targets.backends import backend_of
 
 T = TypeVar("T")
 
@@ -45,11 +46,12 @@ class Compiled:
 
 def compile_cluster(repository: Repository, file: str) -> Compiled:
     """read, merge, validate -> resolve -> model rules -> build, patch -> outcome rules"""
-    loaded = load(repository, file)
+    load_rules()
+    loaded = load(repository, file, FEATURES.workload_fields)
     findings, outcome = list(loaded.findings), None
     if loaded.spec and loaded.source:
-        cluster, unresolved = resolve(loaded.spec, loaded.source)
-        findings += unresolved + (check_model(cluster) if cluster else [])
+        cluster, unresolved = resolve(loaded.spec, loaded.source, FEATURES)
+        findings += unresolved + (check_model(cluster, all_rules) if cluster else [])
         if cluster and cluster.complete:
             outcome = Outcome(cluster, backend_of(cluster).build(cluster, repository))
             findings += outcome.built.findings + check_outcome(outcome)

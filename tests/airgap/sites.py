@@ -1,6 +1,6 @@
 """Air-gapped specs, and a search for images that shares no code with gpufleet's."""
 
-from gpufleet.targets.kubernetes.stable_diffusion import MODEL_SHA256
+from gpufleet.features.stable_diffusion.build import MODEL_SHA256
 
 REGISTRY = "mirror.example.com:5000/gpu"
 AIRGAP = {"airgap": {"registry": REGISTRY, "packageRepoConfig": "packages"}}

@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from gpufleet.catalog.stacks import stacks
-from gpufleet.targets.kubernetes.merging import merge_patch
-from gpufleet.targets.kubernetes.objects import dig
+from gpufleet.kube.merging import merge_patch
+from gpufleet.kube.objects import dig
 from tests.airgap.sites import (
     AIRGAP,
     ENGINES,

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 import yaml
 
-from gpufleet.targets.kubernetes.objects import make
+from gpufleet.kube.objects import make
 from tests.airgap.sites import AIRGAP, REGISTRY
 from tests.support.machine import readme_commands
 from tests.support.programs import program

@@ -1,6 +1,6 @@
 """Does to the test control plane what a sync engine, NFD and the MPI operator would."""
 
-from gpufleet.targets.kubernetes.pods import NAME_LABEL
+from gpufleet.extension.pods import NAME_LABEL
 from tests.support.control_plane import wait_until
 
 

@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
-from gpufleet.rules.admission import beyond_baseline, beyond_restricted
-from gpufleet.targets.kubernetes.merging import merge_pod
-from gpufleet.targets.kubernetes.objects import pod_templates
+from gpufleet.kube.merging import merge_pod
+from gpufleet.kube.objects import pod_templates
+from gpufleet.platforms.kubernetes.rules.admission import beyond_baseline, beyond_restricted
 from tests.cluster.syncing import mpi_workers, namespace, pod_from, wait_for_namespaces
 from tests.support.repo import KUBE_EXAMPLES, Objects, kustomize
 

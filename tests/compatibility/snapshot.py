@@ -13,9 +13,9 @@ from pathlib import Path
 import click
 
 from gpufleet.cli.main import cli
+from gpufleet.kube.objects import describe
 from gpufleet.output.tree import written_folders
-from gpufleet.rules.engine import all_rules
-from gpufleet.targets.kubernetes.objects import describe
+from gpufleet.platforms.registry import all_rules
 from tests.support.history import History
 from tests.support.repo import KUBE_EXAMPLES
 

@@ -10,7 +10,7 @@ import yaml
 from gpufleet.dumps import Dump, parse_objects
 from gpufleet.findings import GpufleetError
 from gpufleet.importer.adoption import import_cluster
-from gpufleet.targets.kubernetes.objects import copy
+from gpufleet.kube.objects import copy
 from tests.importer import test_fabrics, test_operators
 from tests.importer.sites import objects
 from tests.importer.test_round_trip import MORE, NAMES

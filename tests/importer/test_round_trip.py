@@ -5,7 +5,7 @@ import json
 import pytest
 
 from gpufleet.dumps import node_resources, parse_objects
-from gpufleet.targets.kubernetes.objects import copy, dig_map
+from gpufleet.kube.objects import copy, dig_map
 from tests.importer.sites import run_import
 from tests.support.control_plane import as_stream
 from tests.support.nodes import predicted_nodes

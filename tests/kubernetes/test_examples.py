@@ -6,7 +6,7 @@ import subprocess
 import pytest
 import yaml
 
-from gpufleet.targets.kubernetes.objects import identity
+from gpufleet.kube.objects import identity
 from gpufleet.tools.documents import load_documents
 from tests.support.programs import program, upstream_crds
 from tests.support.repo import KUBE_EXAMPLES, ROOT, Repo, kustomize

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpufleet.targets.kubernetes.objects import identity
+from gpufleet.kube.objects import identity
 from tests.support.repo import KUBERNETES, OPENSHIFT
 
 ARGOCD = "gitops: {engine: argocd, repo: 'https://git.example.com/a.git'}"

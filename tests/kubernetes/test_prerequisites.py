@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from gpufleet.targets.kubernetes.objects import dig
+from gpufleet.kube.objects import dig
 from gpufleet.yamltext import dump_all
 from tests.airgap.sites import ENGINES, FABRIC, job, patch
 from tests.support.programs import mirror_file

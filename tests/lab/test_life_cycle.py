@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpufleet.targets.kubernetes.objects import identity
+from gpufleet.kube.objects import identity
 from tests.lab.rig.api import labels_of, name_of
 from tests.lab.rig.kubelet import DRIVER, NODES
 from tests.lab.rig.lab import running_lab

@@ -2,7 +2,7 @@
 
 import pytest
 
-from gpufleet.targets.kubernetes.merging import merge_patch
+from gpufleet.kube.merging import merge_patch
 from tests.lab.rig.lab import running_lab
 from tests.lab.sites import DGX, FABRIC, site
 

@@ -5,7 +5,7 @@ import json
 import pytest
 import yaml
 
-from gpufleet.targets.kubernetes.merging import merge_patch
+from gpufleet.kube.merging import merge_patch
 from gpufleet.tools.documents import load_documents
 from tests.plan.sites import (
     ALL_MIG,

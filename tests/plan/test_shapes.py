@@ -13,8 +13,8 @@ from gpufleet.analysis.plan.cluster import cluster_plan
 from gpufleet.analysis.plan.model import Snapshot
 from gpufleet.analysis.plan.shapes import misshapen
 from gpufleet.analysis.plan.state import State, compiled_state
-from gpufleet.targets.kubernetes.manifests import flaw
-from gpufleet.targets.kubernetes.objects import copy, identity
+from gpufleet.kube.objects import copy, identity
+from gpufleet.platforms.kubernetes.manifests import flaw
 from tests.plan.sites import MORE_VFS, SITE, SITES
 from tests.support.nodes import predicted_nodes
 

@@ -1,10 +1,12 @@
 """Each rule reports its mistake once, at its place, and lets a near miss pass in silence."""
 
+import re
+import sys
+
 import pytest
 
-from gpufleet import rules
 from gpufleet.findings import Rule
-from gpufleet.rules.engine import load_rules
+from gpufleet.platforms.registry import load_rules
 from tests.rules import fabric_cases, gpu_cases, object_cases, stack_cases, workload_cases
 
 CASES = [
@@ -13,7 +15,7 @@ CASES = [
     for case in table.CASES
 ]
 # These are tested with the features that they belong to.
-TESTED_ELSEWHERE = ("airgap", "engine", "slurm", "workstation")
+TESTED_ELSEWHERE = ("airgap", "slurm", "workstation")
 
 
 @pytest.mark.parametrize("case", CASES, ids=str)
@@ -29,7 +31,10 @@ def test_near_miss(repo, case):
 def test_every_rule_has_a_case():
     load_rules()
     modules = [
-        m for name, m in vars(rules).items() if name[0] != "_" and name not in TESTED_ELSEWHERE
+        module
+        for name, module in sys.modules.items()
+        if re.fullmatch(r"gpufleet\.(features|platforms).*\.rules\b.*", name)
+        and set(name.split(".")).isdisjoint(TESTED_ELSEWHERE)
     ]
     declared = {value.id for m in modules for value in vars(m).values() if isinstance(value, Rule)}
     assert len(declared) > 50

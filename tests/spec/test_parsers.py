@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpufleet.spec.quantities import amount, quantity, respell_bytes
+from gpufleet.kube.quantities import amount, quantity, respell_bytes
 from gpufleet.spec.ranges import RangeError, expand, fold, indexes
 from tests.support.repo import KUBE_EXAMPLES, ROOT, Repo
 

@@ -11,9 +11,9 @@ import yaml
 from click.testing import CliRunner
 
 from gpufleet.cli.main import cli
+from gpufleet.kube.merging import merge_patch
 from gpufleet.pipeline import compile_one
 from gpufleet.spec.repository import Repository
-from gpufleet.targets.kubernetes.merging import merge_patch
 from gpufleet.tools.documents import load_documents
 from tests.support.programs import program
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from gpufleet.extension.rules import Outcome
 from gpufleet.model.capacity import Placement, node_resources
 from gpufleet.model.cluster import Cluster, Pool
-from gpufleet.model.room import NO_LIMIT
-from gpufleet.rules.engine import Outcome
-from gpufleet.rules.scheduling import why_waiting
+from gpufleet.model.free_capacity import NO_LIMIT
+from gpufleet.platforms.rules.scheduling import why_waiting
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import re
 from typing import NamedTuple
 
 from gpufleet.findings import KeyPath, Rule
-from gpufleet.rules.engine import all_rules
+from gpufleet.platforms.registry import all_rules
 from gpufleet.spec.schema import Schema, child, keys, strict_schema, types_of
 
 _WILDCARDS = ("<name>", "[]")

@@ -13,8 +13,8 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from gpufleet.targets.slurm import paths as slurm
-from gpufleet.targets.workstation import paths as workstation
+from gpufleet.platforms.slurm import paths as slurm
+from gpufleet.platforms.workstation import paths as workstation
 from gpufleet.tools import process
 
 _RENDER_AGAIN = "Undo any edit by hand: run `gpufleet render`."

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from gpufleet.cli.console import printable
 from gpufleet.cli.findings import grouped
 from gpufleet.findings import Finding, listing
-from gpufleet.rules.engine import all_rules
+from gpufleet.platforms.registry import all_rules
 
 
 def _described(findings: list[Finding]) -> Iterator[tuple[Finding, str]]:

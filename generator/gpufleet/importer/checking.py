@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from pathlib import Path
 
+from gpufleet.extension.built import Chart
+from gpufleet.extension.rules import Outcome
 from gpufleet.findings import Place, listing
 from gpufleet.importer.pools import Group
 from gpufleet.importer.site import Draft, Site
 from gpufleet.importer.values import Data, leaves, put, take
 from gpufleet.importer.writing import spec_text
+from gpufleet.kube.objects import copy, dig, dig_map
 from gpufleet.model.pools import is_gpu_resource
 from gpufleet.pipeline import Compiled, compile_cluster
-from gpufleet.rules.engine import Outcome
 from gpufleet.spec.formats import format_mistakes
 from gpufleet.spec.repository import Repository
 from gpufleet.spec.validation import dotted, schema_mistakes
-from gpufleet.targets.built import Chart
-from gpufleet.targets.kubernetes.objects import copy, dig, dig_map
 
 # Each trial compiles the spec.
 _MOST_TRIALS = 100

@@ -6,6 +6,8 @@ import re
 from typing import Any
 
 from gpufleet.catalog.stacks import stacks
+from gpufleet.features.gpu.build.drivers import PARAMETERS_MAP
+from gpufleet.features.gpu.build.policy import ISOLATION
 from gpufleet.findings import listing
 from gpufleet.importer.claims import Claim, claim
 from gpufleet.importer.gpu_policy import GpuPolicy
@@ -24,9 +26,7 @@ from gpufleet.importer.values import (
     text_map,
     texts,
 )
-from gpufleet.targets.kubernetes.gpu_drivers import PARAMETERS_MAP
-from gpufleet.targets.kubernetes.gpu_policy import ISOLATION
-from gpufleet.targets.kubernetes.objects import dig_map
+from gpufleet.kube.objects import dig_map
 
 _PROXY_KEYS = {"http": "HTTP_PROXY", "https": "HTTPS_PROXY", "noProxy": "NO_PROXY"}
 _MODULES = ("nvidia", "nvidia-uvm", "nvidia-modeset", "nvidia-peermem")

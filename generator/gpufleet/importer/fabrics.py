@@ -21,8 +21,8 @@ from gpufleet.importer.rails import (
 )
 from gpufleet.importer.site import Counterpart, Draft, Site, name_of
 from gpufleet.importer.values import Data, flag, natural, new_name, put, range_list, said, text
+from gpufleet.kube.objects import dig_map
 from gpufleet.model.pools import is_gpu_resource
-from gpufleet.targets.kubernetes.objects import dig_map
 
 _RDMA_RESOURCE = re.compile(
     r"rdma/|.*/.*(?:rdma|roce|mlnx|mlx|hostdev|infiniband|efa|\bib)", re.IGNORECASE

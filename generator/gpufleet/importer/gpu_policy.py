@@ -11,8 +11,8 @@ from gpufleet.importer.policy_fields import ON_UNLESS_SET, POLICY_FIELDS, SANDBO
 from gpufleet.importer.releases import Release
 from gpufleet.importer.site import Site, labels_of, where
 from gpufleet.importer.values import Data, flag, leaves, put, take, text
-from gpufleet.targets.kubernetes.merging import merge_patch, without_nulls
-from gpufleet.targets.kubernetes.objects import dig, dig_map, make
+from gpufleet.kube.merging import merge_patch, without_nulls
+from gpufleet.kube.objects import dig, dig_map, make
 
 _POLICY_PART_OF_OPERATOR = (
     "runtimeClass",

@@ -14,7 +14,7 @@ from gpufleet.dumps.mistakes import stop
 from gpufleet.findings import GpufleetError, count, listing
 from gpufleet.importer.site import Draft, Site, labels_of, name_of
 from gpufleet.importer.values import Data, natural, new_name, number, put, text
-from gpufleet.targets.kubernetes.objects import dig_map, dig_maps
+from gpufleet.kube.objects import dig_map, dig_maps
 
 # Set by Kubernetes and autoscalers for a while, and not by the site.
 _PASSING_TAINT = re.compile(

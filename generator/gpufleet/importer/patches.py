@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections import defaultdict
 
+from gpufleet.extension.rules import Outcome
+from gpufleet.features.gpu.build.configs import PLUGIN_MAP, plugin_config
 from gpufleet.importer.claims import Claim
 from gpufleet.importer.differences import difference, metadata_difference
 from gpufleet.importer.gpu_configs import GpuConfigs, shares
@@ -13,11 +15,8 @@ from gpufleet.importer.policy_patches import keep_upgrades_finishing, policy_pat
 from gpufleet.importer.pools import Group
 from gpufleet.importer.site import Counterpart, Draft, Site, name_of
 from gpufleet.importer.values import Data, embedded, leaves, new_name, put, said, take
-from gpufleet.rules.engine import Outcome
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.gpu_configs import PLUGIN_MAP, plugin_config
-from gpufleet.targets.kubernetes.merging import merge_patch, without_nulls
-from gpufleet.targets.kubernetes.objects import describe, dig, dig_map
+from gpufleet.kube.merging import merge_patch, without_nulls
+from gpufleet.kube.objects import Object, describe, dig, dig_map
 from gpufleet.yamltext import dump
 
 # Adding one of these to a running cluster reconfigures nodes, or replaces a network.

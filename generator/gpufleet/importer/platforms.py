@@ -9,8 +9,8 @@ from gpufleet.importer.gpu_policy import GpuPolicy
 from gpufleet.importer.releases import Release
 from gpufleet.importer.site import Draft, Site, labels_of, name_of, namespace_of
 from gpufleet.importer.values import Data, commonest, environment, flag, text
+from gpufleet.kube.objects import dig_map
 from gpufleet.model.cluster import version_tuple
-from gpufleet.targets.kubernetes.objects import dig_map
 
 _ASSUMED = {"openshift": "4.20", "kubernetes": "1.34"}
 _KUBELET_MARKS = {"+rke2": "rke2", "+k3s": "k3s", "+k0s": "k0s", "-gke.": "gke"}

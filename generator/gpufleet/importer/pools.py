@@ -7,6 +7,7 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
 
+from gpufleet.features.gpu.build.configs import UNLABELLED
 from gpufleet.findings import listing
 from gpufleet.importer.claims import Claim
 from gpufleet.importer.gpu_configs import GpuConfigs, shares
@@ -17,7 +18,6 @@ from gpufleet.importer.site import Draft, Site, labels_of
 from gpufleet.importer.values import Data, commonest, flag, new_name, range_list, said, selects
 from gpufleet.model.cluster import WHOLE
 from gpufleet.model.pools import MIG_DISABLED, MIG_LABEL, MIG_STATE_LABEL, PLUGIN_LABEL, POOL_LABEL
-from gpufleet.targets.kubernetes.gpu_configs import UNLABELLED
 
 # Nodes that carry one of these come and go, under new names.
 _AUTOSCALED = (

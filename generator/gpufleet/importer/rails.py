@@ -12,7 +12,7 @@ from gpufleet.importer.claims import Claim, claim
 from gpufleet.importer.machines import Machine
 from gpufleet.importer.site import Site, name_of, namespace_of
 from gpufleet.importer.values import Data, embedded, flag, number, said, text, text_map, texts
-from gpufleet.targets.kubernetes.objects import describe, dig_map, dig_maps
+from gpufleet.kube.objects import describe, dig_map, dig_maps
 
 NAD = "NetworkAttachmentDefinition"
 NETWORK_KINDS = ("SriovIBNetwork", "SriovNetwork", "HostDeviceNetwork", NAD)

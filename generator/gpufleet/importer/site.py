@@ -11,7 +11,7 @@ from gpufleet.dumps import Dump, Dumped
 from gpufleet.findings import KeyPath, Place, count, listing
 from gpufleet.importer.credentials import without_credentials
 from gpufleet.importer.values import Data, text, texts
-from gpufleet.targets.kubernetes.objects import describe, dig_map, dig_maps, identity
+from gpufleet.kube.objects import describe, dig_map, dig_maps, identity
 
 # Kyverno has a ClusterPolicy too, and Knative a Subscription.
 _GROUPS = {

@@ -10,16 +10,16 @@ from typing import Literal
 from gpufleet.catalog.gpus import catalogue, find_gpu
 from gpufleet.dumps import NodeGpus
 from gpufleet.dumps.mistakes import DUMP_COMMAND
+from gpufleet.features.gpu.build.configs import UNLABELLED
 from gpufleet.importer.gpu_configs import GpuConfigs, configured_layouts, device_filter, shares
 from gpufleet.importer.label_rules import LabelRule
 from gpufleet.importer.machines import Card, Machine
 from gpufleet.importer.site import Site, name_of
 from gpufleet.importer.values import Data, flag, natural, number, selects, text, text_map, texts
+from gpufleet.kube.objects import dig_map
 from gpufleet.model.cluster import WHOLE
 from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL
 from gpufleet.spec import limits
-from gpufleet.targets.kubernetes.gpu_configs import UNLABELLED
-from gpufleet.targets.kubernetes.objects import dig_map
 
 # A file with more is a copy of upstream's list of all layouts, and says nothing of the site.
 _MOST_MIG_CONFIGS = 8

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 from gpufleet.dumps.parsing import parse_documents
 from gpufleet.findings import GpufleetError, Place
+from gpufleet.kube.objects import dig, dig_map, dig_maps
 from gpufleet.spec.nodes import InvalidInput
 from gpufleet.spec.ranges import fold
 from gpufleet.spec.reader import decode
-from gpufleet.targets.kubernetes.objects import dig, dig_map, dig_maps
 
 _T = TypeVar("_T")
 Data = dict[str, Any]

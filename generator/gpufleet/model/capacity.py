@@ -11,10 +11,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from gpufleet.findings import KeyPath, Place
+from gpufleet.kube.quantities import amount, format_bytes
 from gpufleet.model.cluster import Cluster, Pool
+from gpufleet.model.free_capacity import NO_LIMIT, History, NodeSet, Resources, pods_per_node
 from gpufleet.model.pools import is_gpu_resource
-from gpufleet.model.room import NO_LIMIT, History, NodeSet, Resources, pods_per_node
-from gpufleet.spec.quantities import amount, format_bytes
 
 __all__ = [
     "Capacity",

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import builtins
 from dataclasses import dataclass
 from functools import cached_property
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
-from typing import Literal
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from gpufleet.catalog.gpus import Gpu
 from gpufleet.catalog.stacks import Stack, stacks
@@ -13,6 +14,10 @@ from gpufleet.findings import KeyPath
 from gpufleet.spec import types
 from gpufleet.spec.loading import Source
 
+if TYPE_CHECKING:
+    from gpufleet.extension.descriptors import Features, WorkloadType
+
+Fields = TypeVar("Fields", bound=types.Workload)
 Subnet = IPv4Network | IPv6Network
 Address = IPv4Address | IPv6Address
 
@@ -166,6 +171,7 @@ class Tenant:
 class Workload:
     name: str
     spec: types.Workload
+    type: WorkloadType
     pool: Pool
     offer: Offer
     tenant: Tenant | None
@@ -182,7 +188,12 @@ class Workload:
 
     @property
     def pods(self) -> int:
-        return self.spec.workers if self.spec.type == "mpi" else self.spec.replicas
+        return self.type.pods(self.spec)
+
+    def fields(self, of_type: builtins.type[Fields]) -> Fields:
+        """Its spec, with the keys of its own type."""
+        assert isinstance(self.spec, of_type)
+        return self.spec
 
     @property
     def owns_namespace(self) -> bool:
@@ -190,8 +201,8 @@ class Workload:
 
     @property
     def needs_privilege(self) -> bool:
-        """MPI runs sshd as root, and RDMA locks memory."""
-        return self.spec.type == "mpi" or self.fabric is not None
+        """RDMA locks memory, which takes root."""
+        return bool(self.type.capabilities) or self.fabric is not None
 
 
 @dataclass(frozen=True)
@@ -217,6 +228,7 @@ class Cluster:
     driver: Driver | None
     # False where an invalid entry is left out, so that whatever seems missing may be that entry.
     complete: bool
+    features: Features
 
     @property
     def is_openshift(self) -> bool:
@@ -235,8 +247,9 @@ class Cluster:
         """The pools with ports that gpufleet sets up."""
         return [pool for pool in self.pools.values() if pool.ports]
 
-    def workloads_of(self, kind: str) -> list[Workload]:
-        return [load for load in self.workloads.values() if load.spec.type == kind]
+    def workloads_of(self, fields: type[types.Workload]) -> list[Workload]:
+        """The workloads that have these keys."""
+        return [each for each in self.workloads.values() if isinstance(each.spec, fields)]
 
     def installs(self, key: str) -> bool:
         return key in self.operators and self.operators[key].installed

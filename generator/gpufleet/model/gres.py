@@ -6,9 +6,9 @@ import re
 from dataclasses import replace
 from fractions import Fraction
 
+from gpufleet.kube.quantities import MIB
 from gpufleet.model.cluster import WHOLE, Offer, Pool
 from gpufleet.spec import types
-from gpufleet.spec.quantities import MIB
 
 # The part of a card's nominal memory that its MPS shares divide. The rest is headroom for ECC,
 # the driver and the MPS servers.

@@ -2,32 +2,26 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from gpufleet.catalog.stacks import stacks
 from gpufleet.model.cluster import Operator
 from gpufleet.spec import types
+
+if TYPE_CHECKING:
+    from gpufleet.extension.descriptors import Features
 
 # Where the SR-IOV operator's own chart is usually installed.
 STANDALONE = "sriov-network-operator"
 
 
-def resolve_operators(spec: types.Spec) -> dict[str, Operator]:
+def resolve_operators(spec: types.Spec, features: Features) -> dict[str, Operator]:
     if spec.stack is None:
         return {}
     stack = stacks()[spec.stack]
     is_openshift = spec.platform == "openshift"
-    used = {name for pool in spec.pools.values() for name in pool.fabrics}
-    modes = {fabric.mode for name, fabric in spec.fabrics.items() if name in used} - {"existing"}
-    # OpenShift brings Multus, IPAM and its own SR-IOV operator.
-    only_sriov = is_openshift and modes == {"sriov"} and spec.nic_driver.preinstalled
-    needed = {
-        "nfd": True,
-        "gpu": True,
-        "network": bool(modes) and not only_sriov,
-        "sriov": "sriov" in modes,
-        "mpi": any(workload.type == "mpi" for workload in spec.workloads.values()),
-    }
     operators: dict[str, Operator] = {}
-    for key in (key for key, is_needed in needed.items() if is_needed):
+    for key in (key for key, each in features.operators.items() if each.needed(spec)):
         settings: types.Operator = getattr(spec.operators, key)
         installed = settings.manage == "all"
         if key == "mpi":

@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import Literal
 
 from gpufleet.catalog.gpus import Gpu, profile_memory_gb
+from gpufleet.kube.quantities import GIB
 from gpufleet.model.cluster import WHOLE, Offer, Pool, Port
 from gpufleet.model.drivers import resolve_driver
 from gpufleet.model.gres import slurm_offers
 from gpufleet.spec import types
-from gpufleet.spec.quantities import GIB
 from gpufleet.spec.ranges import expand, indexes
 
 POOL_LABEL = "gpufleet.io/pool"

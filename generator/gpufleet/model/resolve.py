@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from gpufleet.catalog.gpus import find_gpu, profile_memory_gb
 from gpufleet.catalog.stacks import stacks
@@ -16,6 +17,9 @@ from gpufleet.spec import types
 from gpufleet.spec.formats import unknown_gpu
 from gpufleet.spec.loading import Source
 from gpufleet.spec.validation import INVALID_VALUE, MISSING_KEY, Mistake, dotted
+
+if TYPE_CHECKING:
+    from gpufleet.extension.descriptors import Features
 
 UNKNOWN_NAME = Rule(
     "unknown-reference",
@@ -51,9 +55,11 @@ STACK_NOT_HERE = Rule(
 )
 
 
-def resolve(spec: types.Spec, source: Source) -> tuple[Cluster | None, list[Finding]]:
+def resolve(
+    spec: types.Spec, source: Source, features: Features
+) -> tuple[Cluster | None, list[Finding]]:
     """The cluster, without the entries that cannot be resolved, and why they cannot."""
-    resolver = _Resolver(spec, source)
+    resolver = _Resolver(spec, source, features)
     cluster = resolver.cluster()
     return cluster, [source.finding(mistake) for mistake in resolver.mistakes]
 
@@ -71,10 +77,11 @@ def quota_resources(key: str, pools: Iterable[Pool]) -> list[str]:
 
 
 class _Resolver:
-    def __init__(self, spec: types.Spec, source: Source) -> None:
+    def __init__(self, spec: types.Spec, source: Source, features: Features) -> None:
         self.mistakes: list[Mistake] = []
         self._spec = spec
         self._source = source
+        self._features = features
         self._fabrics: dict[str, Fabric] = {}
         self._pools: dict[str, Pool] = {}
         self._tenants: dict[str, Tenant] = {}
@@ -96,9 +103,10 @@ class _Resolver:
             fabrics=self._fabrics,
             tenants=self._tenants,
             workloads=workloads,
-            operators=resolve_operators(spec),
+            operators=resolve_operators(spec, self._features),
             driver=resolve_driver(spec),
             complete=not self.mistakes and not self._source.broken,
+            features=self._features,
         )
 
     def _refuse(self, rule: Rule, path: KeyPath, message: str, fix: str | None = None) -> None:
@@ -168,26 +176,25 @@ class _Resolver:
         if len(self.mistakes) > before:
             return None
         namespace = load.tenant or load.namespace or name
-        return Workload(name, load, pool, offer, tenant, namespace, fabric, networks, requests)
+        own_type = self._features.workload_types[load.type]
+        return Workload(
+            name, load, own_type, pool, offer, tenant, namespace, fabric, networks, requests
+        )
 
     def _check_keys(self, load: types.Workload, path: KeyPath) -> None:
         """Keys that need or exclude each other."""
         self._one_of(path, "tenant", "namespace")
+        own_type = self._features.workload_types[load.type]
         if self._spec.platform == "slurm":
-            if load.type != "job":
+            if not own_type.runs_on_slurm:
                 message = f"Slurm runs jobs, not the type {load.type}"
                 self._refuse(INVALID_VALUE, (*path, "type"), message, "Use `type: job`.")
             return
-        own_program = load.type == "mpi" and load.command
-        if not load.image and (load.type in ("job", "deployment") or own_program):
-            self._refuse(MISSING_KEY, path, f"{dotted(path)} needs `image`", "Add `image`.")
-        if load.type == "mpi" and load.image and not load.command:
-            fix = "Add the program that each rank runs, or remove `image` for the NCCL test."
-            self._refuse(MISSING_KEY, path, f"{dotted(path)} needs `command`", fix)
+        for key, fix, needed_by in own_type.missing_keys(load):
+            who = f"`{dotted(needed_by)}`" if needed_by else dotted(path)
+            self._refuse(MISSING_KEY, (*path, *needed_by), f"{who} needs `{key}`", fix)
         if load.rails and not load.fabric:
             self._refuse(MISSING_KEY, (*path, "rails"), "`rails` needs `fabric`", "Add `fabric`.")
-        if load.expose and load.type == "deployment" and not load.port:
-            self._refuse(MISSING_KEY, (*path, "expose"), "`expose` needs `port`", "Add `port`.")
         for name, volume in load.volumes.items():
             at = (*path, "volumes", name)
             for key in ("size", "storageClass", "accessMode"):

@@ -7,15 +7,15 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from gpufleet.extension.built import Built
 from gpufleet.findings import Finding, Place, Rule, listing
 from gpufleet.markdown import code, fenced
 from gpufleet.model.cluster import Cluster
 from gpufleet.output.overlays import encoded, kustomize_folder
 from gpufleet.output.tree import HUB, LISTING, OVERLAYS, Listing, Tree
-from gpufleet.targets.built import Built
-from gpufleet.targets.kubernetes import argocd
-from gpufleet.targets.kubernetes.engines import BOOTSTRAP
-from gpufleet.targets.kubernetes.hub_member import OBJECTS, SHARED_KEYS, membership
+from gpufleet.platforms.kubernetes import argocd
+from gpufleet.platforms.kubernetes.engines import BOOTSTRAP
+from gpufleet.platforms.kubernetes.hub_member import OBJECTS, SHARED_KEYS, membership
 
 # Without a hyphen, which the name of every cluster's Application has.
 ROOT = "gpufleet"

@@ -179,6 +179,10 @@ SlurmTime = Annotated[
 
 Replicas = Annotated[int, Meta(ge=0, le=limits.REPLICAS)]
 Count = Annotated[int, Meta(ge=1, le=limits.REPLICAS)]
+Ignore = Annotated[
+    dict[str, Line], doc("Rules to silence here, as `<rule id>: <reason>`. Not schema errors.")
+]
+PER_POD = Meta(max_length=limits.PER_POD)
 
 RangeList = str | list[str]
 IndexList = Annotated[str | list[str], checked("index-list")]

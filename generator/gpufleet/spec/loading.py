@@ -17,7 +17,7 @@ from gpufleet.spec.nodes import InvalidInput, Mapping, Scalar, locate, trail
 from gpufleet.spec.repository import Repository
 from gpufleet.spec.scalars import as_wanted, stray_keys
 from gpufleet.spec.schema import strict_schema
-from gpufleet.spec.types import Spec
+from gpufleet.spec.types import Spec, Workload
 from gpufleet.spec.validation import (
     INVALID_VALUE,
     KEY_NOT_HERE,
@@ -27,10 +27,12 @@ from gpufleet.spec.validation import (
     schema_mistakes,
 )
 
+# The keys of each type of workload, by its name.
+WorkloadFields = dict[str, type[Workload]]
 # Sections whose entries stand alone, so that the others can be checked when one is invalid.
 _SEPARABLE = ("pools", "workloads", "tenants", "fabrics", "patches", "manifests")
 _STANDALONE = (("gitops",), ("airgap",), ("proxy",), ("toolkit",), ("pullSecrets",))
-_RELIED_ON = sorted(set(strict_schema()["properties"]) - {"workloads", "gitops", "airgap", "proxy"})
+_NOT_RELIED_ON = {"workloads", "gitops", "airgap", "proxy"}
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def cluster_name(repository: Repository, file: str) -> str:
     return PurePosixPath(file).stem
 
 
-def load(repository: Repository, file: str) -> Loaded:
+def load(repository: Repository, file: str, workload_fields: WorkloadFields) -> Loaded:
     """The spec in `file`. With invalid entries it is partial; with other errors there is none."""
     try:
         tree, findings = merged_spec(repository, file)
@@ -93,7 +95,8 @@ def load(repository: Repository, file: str) -> Loaded:
         return Loaded([*findings, INVALID_VALUE.at(Place(file), message, fix)], source)
     parts = [_dispensable(mistake) for mistake in mistakes]
     source.broken.update(filter(None, parts))
-    return Loaded(findings, source, _typed(data, source.broken) if all(parts) else None)
+    spec = _typed(data, source.broken, workload_fields) if all(parts) else None
+    return Loaded(findings, source, spec)
 
 
 def _dispensable(mistake: Mistake) -> KeyPath | None:
@@ -103,7 +106,8 @@ def _dispensable(mistake: Mistake) -> KeyPath | None:
         return path[:2]
     if mistake.rule is UNKNOWN_KEY and len(path) == 1:
         # If it was meant as one of these, their absence would give findings that are not true.
-        return None if nearest(str(path[0]), _RELIED_ON) else path
+        relied_on = sorted(set(strict_schema()["properties"]) - _NOT_RELIED_ON)
+        return None if nearest(str(path[0]), relied_on) else path
     is_foreign = mistake.rule is KEY_NOT_HERE and len(path) == 1
     return path[:1] if is_foreign or path[:1] in _STANDALONE else None
 
@@ -114,10 +118,16 @@ def _stray(path: KeyPath) -> Mistake:
     return Mistake(INVALID_VALUE, path, message, fix, at_key=True)
 
 
-def _typed(data: dict[str, Any], broken: set[KeyPath]) -> Spec | None:
+def _typed(data: dict[str, Any], broken: set[KeyPath], fields: WorkloadFields) -> Spec | None:
     sound = {key: value for key, value in data.items() if (key,) not in broken}
     for section in {str(path[0]) for path in broken if path[1:]} & sound.keys():
         if not isinstance(data[section], dict):
             return None
         sound[section] = {k: v for k, v in data[section].items() if (section, k) not in broken}
-    return msgspec.convert(sound, Spec) if sound["pools"] else None
+    workloads = {
+        name: msgspec.convert(workload, fields[workload["type"]])
+        for name, workload in sound.pop("workloads", {}).items()
+    }
+    if not sound["pools"]:
+        return None
+    return msgspec.structs.replace(msgspec.convert(sound, Spec), workloads=workloads)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import jsonschema_rs
 
 from gpufleet.findings import KeyPath, Rule, listing, nearest, suggest
-from gpufleet.spec.quantities import respell_bytes
+from gpufleet.kube.quantities import respell_bytes
 from gpufleet.spec.reader import name_character
 from gpufleet.spec.schema import Schema, child, keys, strict_schema, types_of
 

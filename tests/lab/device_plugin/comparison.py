@@ -6,7 +6,7 @@ import re
 from functools import cached_property
 from itertools import islice
 
-from gpufleet.targets.kubernetes.node_matching import PRODUCT_LABEL, product_suffix
+from gpufleet.extension.node_matching import PRODUCT_LABEL, product_suffix
 from tests.lab.device_plugin.machine import Machine
 from tests.lab.device_plugin.rendered import set_up
 from tests.support.nodes import gfd_labels, node_list, predicted_nodes

@@ -10,9 +10,9 @@ from contextlib import ExitStack, contextmanager
 from copy import copy
 from itertools import count
 
+from gpufleet.kube.objects import identity
 from gpufleet.model.pools import POOL_LABEL
-from gpufleet.targets.kubernetes.engines import engine_namespace
-from gpufleet.targets.kubernetes.objects import identity
+from gpufleet.platforms.kubernetes.engines import engine_namespace
 from tests.lab.rig import settling
 from tests.lab.rig.api import Api, labels_of, name_of
 from tests.lab.rig.argocd import ArgoCD

@@ -8,7 +8,7 @@ import json
 import subprocess
 
 from gpufleet.catalog.upstream import crd_files
-from gpufleet.targets.kubernetes.nfd import worker_config
+from gpufleet.features.nfd.build import worker_config
 from tests.lab.rig.api import name_of
 from tests.lab.rig.sources import chart_folder, helm, network_crds
 from tests.support.control_plane import install_crds

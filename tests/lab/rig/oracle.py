@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from gpufleet.analysis.plan.kubernetes import described
 from gpufleet.analysis.plan.state import stem
-from gpufleet.targets.kubernetes.objects import describe
+from gpufleet.kube.objects import describe
 from tests.lab.rig.api import name_of
 from tests.lab.rig.kubelet import DRIVER, START_SECONDS
 from tests.plan.sites import ALL_GPUS, ALL_MIG

@@ -9,7 +9,7 @@ from gpufleet.analysis.drift.differences import Drift
 from gpufleet.analysis.drift.labels import wanted_labels
 from gpufleet.analysis.drift.membership import Membership, host_key, missing
 from gpufleet.analysis.drift.nodes import LiveNode, natural_order
-from gpufleet.rules.engine import Outcome
+from gpufleet.extension.rules import Outcome
 
 
 @dataclass(frozen=True)

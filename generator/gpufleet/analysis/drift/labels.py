@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 from gpufleet.analysis.drift.differences import Difference, pairs
 from gpufleet.analysis.drift.nodes import LiveNode
+from gpufleet.extension.rules import Outcome
+from gpufleet.kube.objects import dig_map, dig_maps
 from gpufleet.model.cluster import Pool
 from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
-from gpufleet.rules.engine import Outcome
-from gpufleet.targets.kubernetes.objects import dig_map, dig_maps
 
 _CONFIGS = (PLUGIN_LABEL, MIG_LABEL)
 

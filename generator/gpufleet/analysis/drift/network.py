@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from gpufleet.analysis.drift.differences import Difference, Kind, amounts
 from gpufleet.analysis.drift.nodes import NFD_PREFIX, LiveNode
+from gpufleet.features.network.build.sriov import MELLANOX_LABEL
 from gpufleet.findings import listing
 from gpufleet.model.cluster import Cluster, Fabric, Pool
-from gpufleet.targets.kubernetes.sriov import MELLANOX_LABEL
 
 # k8snetworkplumbingwg/sriov-network-operator pkg/consts/constants.go
 _SRIOV_STATE = "sriovnetwork.openshift.io/state"

@@ -9,12 +9,11 @@ from typing import BinaryIO
 
 from gpufleet.dumps import NodeGpus, node_gpus, node_resources, parse_objects
 from gpufleet.dumps.mistakes import DUMP_COMMAND, stop
+from gpufleet.features.network.build.sriov import MOFED_WAIT_LABEL
 from gpufleet.findings import Place, listing
+from gpufleet.kube.objects import Object, dig, dig_map, dig_maps
 from gpufleet.spec import limits
 from gpufleet.spec.reader import decode
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import dig, dig_map, dig_maps
-from gpufleet.targets.kubernetes.sriov import MOFED_WAIT_LABEL
 
 NFD_PREFIX = "feature.node.kubernetes.io/"
 

@@ -13,11 +13,11 @@ from gpufleet.analysis.plan.impacts import mig, sharing, sriov
 from gpufleet.analysis.plan.model import CapacityChange, Misfit, Snapshot
 from gpufleet.analysis.plan.nodes import Group
 from gpufleet.analysis.plan.state import Identity
+from gpufleet.kube.objects import dig, identity
 from gpufleet.model.capacity import Placement, place
 from gpufleet.model.cluster import Pool
 from gpufleet.model.operators import vf_prefix
 from gpufleet.model.pools import GPU_RESOURCE, is_gpu_resource, mig_resource
-from gpufleet.targets.kubernetes.objects import dig, identity
 
 # How much of each resource, by pool.
 Totals = dict[str, Counter[str]]

@@ -17,11 +17,10 @@ from gpufleet.analysis.plan.pruning import left_behind
 from gpufleet.analysis.plan.releases import by_hand_key
 from gpufleet.analysis.plan.shapes import Misshapen, fits, require_shapes
 from gpufleet.analysis.plan.state import State, compiled_state
+from gpufleet.extension.rules import KUBE
+from gpufleet.kube.objects import Object, identity
 from gpufleet.output.overlays import KUSTOMIZATION
-from gpufleet.rules.engine import KUBE
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes import health_checks, imageset
-from gpufleet.targets.kubernetes.objects import identity
+from gpufleet.platforms.kubernetes import health_checks, imageset
 
 _REMOVED = "the cluster is removed"
 _UNTENDED = "Its folder leaves Git. What runs there goes on, and nothing looks after it."

@@ -7,16 +7,17 @@ import re
 from contextlib import suppress
 
 from gpufleet.analysis.plan.model import Snapshot
+from gpufleet.extension.built import Built
+from gpufleet.features import FEATURES
 from gpufleet.findings import GpufleetError, Place
 from gpufleet.model.cluster import Cluster
 from gpufleet.model.resolve import resolve
 from gpufleet.output.tree import BASES, LISTING, OVERLAYS, Listing, Tree, parse_listing
+from gpufleet.platforms.registry import backend_of
 from gpufleet.spec import limits
 from gpufleet.spec.loading import cluster_name, load
 from gpufleet.spec.nodes import InvalidInput
 from gpufleet.spec.repository import CLUSTERS, SPEC_SUFFIXES, UNREADABLE, Repository
-from gpufleet.targets.backends import backend_of
-from gpufleet.targets.built import Built
 from gpufleet.tools.git import Commit
 
 _HIDDEN = re.compile(r"/[_.]")
@@ -52,10 +53,10 @@ class CommittedSpecs(Repository):
         """No rule runs: a spec that a newer rule refuses still tells its nodes and capacity."""
         is_there = likely_file in self._contents and cluster_name(self, likely_file) == name
         file = likely_file if is_there else self.named().get(name)
-        loaded = load(self, file) if file else None
+        loaded = load(self, file, FEATURES.workload_fields) if file else None
         if not (loaded and loaded.spec and loaded.source):
             return None
-        cluster, _ = resolve(loaded.spec, loaded.source)
+        cluster, _ = resolve(loaded.spec, loaded.source, FEATURES)
         if not (cluster and cluster.complete):
             return None
         return cluster, backend_of(cluster).build(cluster, self)

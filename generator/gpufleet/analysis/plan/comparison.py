@@ -12,8 +12,7 @@ from gpufleet.analysis.plan.model import Change, Impact, Pace
 from gpufleet.analysis.plan.nodes import Group
 from gpufleet.analysis.plan.releases import Release, line_of, releases
 from gpufleet.analysis.plan.state import Identity, State
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import describe, identity
+from gpufleet.kube.objects import Object, describe, identity
 
 UNCLASSIFIED = "gpufleet does not know what this does: read the diff under overlays/."
 

@@ -12,8 +12,7 @@ from gpufleet.analysis.plan.label_rules import label_rules
 from gpufleet.analysis.plan.model import Change
 from gpufleet.analysis.plan.nodes import node_groups
 from gpufleet.analysis.plan.state import State
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import describe, identity
+from gpufleet.kube.objects import Object, describe, identity
 
 _UNREAD_RULE = (
     "A NodeFeatureRule tests features that a plan cannot know. This happens on nodes where that "

@@ -6,10 +6,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from gpufleet.analysis.plan.state import State, kind_of, stem
-from gpufleet.spec.quantities import quantity
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.merging import merge_patch
-from gpufleet.targets.kubernetes.objects import dig, dig_map, identity
+from gpufleet.kube.merging import merge_patch
+from gpufleet.kube.objects import Object, dig, dig_map, identity
+from gpufleet.kube.quantities import quantity
 
 # Their defaults are known, so a field that only the cluster has counts as one that goes.
 _COMPARED_WHOLE = frozenset(

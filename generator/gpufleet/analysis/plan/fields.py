@@ -8,11 +8,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from gpufleet.findings import listing
+from gpufleet.kube.objects import dig_maps
 from gpufleet.spec import limits
 from gpufleet.spec.nodes import InvalidInput, to_data
 from gpufleet.spec.ranges import fold
 from gpufleet.spec.reader import parse
-from gpufleet.targets.kubernetes.objects import dig_maps
 
 T = TypeVar("T")
 Path = tuple[str, ...]

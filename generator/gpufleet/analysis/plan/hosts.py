@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from gpufleet.analysis.plan import slurm, workstation
-from gpufleet.analysis.plan.host_files import FileDiff, Unreadable
 from gpufleet.analysis.plan.model import Change, Snapshot
+from gpufleet.platforms.host_files import FileDiff, Unreadable
+from gpufleet.platforms.slurm import impacts as slurm
+from gpufleet.platforms.workstation import impacts as workstation
 
 
 def host_changes(before: Snapshot, after: Snapshot) -> list[Change]:

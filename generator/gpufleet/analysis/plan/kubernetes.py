@@ -22,9 +22,8 @@ from gpufleet.analysis.plan.impacts import (
 )
 from gpufleet.analysis.plan.model import IMPACTS, Change
 from gpufleet.analysis.plan.owners import clashes
+from gpufleet.kube.objects import Object, describe
 from gpufleet.spec.ranges import fold
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import describe
 
 # `others` comes last: it takes the objects that none of the rest has claimed.
 _CLASSIFIERS: tuple[Classifier, ...] = (

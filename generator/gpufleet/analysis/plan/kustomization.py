@@ -11,11 +11,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from gpufleet.analysis.plan.fields import load
+from gpufleet.kube.objects import Object, dig, identity
 from gpufleet.output.overlays import KUSTOMIZATION
+from gpufleet.platforms.kubernetes.manifests import flaw
 from gpufleet.spec.nodes import InvalidInput
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.manifests import flaw
-from gpufleet.targets.kubernetes.objects import dig, identity
 
 _KEYS = {"apiVersion", "kind", "resources", "patches"}
 _TARGET = ("group", "kind", "namespace", "name")

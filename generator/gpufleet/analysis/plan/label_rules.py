@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from gpufleet.analysis.plan.labels import label_text
 from gpufleet.analysis.plan.state import State
+from gpufleet.kube.objects import dig, dig_map, dig_maps
 from gpufleet.model.patterns import found_in
 from gpufleet.model.pools import POOL_LABEL
-from gpufleet.targets.kubernetes.objects import dig, dig_map, dig_maps
 
 _NAMES, _PATTERNS = ("system.name", "nodename", "In"), ("system.name", "nodename", "InRegexp")
 _DEVICES, _VENDOR = ("pci.device", "device", "In"), ("pci.device", "vendor", "In")

@@ -7,12 +7,11 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from gpufleet.analysis.plan import kustomization
+from gpufleet.kube.objects import Object, identity
 from gpufleet.output.overlays import KUSTOMIZATION
 from gpufleet.output.tree import OVERLAYS
+from gpufleet.platforms.kubernetes.manifests import flaw
 from gpufleet.spec import limits
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.manifests import flaw
-from gpufleet.targets.kubernetes.objects import identity
 from gpufleet.tools.git import Commit
 
 _FILES = (

@@ -21,11 +21,10 @@ from gpufleet.analysis.plan.shapes import misshapen
 from gpufleet.analysis.plan.state import State, compiled_state
 from gpufleet.dumps import read_objects
 from gpufleet.findings import Finding, GpufleetError, UsageError, has_errors
+from gpufleet.kube.objects import Object, dig, identity
 from gpufleet.model.pools import PLUGIN_LABEL
 from gpufleet.pipeline import compile_one
 from gpufleet.spec.repository import Repository
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import dig, identity
 
 # What the first sync does to nodes if the cluster has no such objects, or other ones.
 _AT_WORST = {

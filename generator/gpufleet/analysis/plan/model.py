@@ -15,8 +15,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
+from gpufleet.extension.built import Built
 from gpufleet.model.cluster import Cluster, Pool
-from gpufleet.targets.built import Built
 
 Impact = Literal["none", "restart", "rerun", "drain", "reboot", "delete", "unknown"]
 # Rising. What cannot be classified comes last, so that every gate stops it.

@@ -15,11 +15,10 @@ from gpufleet.analysis.plan.model import unnamed_nodes
 from gpufleet.analysis.plan.state import State
 from gpufleet.catalog.gpus import find_gpu
 from gpufleet.dumps import cloud_card, node_gpus
+from gpufleet.extension.node_matching import HOSTNAME
+from gpufleet.kube.objects import Object, dig, dig_map
 from gpufleet.model.cluster import Pool
 from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.node_matching import HOSTNAME
-from gpufleet.targets.kubernetes.objects import dig, dig_map
 
 _OUR_KEYS = frozenset((POOL_LABEL, MIG_LABEL, PLUGIN_LABEL))
 

@@ -13,8 +13,7 @@ from gpufleet.analysis.plan.labels import by_labels
 from gpufleet.analysis.plan.nodes import Group
 from gpufleet.analysis.plan.pruning import UNIT_KINDS
 from gpufleet.analysis.plan.releases import all_releases
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import describe, dig, dig_map, identity
+from gpufleet.kube.objects import Object, describe, dig, dig_map, identity
 
 HELM_RELEASE = "meta.helm.sh/release-name"
 _NFD_NAMES = (

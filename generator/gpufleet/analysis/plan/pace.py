@@ -7,7 +7,7 @@ from typing import Any
 from gpufleet.analysis.plan.comparison import Comparison
 from gpufleet.analysis.plan.model import Pace
 from gpufleet.analysis.plan.nodes import Group
-from gpufleet.targets.kubernetes.objects import dig, dig_map
+from gpufleet.kube.objects import dig, dig_map
 
 
 def by_limit(limit: Any, size: int) -> Pace:

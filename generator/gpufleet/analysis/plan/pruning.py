@@ -6,10 +6,9 @@ import posixpath
 
 from gpufleet.analysis.plan.releases import sources
 from gpufleet.analysis.plan.state import Identity, State
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes import argocd, flux
-from gpufleet.targets.kubernetes.engines import BOOTSTRAP, SYNC
-from gpufleet.targets.kubernetes.objects import dig, dig_map, identity
+from gpufleet.kube.objects import Object, dig, dig_map, identity
+from gpufleet.platforms.kubernetes import argocd, flux
+from gpufleet.platforms.kubernetes.engines import BOOTSTRAP, SYNC
 
 UNIT_KINDS = ("Application", "Kustomization")
 

@@ -11,11 +11,10 @@ from typing import Any
 
 from gpufleet.analysis.plan.fields import embedded
 from gpufleet.analysis.plan.state import State
+from gpufleet.kube.merging import merge_patch
+from gpufleet.kube.objects import Object, dig, dig_map, dig_maps, present
 from gpufleet.output.overlays import KUSTOMIZATION
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.by_hand import UPSTREAM, VALUES
-from gpufleet.targets.kubernetes.merging import merge_patch
-from gpufleet.targets.kubernetes.objects import dig, dig_map, dig_maps, present
+from gpufleet.platforms.kubernetes.by_hand import UPSTREAM, VALUES
 
 # Each operator's key, by the name of its chart, its OLM package or its Git path.
 _KEYS = {

@@ -8,8 +8,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterable
 
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import describe, dig
+from gpufleet.kube.objects import Object, describe, dig
 
 _TYPES: dict[str, dict[str, type]] = {
     "ClusterPolicy": {"spec.migManager.config.default": str},

@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from gpufleet.kube.quantities import GIB
 from gpufleet.model.cards import Card as Access
 from gpufleet.model.cards import cards as access_to
 from gpufleet.model.cluster import WHOLE, Cluster, Offer, Pool
 from gpufleet.model.mig import arrange
-from gpufleet.spec.quantities import GIB
 from gpufleet.spec.ranges import fold
 
 Mode = Literal["whole", "mig", "time-slicing", "mps"]

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from gpufleet.analysis.capacity import WorkloadCapacity, summarize
 from gpufleet.analysis.report.pools import PoolView, Usage, pool_view
+from gpufleet.extension.rules import Outcome
 from gpufleet.model.capacity import Demand
 from gpufleet.model.cluster import Cluster, Tenant
 from gpufleet.model.pools import is_gpu_resource
 from gpufleet.pipeline import Compiled
-from gpufleet.rules.engine import Outcome
 from gpufleet.spec.ranges import fold
 
 _PLATFORMS = {

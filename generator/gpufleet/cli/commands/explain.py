@@ -9,8 +9,8 @@ from gpufleet.catalog.gpus import catalogue, find_gpu, similar_gpus
 from gpufleet.cli.cards import card_facts, card_list, mig_drawings
 from gpufleet.cli.columns import columns
 from gpufleet.cli.console import paint
+from gpufleet.extension.rules import platforms_of
 from gpufleet.findings import Rule, UsageError, listing, suggest
-from gpufleet.rules.engine import platforms_of
 
 _WIDTH = 88
 _LISTS = ("rules", "keys", "gpus")

@@ -8,15 +8,15 @@ import click
 from gpufleet.cli import options
 from gpufleet.cli.console import say
 from gpufleet.cli.findings import stop_on_errors
+from gpufleet.extension.built import Built
 from gpufleet.findings import UsageError, listing
+from gpufleet.kube.image_names import copy_pair, on_mirror
+from gpufleet.kube.objects import dig
 from gpufleet.model.cluster import Cluster
 from gpufleet.pipeline import compile_one
+from gpufleet.platforms.kubernetes import imageset
+from gpufleet.platforms.kubernetes.images import pulled_images
 from gpufleet.spec.repository import Repository
-from gpufleet.targets.built import Built
-from gpufleet.targets.kubernetes import imageset
-from gpufleet.targets.kubernetes.image_names import copy_pair, on_mirror
-from gpufleet.targets.kubernetes.images import pulled_images
-from gpufleet.targets.kubernetes.objects import dig
 
 
 @click.command("images")

@@ -10,9 +10,8 @@ from gpufleet.analysis.plan.model import Change, Impact
 from gpufleet.analysis.plan.pruning import UNIT_KINDS, units
 from gpufleet.analysis.plan.releases import all_releases, sources
 from gpufleet.analysis.plan.state import State
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.engines import BOOTSTRAP, SYNC
-from gpufleet.targets.kubernetes.objects import describe, dig, dig_map, identity
+from gpufleet.kube.objects import Object, describe, dig, dig_map, identity
+from gpufleet.platforms.kubernetes.engines import BOOTSTRAP, SYNC
 
 _KINDS = (*UNIT_KINDS, "AppProject", "GitRepository")
 # How and when things are synced, and not what.

@@ -9,8 +9,7 @@ from gpufleet.analysis.plan.impacts.defaults import settings
 from gpufleet.analysis.plan.labels import SURELY, by_labels
 from gpufleet.analysis.plan.nodes import View
 from gpufleet.analysis.plan.state import State
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import dig, dig_map, present
+from gpufleet.kube.objects import Object, dig, dig_map, present
 
 FROM_DAEMONSETS = (
     "tolerations",

@@ -10,7 +10,7 @@ from gpufleet.analysis.plan.fields import Edit, in_words
 from gpufleet.analysis.plan.model import Change, Pace
 from gpufleet.analysis.plan.nodes import Group
 from gpufleet.analysis.plan.pace import by_limit
-from gpufleet.targets.built import Object
+from gpufleet.kube.objects import Object
 
 
 class Reload(NamedTuple):

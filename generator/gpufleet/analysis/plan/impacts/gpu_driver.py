@@ -17,7 +17,7 @@ from gpufleet.analysis.plan.impacts.driver_upgrades import Reload, policy_change
 from gpufleet.analysis.plan.model import Change, Pace
 from gpufleet.analysis.plan.nodes import Group
 from gpufleet.catalog.stacks import stacks
-from gpufleet.targets.kubernetes.objects import describe, dig, identity
+from gpufleet.kube.objects import describe, dig, identity
 
 # What the pod has and the kernel modules do not (internal/config/driver_config_digest.go).
 _POD_ONLY = ("imagePullPolicy", "imagePullSecrets", "resources")

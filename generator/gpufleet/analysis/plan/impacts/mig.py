@@ -16,8 +16,8 @@ from gpufleet.analysis.plan.fields import folded, variables
 from gpufleet.analysis.plan.model import Change
 from gpufleet.analysis.plan.nodes import Group, View
 from gpufleet.analysis.plan.state import State
+from gpufleet.kube.objects import dig, dig_map, dig_maps
 from gpufleet.model.pools import MIG_DISABLED, MIG_LABEL
-from gpufleet.targets.kubernetes.objects import dig, dig_map, dig_maps
 
 # The instances of each GPU, or None for a GPU without MIG.
 Layout = list[dict[str, int] | None]

@@ -13,8 +13,7 @@ from gpufleet.analysis.plan.labels import by_terms
 from gpufleet.analysis.plan.model import Change, Impact, Pace
 from gpufleet.analysis.plan.nodes import Group
 from gpufleet.analysis.plan.state import State
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import dig, dig_map, identity
+from gpufleet.kube.objects import Object, dig, dig_map, identity
 
 _NETWORKS = ("SriovNetwork", "SriovIBNetwork", "IPoIBNetwork", "MacvlanNetwork")
 _REASONS = {

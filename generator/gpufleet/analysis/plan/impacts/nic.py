@@ -14,8 +14,7 @@ from gpufleet.analysis.plan.labels import of_pods
 from gpufleet.analysis.plan.model import Change, Impact, Pace
 from gpufleet.analysis.plan.nodes import Group, View
 from gpufleet.analysis.plan.state import State
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import dig, dig_map
+from gpufleet.kube.objects import Object, dig, dig_map
 
 _PLUGINS = ("secondaryNetwork", "nvIpam", "rdmaSharedDevicePlugin", "sriovDevicePlugin")
 _PLACEMENT = ("nodeAffinity", "tolerations")

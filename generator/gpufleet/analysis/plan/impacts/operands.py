@@ -11,7 +11,7 @@ from gpufleet.analysis.plan.fields import Edit, edits, in_words, look_up
 from gpufleet.analysis.plan.impacts.defaults import settings
 from gpufleet.analysis.plan.impacts.sharing import mps_restarts
 from gpufleet.analysis.plan.model import Change, Impact
-from gpufleet.targets.kubernetes.objects import dig, dig_map
+from gpufleet.kube.objects import dig, dig_map
 
 # None where another classifier tells of it.
 _IMPACTS: dict[str, Impact | None] = {

@@ -13,9 +13,8 @@ from gpufleet.analysis.plan.model import Change, Impact, Pace
 from gpufleet.analysis.plan.nodes import Group
 from gpufleet.analysis.plan.pruning import UNIT_KINDS
 from gpufleet.analysis.plan.releases import Release
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import describe, dig, dig_map, identity
-from gpufleet.targets.kubernetes.sriov import MELLANOX_LABEL, MOFED_WAIT_LABEL
+from gpufleet.features.network.build.sriov import MELLANOX_LABEL, MOFED_WAIT_LABEL
+from gpufleet.kube.objects import Object, describe, dig, dig_map, identity
 
 TITLES = {
     "gpu": "GPU Operator",

@@ -9,11 +9,10 @@ from gpufleet.analysis.plan.comparison import Comparison, change
 from gpufleet.analysis.plan.fields import Edit, edits, embedded, in_words
 from gpufleet.analysis.plan.model import Change, Impact
 from gpufleet.analysis.plan.state import Identity, kind_of
-from gpufleet.spec.quantities import amount
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes import argocd, flux
-from gpufleet.targets.kubernetes.namespaces import POD_SECURITY
-from gpufleet.targets.kubernetes.objects import describe, dig_map
+from gpufleet.kube.objects import Object, describe, dig_map
+from gpufleet.kube.quantities import amount
+from gpufleet.platforms.kubernetes import argocd, flux
+from gpufleet.platforms.kubernetes.namespaces import POD_SECURITY
 
 # No pod stops when one of these is made or edited.
 _QUIET = frozenset(

@@ -13,8 +13,8 @@ from gpufleet.analysis.plan.impacts import mig
 from gpufleet.analysis.plan.model import Change
 from gpufleet.analysis.plan.nodes import Group, View
 from gpufleet.analysis.plan.state import State
+from gpufleet.kube.objects import dig, dig_map, dig_maps
 from gpufleet.model.pools import GPU_RESOURCE, PLUGIN_LABEL
-from gpufleet.targets.kubernetes.objects import dig, dig_map, dig_maps
 
 MPS_RESTARTS = "The pods that use MPS on these nodes lose their GPU, and must start again."
 PLUGIN_RESTARTS = "The device plugin restarts. Running pods keep their GPUs."

@@ -18,9 +18,8 @@ from gpufleet.analysis.plan.model import Change, Impact, Pace, worst
 from gpufleet.analysis.plan.nodes import Group, View
 from gpufleet.analysis.plan.pace import by_limit
 from gpufleet.analysis.plan.state import State
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.merging import merge_patch
-from gpufleet.targets.kubernetes.objects import dig, dig_map, present
+from gpufleet.kube.merging import merge_patch
+from gpufleet.kube.objects import Object, dig, dig_map, present
 
 # For a policy that names no port, and so takes every port of a vendor or a model.
 ANY_PORT = "every matching port"

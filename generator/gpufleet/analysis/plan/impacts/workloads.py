@@ -11,8 +11,7 @@ from gpufleet.analysis.plan.model import Change, Impact, Pace
 from gpufleet.analysis.plan.nodes import Group
 from gpufleet.analysis.plan.pace import by_limit
 from gpufleet.analysis.plan.state import Identity, State, stem
-from gpufleet.targets.built import Object
-from gpufleet.targets.kubernetes.objects import describe, dig, dig_map, identity, pod_templates
+from gpufleet.kube.objects import Object, describe, dig, dig_map, identity, pod_templates
 
 _JOBS = ("Job", "MPIJob")
 _KINDS = (*_JOBS, "Deployment", "StatefulSet", "DaemonSet", "CronJob", "Pod")

@@ -1,0 +1,31 @@
+"""Parts of objects that follow from the cluster, and that several features need."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gpufleet.model.cluster import Cluster, Pool
+
+
+def proxy_env(cluster: Cluster) -> dict[str, str]:
+    """In both letter cases, since apt, dnf and curl each read only one."""
+    proxy = cluster.spec.proxy
+    if proxy is None:
+        return {}
+    direct = proxy.no_proxy if isinstance(proxy.no_proxy, str) else ",".join(proxy.no_proxy)
+    variables = {"HTTP_PROXY": proxy.http, "HTTPS_PROXY": proxy.https, "NO_PROXY": direct}
+    return {
+        spell(name): value
+        for spell in (str.upper, str.lower)
+        for name, value in variables.items()
+        if value
+    }
+
+
+def selector_terms(pools: list[Pool]) -> dict[str, Any]:
+    """A node selector that takes in the nodes of any of `pools`."""
+    terms = [
+        [{"key": key, "operator": "In", "values": [value]} for key, value in pool.selector.items()]
+        for pool in sorted(pools, key=lambda pool: pool.name)
+    ]
+    return {"nodeSelectorTerms": [{"matchExpressions": term} for term in terms]}

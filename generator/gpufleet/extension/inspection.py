@@ -1,0 +1,53 @@
+"""For rules about built objects: which to look at, and whom to blame."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from gpufleet.extension.rules import Outcome, Problem
+from gpufleet.kube.objects import Object, dig, dig_maps, pod_templates
+
+
+def edited(outcome: Outcome, *kinds: str) -> list[Object]:
+    """What gpufleet builds unaided is held to these rules by its tests instead."""
+    return [obj for obj in outcome.edited if obj["kind"] in kinds]
+
+
+def edited_pods(outcome: Outcome) -> Iterator[tuple[Object, dict[str, Any]]]:
+    return ((obj, template) for obj in outcome.edited for template, _ in pod_templates(obj))
+
+
+def namespace_of(obj: Object) -> str:
+    return str(obj["metadata"].get("namespace", ""))
+
+
+def is_on(value: Any, *path: str, default: bool = False) -> bool:
+    found = dig(value, *path)
+    return default if found is None else found is True
+
+
+def variables(holder: Any) -> dict[str, Any]:
+    """The `env` list of a container or an operand, by name."""
+    return {str(entry.get("name")): entry.get("value") for entry in dig_maps(holder, "env")}
+
+
+def texts(value: Any) -> list[str]:
+    """The entries of what should be a list of text."""
+    return [str(item) for item in value] if isinstance(value, list) else []
+
+
+def blame(
+    outcome: Outcome, obj: Object, word: str, message: str, fix: str | None = None
+) -> Problem:
+    """A problem at what put it into the object. `word` is a key or value that it would mention."""
+    spec, origin = outcome.cluster.spec, outcome.built.origin(obj)
+    patches = [name for name in origin.patches if word in repr(spec.patches[name])]
+    load = spec.workloads.get(str(origin.path[1])) if origin.path[:1] == ("workloads",) else None
+    if not patches and origin.place:
+        return Problem(origin.path, message, fix, origin.place)
+    if not patches and load and (word in repr(load.pod) or not origin.patches):
+        return Problem((*origin.path, "pod"), message, fix)
+    if names := patches or origin.patches:
+        return Problem(("patches", names[-1]), message, fix, about=origin.path)
+    return Problem(origin.path, message, fix)

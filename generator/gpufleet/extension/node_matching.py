@@ -1,0 +1,204 @@
+"""Which of a cluster's nodes a pod's selectors, affinity and tolerations allow."""
+
+from __future__ import annotations
+
+from itertools import product
+from typing import Any
+
+from gpufleet.catalog.gpus import find_gpu
+from gpufleet.kube.objects import containers, dig, dig_map, dig_maps
+from gpufleet.model.cluster import WHOLE, Cluster, Pool
+from gpufleet.model.pools import GPU_RESOURCE, MIG_STATE_LABEL, POOL_LABEL
+
+HOSTNAME = "kubernetes.io/hostname"
+PRODUCT_LABEL = "nvidia.com/gpu.product"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+
+
+def node_labels(pool: Pool) -> dict[str, str]:
+    """The labels that we know a pool's nodes to have, once they are set up."""
+    state = {MIG_STATE_LABEL: "success"} if pool.gpu.mig_capable or pool.has_mig else {}
+    return pool.spec.selector | pool.labels | state
+
+
+def product_suffix(pool: Pool) -> str:
+    """What MIG and sharing add to the product label (k8s-device-plugin internal/lm/resource.go)."""
+    offer = next((offer for offer in pool.offers if offer.resource.startswith(GPU_RESOURCE)), None)
+    if offer is None:
+        return ""
+    mig = "" if offer.key == WHOLE else f"-MIG-{offer.key.replace('+', '.')}"
+    return mig + ("-SHARED" if offer.sharing and offer.resource == GPU_RESOURCE else "")
+
+
+def may_run_on(cluster: Cluster, template: dict[str, Any], pool: Pool) -> bool:
+    return any(other is pool for other in NodeMatcher(cluster).pools_for(template))
+
+
+class NodeMatcher:
+    """A label that the spec says nothing about is taken to match."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self._pools = list(cluster.pools.values())
+        self._labels = {pool.name: node_labels(pool) for pool in self._pools}
+        # A node has one of these only if its pool gives it.
+        self._ours = {POOL_LABEL, MIG_STATE_LABEL, *(k for p in self._pools for k in p.labels)}
+        self._by_label: dict[str | None, list[Pool]] = {}
+        self._selectors: dict[tuple[str, ...], set[tuple[str, ...]]] = {}
+        for pool in self._pools:
+            self._by_label.setdefault(self._labels[pool.name].get(POOL_LABEL), []).append(pool)
+            if pool.spec.selector:
+                keys, values = zip(*sorted(pool.spec.selector.items()), strict=True)
+                self._selectors.setdefault(keys, set()).add(values)
+
+    def pools_for(self, template: dict[str, Any]) -> list[Pool]:
+        terms = [(term, self._selector_keys(term)) for term in _terms(template)]
+        tolerations, pinned = dig_maps(template, "spec", "tolerations"), self.pinned(template)
+        # Most pods name their pool, which spares a look at every other.
+        named = dig(template, "spec", "nodeSelector", POOL_LABEL)
+        return [
+            pool
+            for pool in (self._pools if named is None else self._by_label.get(str(named), []))
+            if any(all(self._passes(pool, test, keys) for test in term) for term, keys in terms)
+            and not untolerated(tolerations, pool)
+            and not (pinned is not None and pool.nodes and pinned.isdisjoint(pool.nodes))
+        ]
+
+    def pinned(self, template: dict[str, Any]) -> frozenset[str] | None:
+        """The nodes that a pod is confined to. A hostname label may lack its node's domain."""
+        names = _pinned_names(template)
+        if names is None:
+            return None
+        nodes = (node for pool in self._pools for node in pool.nodes)
+        return names.union(node for node in nodes if node.partition(".")[0] in names)
+
+    def _selector_keys(self, term: list[dict[str, Any]]) -> set[str]:
+        """The keys by which a term asks for whole selectors, which no other pool's nodes match."""
+        asked = {
+            str(test.get("key")): _values(test) for test in term if test.get("operator") == "In"
+        }
+        return {
+            key
+            for keys, known in self._selectors.items()
+            if all(key in asked for key in keys)
+            and all(values in known for values in product(*(set(asked[key]) for key in keys)))
+            for key in keys
+        }
+
+    def _passes(self, pool: Pool, test: dict[str, Any], selector_keys: set[str]) -> bool:
+        key, labels = str(test.get("key")), self._labels[pool.name]
+        if key in labels or key in self._ours or key in selector_keys:
+            return _holds(test, labels)
+        if key == PRODUCT_LABEL and test.get("operator") == "In":
+            return any(_may_be_product(pool, value) for value in _values(test))
+        return True
+
+
+def _may_be_product(pool: Pool, value: str) -> bool:
+    """A name that the catalogue lacks may be another spelling of the pool's card."""
+    name = value.removesuffix("-SHARED").partition("-MIG-")[0]
+    card = find_gpu(name)
+    is_other_card = card and set(card[1].pci_device_ids).isdisjoint(pool.gpu.pci_device_ids)
+    return not is_other_card and value == name + product_suffix(pool)
+
+
+def _equalities(labels: dict[str, Any]) -> list[dict[str, Any]]:
+    return [{"key": key, "operator": "In", "values": [value]} for key, value in labels.items()]
+
+
+def _terms(template: dict[str, Any]) -> list[list[dict[str, Any]]]:
+    """The pod's demands on a node as alternatives, each a list of tests that must all hold."""
+    spec = dig_map(template, "spec")
+    always = _equalities(dig_map(spec, "nodeSelector"))
+    if "nodeName" in spec:
+        always += _equalities({HOSTNAME: spec["nodeName"]})
+    terms = dig_maps(spec, "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms") or [{}]
+    return [
+        [*always, *dig_maps(term, "matchExpressions"), *dig_maps(term, "matchFields")]
+        for term in terms
+    ]
+
+
+def _values(test: dict[str, Any]) -> list[str]:
+    values = test.get("values")
+    return [str(value) for value in values] if isinstance(values, list) else []
+
+
+def _holds(test: dict[str, Any], labels: dict[str, Any]) -> bool:
+    key = str(test.get("key"))
+    is_in = key in labels and labels[key] in _values(test)
+    results = {"In": is_in, "NotIn": not is_in, "Exists": key in labels}
+    results["DoesNotExist"] = key not in labels
+    return results.get(str(test.get("operator")), True)
+
+
+def _names_nodes(test: dict[str, Any]) -> bool:
+    return test.get("key") in (HOSTNAME, "metadata.name")
+
+
+def _pinned_names(template: dict[str, Any]) -> frozenset[str] | None:
+    """The nodes that a pod is confined to by name, if it is."""
+    names: set[str] = set()
+    for term in _terms(template):
+        lists = [set(_values(t)) for t in term if _names_nodes(t) and t.get("operator") == "In"]
+        if not lists:
+            return None
+        names |= set.intersection(*lists)
+    return frozenset(names)
+
+
+def untolerated(tolerations: list[dict[str, Any]], pool: Pool) -> list[str]:
+    """The pool's taints that keep such a pod away."""
+    return [
+        written
+        for written, taint in zip(pool.spec.tolerate, pool.tolerations, strict=True)
+        if taint["effect"] != "PreferNoSchedule"
+        and not any(_tolerates(toleration, taint) for toleration in tolerations)
+    ]
+
+
+def _tolerates(toleration: dict[str, Any], taint: dict[str, str]) -> bool:
+    if toleration.get("effect") not in (None, "", taint["effect"]):
+        return False
+    if toleration.get("operator") == "Exists":
+        return toleration.get("key") in (None, "", taint["key"])
+    same_value = bool(toleration.get("value", "") == taint.get("value", ""))
+    return same_value and toleration.get("key") == taint["key"]
+
+
+def selects_labels(selector: dict[str, Any], labels: dict[str, Any]) -> bool:
+    """Whether a label selector takes in an object with these labels."""
+    tests = _equalities(dig_map(selector, "matchLabels")) + dig_maps(selector, "matchExpressions")
+    return all(_holds(test, labels) for test in tests)
+
+
+def _repels_itself(template: dict[str, Any], term: dict[str, Any]) -> bool:
+    selector, labels = term.get("labelSelector"), dig_map(template, "metadata", "labels")
+    is_by_node = term.get("topologyKey") == HOSTNAME
+    return is_by_node and isinstance(selector, dict) and selects_labels(selector, labels)
+
+
+def is_one_per_node(template: dict[str, Any]) -> bool:
+    """Through anti-affinity to its own kind, or a port of the host."""
+    terms = dig_maps(template, "spec", "affinity", "podAntiAffinity", REQUIRED)
+    ports = [port for container in containers(template) for port in dig_maps(container, "ports")]
+    on_host = dig(template, "spec", "hostNetwork") is True
+    return any(_repels_itself(template, term) for term in terms) or any(
+        on_host or port.get("hostPort") for port in ports
+    )
+
+
+def unmodelled_constraint(template: dict[str, Any]) -> str | None:
+    """A hard constraint of the pod whose effect depends on more than the spec tells."""
+    spec = dig_map(template, "spec")
+    repelled = dig_maps(spec, "affinity", "podAntiAffinity", REQUIRED)
+    spread = dig_maps(spec, "topologySpreadConstraints")
+    tests = [test for term in _terms(template) for test in term]
+    found = {
+        "pod affinity": dig_maps(spec, "affinity", "podAffinity", REQUIRED),
+        "pod anti-affinity": not all(_repels_itself(template, term) for term in repelled),
+        "a topology spread": any(c.get("whenUnsatisfiable") == "DoNotSchedule" for c in spread),
+        "a scheduling gate": spec.get("schedulingGates"),
+        "a resource claim": spec.get("resourceClaims"),
+        "a node's name": any(_names_nodes(t) and t.get("operator") != "In" for t in tests),
+    }
+    return next((name for name, is_there in found.items() if is_there), None)

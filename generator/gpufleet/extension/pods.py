@@ -1,0 +1,140 @@
+"""The pod that holds a workload's GPUs, whatever the workload's type."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gpufleet.kube.merging import merge_pod
+from gpufleet.kube.objects import Object, copy, make, present
+from gpufleet.model.cluster import Cluster, Workload
+from gpufleet.model.pools import GPU_RESOURCE, MIG_STATE_LABEL
+from gpufleet.spec import types
+
+NAME_LABEL = "gpufleet.io/workload"
+NETWORKS_ANNOTATION = "k8s.v1.cni.cncf.io/networks"
+RUN_ANNOTATION = "gpufleet.io/run"
+
+
+def own_labels(workload: Workload) -> dict[str, str]:
+    """Selectors are immutable, so they use these alone, and a user's labels cannot replace them."""
+    return {NAME_LABEL: workload.name}
+
+
+def top_object(
+    api_version: str, kind: str, workload: Workload, spec: dict[str, Any], run: str | None = None
+) -> Object:
+    return make(
+        api_version,
+        kind,
+        workload.name,
+        workload.namespace,
+        labels=workload.spec.labels | own_labels(workload),
+        annotations=workload.spec.annotations | ({RUN_ANNOTATION: run} if run else {}),
+        spec=spec,
+    )
+
+
+def container_env(variables: dict[str, str | types.SecretKey]) -> list[dict[str, Any]]:
+    return [
+        {"name": name, "value": value}
+        if isinstance(value, str)
+        else {"name": name, "valueFrom": {"secretKeyRef": {"name": value.secret, "key": value.key}}}
+        for name, value in variables.items()
+    ]
+
+
+def claim_name(workload: Workload, volume: str) -> str:
+    return f"{workload.name}-{volume}"
+
+
+def new_claim(workload: Workload, volume: str, storage: types.Storage, size: str) -> Object:
+    spec = {
+        "accessModes": [storage.access_mode],
+        "storageClassName": storage.storage_class,
+        "resources": {"requests": {"storage": size}},
+    }
+    name = claim_name(workload, volume)
+    return make("v1", "PersistentVolumeClaim", name, workload.namespace, spec=present(spec))
+
+
+def service_account(cluster: Cluster, workload: Workload) -> str | None:
+    """On OpenShift the SCC goes to an account of the workload's own, never to `default`."""
+    return workload.name if cluster.is_openshift and workload.needs_privilege else None
+
+
+def template(
+    cluster: Cluster, workload: Workload, container: dict[str, Any], **settings: Any
+) -> dict[str, Any]:
+    """What a GPU pod and an MPI launcher have in common."""
+    secrets = dict.fromkeys([*cluster.spec.pull_secrets, *workload.spec.pull_secrets])
+    spec = {
+        "nodeSelector": dict(workload.pool.selector),
+        "tolerations": copy(workload.pool.tolerations),
+        "serviceAccountName": service_account(cluster, workload),
+        "imagePullSecrets": [{"name": name} for name in secrets],
+        **settings,
+        "containers": [present({"name": "main", **container})],
+    }
+    metadata = {
+        "labels": workload.spec.labels | own_labels(workload),
+        "annotations": dict(workload.spec.annotations),
+    }
+    return {"metadata": present(metadata), "spec": present(spec)}
+
+
+def gpu_template(
+    cluster: Cluster, workload: Workload, container: dict[str, Any], **settings: Any
+) -> dict[str, Any]:
+    """No `runtimeClassName`: under CDI, a pod that requests a GPU gets it."""
+    volumes, mounts = _volumes(workload)
+    container = {**container, "resources": _resources(workload)}
+    container["volumeMounts"] = [*container.get("volumeMounts", ()), *mounts]
+    if workload.needs_privilege:
+        container["securityContext"] = _root_context(workload)
+    settings["volumes"] = [*settings.get("volumes", ()), *volumes]
+    pod = template(cluster, workload, container, **settings)
+    if workload.pool.has_mig and workload.offer.resource.startswith(GPU_RESOURCE):
+        # Until MIG is set up, the node offers its uncut GPUs under this same name.
+        pod["spec"]["nodeSelector"][MIG_STATE_LABEL] = "success"
+    if workload.fabric and workload.networks:
+        namespace = workload.fabric.spec.namespace
+        networks = ",".join(f"{namespace}/{network.name}" for network in workload.networks)
+        annotations = pod["metadata"].setdefault("annotations", {})
+        theirs = annotations.get(NETWORKS_ANNOTATION)
+        annotations[NETWORKS_ANNOTATION] = f"{networks},{theirs}" if theirs else networks
+    if workload.spec.pod:
+        pod["spec"] = merge_pod(pod["spec"], workload.spec.pod)
+    return pod
+
+
+def _resources(workload: Workload) -> dict[str, Any]:
+    # Each VF is requested here too, since no injector adds it under Helm.
+    spec = workload.spec
+    limits = {**workload.requests, "memory": spec.memory}
+    requests = {"cpu": spec.cpus, "memory": spec.memory}
+    return present({"limits": present(limits), "requests": present(requests)})
+
+
+def _root_context(workload: Workload) -> dict[str, Any]:
+    """Never `privileged`: NCCL would then also see the ports and other pods' VFs."""
+    # IPC_LOCK lifts the memlock limit, for root only.
+    capabilities = [*(["IPC_LOCK"] if workload.fabric else []), *workload.type.capabilities]
+    return {"runAsUser": 0, "capabilities": {"add": capabilities}}
+
+
+def _volumes(workload: Workload) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+    spec = workload.spec
+    volumes: list[dict[str, Any]] = []
+    mounts = []
+    # On MPS pools the device plugin mounts a /dev/shm of its own.
+    if (
+        spec.shm or workload.type.is_distributed or spec.gpus > 1
+    ) and workload.offer.sharing != "mps":
+        memory = present({"medium": "Memory", "sizeLimit": spec.shm})
+        volumes.append({"name": "dev-shm", "emptyDir": memory})
+        mounts.append({"name": "dev-shm", "mountPath": "/dev/shm"})
+    for name, volume in spec.volumes.items():
+        claim = volume.claim or claim_name(workload, name)
+        volumes.append({"name": name, "persistentVolumeClaim": {"claimName": claim}})
+        mounts.append({"name": name, "mountPath": volume.mount_path})
+    return volumes, mounts

@@ -1,0 +1,170 @@
+"""Declares rules, runs them, and applies `ignore`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from gpufleet.extension.built import Built
+from gpufleet.findings import RULES, Finding, KeyPath, Place, Rule, Severity, suggest
+from gpufleet.kube.objects import Object
+from gpufleet.model.capacity import Capacity, place
+from gpufleet.model.cluster import Cluster
+
+KUBE = ("openshift", "kubernetes")
+SCHEDULED = (*KUBE, "slurm")
+ANYWHERE = (*SCHEDULED, "workstation")
+
+BAD_IGNORE = Rule(
+    "invalid-ignore",
+    "error",
+    "An `ignore` entry names no rule, or one without which nothing can be built.",
+    "Correct the id, or remove the entry.",
+)
+
+
+class Problem(NamedTuple):
+    """What a rule yields. `path` gives the finding its place, and tells which `ignore` applies."""
+
+    path: KeyPath
+    message: str
+    # Default: the rule's own fix.
+    fix: str | None = None
+    # For a place outside the spec, such as a carried manifest.
+    place: Place | None = None
+    # Another pool or workload whose `ignore` also silences this.
+    about: KeyPath = ()
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What rules about the built result see: objects after patches, and what will run."""
+
+    cluster: Cluster
+    built: Built
+    _refused: dict[str, set[KeyPath]] = field(default_factory=dict, repr=False, compare=False)
+
+    @cached_property
+    def capacity(self) -> Capacity:
+        return place(self.cluster, self.built.demands, self.built.quotas)
+
+    @cached_property
+    def edited(self) -> list[Object]:
+        """The objects that users had a hand in: carried, patched, or with a workload's `pod`."""
+        with_pod = {load.path for load in self.cluster.workloads.values() if load.spec.pod}
+        origins = ((obj, self.built.origin(obj)) for obj in self.built.objects())
+        return [obj for obj, at in origins if at.place or at.patches or at.path in with_pod]
+
+    def is_refused(self, entry: KeyPath, *by: Rule) -> bool:
+        """Whether one of these model rules reports this pool, workload or other entry.
+
+        An outcome rule asks before it reports what may only follow from that mistake.
+        """
+        return any(entry[:2] in self._refused_by(rule) for rule in by)
+
+    def _refused_by(self, rule: Rule) -> set[KeyPath]:
+        if rule.id not in self._refused:
+            cluster = self.cluster
+            checks = [c for r, on, c in _MODEL if r is rule and cluster.spec.platform in on]
+            problems = (p for check in checks for p in _heeded(cluster, rule, check(cluster)))
+            self._refused[rule.id] = {path[:2] for p in problems for path in (p.path, p.about)}
+        return self._refused[rule.id]
+
+
+ModelCheck = Callable[[Cluster], Iterable[Problem]]
+OutcomeCheck = Callable[[Outcome], Iterable[Problem]]
+# Gives every rule by id, also those of back ends that are not imported yet.
+EveryRule = Callable[[], dict[str, Rule]]
+_MODEL: list[tuple[Rule, tuple[str, ...], ModelCheck]] = []
+_OUTCOME: list[tuple[Rule, tuple[str, ...], OutcomeCheck]] = []
+
+
+def declare(
+    id: str, severity: Severity, *, reason: str, fix: str, source: str, ignorable: bool = True
+) -> Rule:
+    """A rule that users may `ignore`, unless doing so could never give a working result."""
+    return Rule(id, severity, reason, fix, source, ignorable)
+
+
+def checks_model(rule: Rule, on: tuple[str, ...] = KUBE) -> Callable[[ModelCheck], ModelCheck]:
+    """Runs the function on each cluster of these platforms, also on one that is not complete."""
+
+    def register(check: ModelCheck) -> ModelCheck:
+        _MODEL.append((rule, on, check))
+        return check
+
+    return register
+
+
+def checks_outcome(
+    rule: Rule, on: tuple[str, ...] = KUBE
+) -> Callable[[OutcomeCheck], OutcomeCheck]:
+    """Runs the function on each cluster of these platforms that could be built."""
+
+    def register(check: OutcomeCheck) -> OutcomeCheck:
+        _OUTCOME.append((rule, on, check))
+        return check
+
+    return register
+
+
+def platforms_of(rule: Rule) -> list[str]:
+    """Where a rule's checks run. Empty for one that the reader, a back end or the writer raises."""
+    found = {name for each, on, _ in (*_MODEL, *_OUTCOME) if each is rule for name in on}
+    return [name for name in ANYWHERE if name in found and rule.ignorable]
+
+
+def check_model(cluster: Cluster, all_rules: EveryRule) -> list[Finding]:
+    findings = list(_check_ignores(cluster, all_rules))
+    for rule, platforms, check in _MODEL:
+        if cluster.spec.platform in platforms:
+            findings += _findings(cluster, rule, check(cluster))
+    return findings
+
+
+def check_outcome(outcome: Outcome) -> list[Finding]:
+    findings: list[Finding] = []
+    for rule, platforms, check in _OUTCOME:
+        if outcome.cluster.spec.platform in platforms:
+            findings += _findings(outcome.cluster, rule, check(outcome))
+    return findings
+
+
+def _ignores(cluster: Cluster) -> dict[KeyPath, dict[str, str]]:
+    spec = cluster.spec
+    return {
+        (): spec.ignore,
+        **{("pools", name): pool.ignore for name, pool in spec.pools.items()},
+        **{("workloads", name): load.ignore for name, load in spec.workloads.items()},
+    }
+
+
+def _heeded(cluster: Cluster, rule: Rule, problems: Iterable[Problem]) -> Iterator[Problem]:
+    ignores = None
+    for problem in problems:
+        ignores = ignores or _ignores(cluster)
+        scopes = ((), problem.path[:2], problem.about[:2])
+        if not (rule.ignorable and any(rule.id in ignores.get(scope, ()) for scope in scopes)):
+            yield problem
+
+
+def _findings(cluster: Cluster, rule: Rule, problems: Iterable[Problem]) -> Iterator[Finding]:
+    for problem in _heeded(cluster, rule, problems):
+        where = problem.place or cluster.source.place(problem.path)
+        yield rule.at(where, problem.message, problem.fix, cluster.name)
+
+
+def _check_ignores(cluster: Cluster, all_rules: EveryRule) -> Iterator[Finding]:
+    for scope, ignored in _ignores(cluster).items():
+        for rule_id in ignored:
+            rule = RULES.get(rule_id) or all_rules().get(rule_id)
+            where = cluster.source.place((*scope, "ignore", rule_id), key=True)
+            if rule is None:
+                ids = [known.id for known in all_rules().values() if known.ignorable]
+                fix = suggest(rule_id, ids, "Use an id that `gpufleet explain rules` lists.")
+                yield BAD_IGNORE.at(where, f'there is no rule "{rule_id}"', fix, cluster.name)
+            elif not rule.ignorable:
+                fix = "Remove this entry, and mend what the rule finds."
+                yield BAD_IGNORE.at(where, f"{rule_id} cannot be ignored", fix, cluster.name)

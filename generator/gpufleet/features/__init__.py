@@ -1,0 +1,15 @@
+"""Every feature, in sync order. Code outside this package names none of them."""
+
+from gpufleet.extension.descriptors import Features
+from gpufleet.features import containers, gpu, mpi, network, nfd, stable_diffusion
+
+FEATURES = Features(
+    (
+        nfd.FEATURE,
+        gpu.FEATURE,
+        network.FEATURE,
+        mpi.FEATURE,
+        stable_diffusion.FEATURE,
+        containers.FEATURE,
+    )
+)

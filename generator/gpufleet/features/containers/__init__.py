@@ -1,0 +1,29 @@
+"""`type: deployment` and `type: job`: a container of the user's own."""
+
+from gpufleet.extension.descriptors import Feature, WorkloadType
+from gpufleet.features.containers import build
+from gpufleet.features.containers.fields import DeploymentFields, JobFields, missing_keys
+
+DEPLOYMENT = WorkloadType(
+    name="deployment",
+    fields=DeploymentFields,
+    pods=lambda spec: spec.replicas,
+    missing_keys=missing_keys,
+    build=build.service,
+    operator=None,
+    is_distributed=False,
+    capabilities=(),
+    runs_on_slurm=False,
+)
+JOB = WorkloadType(
+    name="job",
+    fields=JobFields,
+    pods=lambda spec: spec.replicas,
+    missing_keys=missing_keys,
+    build=build.job,
+    operator=None,
+    is_distributed=False,
+    capabilities=(),
+    runs_on_slurm=True,
+)
+FEATURE = Feature(package=__name__, operators=(), workload_types=(DEPLOYMENT, JOB), parts=())

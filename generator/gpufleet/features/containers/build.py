@@ -1,0 +1,48 @@
+"""A Deployment or a Job of one container."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gpufleet.extension.pods import (
+    container_env,
+    gpu_template,
+    top_object,
+)
+from gpufleet.extension.serving import deployment, endpoints
+from gpufleet.features.containers.fields import DeploymentFields, JobFields
+from gpufleet.kube.objects import Object
+from gpufleet.model.cluster import Cluster, Workload
+
+
+def _container(workload: Workload, port: int | None = None) -> dict[str, Any]:
+    spec = workload.spec
+    return {
+        "image": spec.image,
+        "command": list(spec.command),
+        "args": list(spec.args),
+        "env": container_env(spec.env),
+        "ports": [{"name": "http", "containerPort": port}] if port else None,
+    }
+
+
+def service(cluster: Cluster, workload: Workload) -> list[Object]:
+    spec = workload.fields(DeploymentFields)
+    pod = gpu_template(cluster, workload, _container(workload, spec.port))
+    holds_claim = any(v.size and "Once" in v.access_mode for v in spec.volumes.values())
+    return [
+        deployment(workload, pod, holds_claim=holds_claim),
+        *(endpoints(cluster, workload, spec.port) if spec.port else ()),
+    ]
+
+
+def job(cluster: Cluster, workload: Workload) -> list[Object]:
+    pod = gpu_template(cluster, workload, _container(workload), restartPolicy="Never")
+    # No TTL: the engine would create a deleted Job again, for ever.
+    spec = {
+        "parallelism": workload.pods,
+        "completions": workload.pods,
+        "backoffLimit": 3,
+        "template": pod,
+    }
+    return [top_object("batch/v1", "Job", workload, spec, workload.fields(JobFields).run)]

@@ -1,0 +1,1 @@
+"""The ClusterPolicy, and the objects that it names."""

@@ -1,0 +1,64 @@
+"""The ConfigMaps of the device plugin and the MIG manager. Their names get hashes later."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gpufleet.kube.objects import Object, make
+from gpufleet.model.cluster import Cluster, Pool
+from gpufleet.model.pools import MIG_DISABLED
+from gpufleet.yamltext import dump
+
+PLUGIN_MAP = "device-plugin-config"
+MIG_MAP = "mig-parted-config"
+UNLABELLED = "gpufleet-default"
+
+
+def plugin_map(cluster: Cluster) -> Object:
+    # Under `none`, a node that still has MIG instances would offer GPUs that CUDA cannot use.
+    data = {UNLABELLED: dump({"version": "v1", "flags": {"migStrategy": "mixed"}})}
+    for pool in sorted(cluster.pools.values(), key=lambda pool: pool.config_name):
+        data[pool.config_name] = dump(plugin_config(pool))
+    return make("v1", "ConfigMap", PLUGIN_MAP, cluster.operators["gpu"].namespace, data=data)
+
+
+def plugin_config(pool: Pool) -> dict[str, Any]:
+    config: dict[str, Any] = {"version": "v1", "flags": {"migStrategy": pool.mig_strategy}}
+    shared = {
+        offer.resource.removesuffix(".shared"): offer for offer in pool.offers if offer.sharing
+    }
+    if shared and (sharing := pool.spec.sharing):
+        config["sharing"] = {
+            "mps" if sharing.mode == "mps" else "timeSlicing": {
+                "renameByDefault": sharing.rename,
+                # Two shares may lie on one GPU, so they promise nothing that one does not.
+                "failRequestsGreaterThanOne": not sharing.allow_multiple,
+                "resources": [{"name": name, "replicas": sharing.replicas} for name in shared],
+            }
+        }
+    return config
+
+
+def mig_map(cluster: Cluster) -> Object:
+    # A custom file replaces the built-in configs, `all-disabled` among them.
+    configs: dict[str, Any] = {MIG_DISABLED: [{"devices": "all", "mig-enabled": False}]}
+    for pool in sorted(cluster.pools.values(), key=lambda pool: pool.config_name):
+        if pool.has_mig:
+            configs[pool.config_name] = mig_config(pool)
+    data = {"config.yaml": dump({"version": "v1", "mig-configs": configs})}
+    return make("v1", "ConfigMap", MIG_MAP, cluster.operators["gpu"].namespace, data=data)
+
+
+def mig_config(pool: Pool) -> list[dict[str, Any]]:
+    """Covers each GPU once: one that no entry matches never counts as configured."""
+    alike: dict[tuple[tuple[str, int], ...], list[int]] = {}
+    for index, layout in enumerate(pool.layouts):
+        alike.setdefault(tuple(layout.items()), []).append(index)
+    return [
+        {
+            "devices": "all" if len(alike) == 1 else devices,
+            "mig-enabled": bool(layout),
+            **({"mig-devices": dict(layout)} if layout else {}),
+        }
+        for layout, devices in alike.items()
+    ]

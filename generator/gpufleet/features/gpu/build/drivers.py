@@ -1,0 +1,147 @@
+"""The GPU driver: its part of the ClusterPolicy, or NVIDIADriver objects for `perPool`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gpufleet.catalog.stacks import image_fields
+from gpufleet.extension.building import proxy_env
+from gpufleet.extension.built import Built
+from gpufleet.kube.objects import Object, dig, env_list, make, present, tolerate_all
+from gpufleet.model.cluster import Cluster, Driver
+
+PARAMETERS_MAP = "kernel-module-parameters"
+_EVICTION_SECONDS = 300
+
+
+def operand_image(cluster: Cluster, key: str) -> dict[str, Any]:
+    """Under OLM the operator knows each image by digest. Under Helm the policy must name it."""
+    image = {} if cluster.is_openshift else cluster.stack.image_parts(key)
+    return present({**image, "imagePullSecrets": list(cluster.spec.pull_secrets)})
+
+
+def policy_driver(cluster: Cluster, driver: Driver) -> dict[str, Any]:
+    if driver.preinstalled:
+        return {"enabled": False}
+    if cluster.spec.driver.per_pool:
+        return {"enabled": True, "useNvidiaDriverCRD": True}
+    named = driver.pinned or driver.precompiled or not cluster.is_openshift
+    settings = _settings(cluster, driver, PARAMETERS_MAP, repo_key="configMapName")
+    return {"enabled": True, **(_image(driver) if named else {}), **settings}
+
+
+def driver_objects(cluster: Cluster, driver: Driver) -> list[Object]:
+    """The maps of kernel module parameters and, for `perPool`, the NVIDIADrivers."""
+    if driver.preinstalled:
+        return []
+    objects = []
+    for name, each, selector in _drivers(cluster, driver):
+        map_name = PARAMETERS_MAP if selector is None else f"kmod-{name}"
+        if each.parameters:
+            objects.append(_parameters_map(cluster, map_name, each))
+        if cluster.spec.driver.per_pool:
+            spec = {
+                # The default object takes the nodes that no other selects.
+                "default": selector is None,
+                "nodeSelector": selector,
+                "driverType": "gpu",
+                **_image(each),
+                **_settings(cluster, each, map_name, repo_key="name"),
+                "gdrcopy": _gdrcopy(cluster) if each.gdrcopy else None,
+                "tolerations": tolerate_all(),
+                "priorityClassName": "system-node-critical",
+            }
+            objects.append(make("nvidia.com/v1alpha1", "NVIDIADriver", name, spec=present(spec)))
+    return objects
+
+
+def mounted_parameter_maps(built: Built) -> list[Object]:
+    drivers = [dig(policy, "spec", "driver") for policy in built.objects("ClusterPolicy")]
+    drivers += [obj.get("spec") for obj in built.objects("NVIDIADriver")]
+    names = [dig(each, "kernelModuleConfig", "name") for each in drivers]
+    return [obj for obj in built.objects("ConfigMap") if obj["metadata"]["name"] in names]
+
+
+def _drivers(cluster: Cluster, default: Driver) -> list[tuple[str, Driver, dict[str, str] | None]]:
+    """Each driver's name, settings and node selector."""
+    return [
+        ("default", default, None),
+        *(
+            (f"pool-{pool.name}", pool.driver, dict(pool.selector))
+            for pool in cluster.pools.values()
+            if pool.driver and pool.spec.driver is not None and cluster.spec.driver.per_pool
+        ),
+    ]
+
+
+def _image(driver: Driver) -> dict[str, str]:
+    # A precompiled image's tag starts with the branch alone.
+    version = driver.version.partition(".")[0] if driver.precompiled else driver.version
+    return image_fields(driver.image, version)
+
+
+def _gdrcopy(cluster: Cluster) -> dict[str, Any]:
+    # An NVIDIADriver has no default for this image, even under OLM
+    # (NVIDIA/gpu-operator api/nvidia/v1alpha1/nvidiadriver_types.go, GetImagePath).
+    image = cluster.stack.image_parts("gdrcopy")
+    return {"enabled": True, **image, **operand_image(cluster, "gdrcopy")}
+
+
+def _rdma(cluster: Cluster, driver: Driver) -> dict[str, bool] | None:
+    if not driver.peermem:
+        return None
+    return {"enabled": True, "useHostMofed": cluster.spec.nic_driver.preinstalled}
+
+
+def _settings(cluster: Cluster, driver: Driver, map_name: str, *, repo_key: str) -> dict[str, Any]:
+    spec = cluster.spec
+    # On OpenShift the Driver Toolkit has the kernel's headers, so nothing is downloaded.
+    downloads = not (cluster.is_openshift or driver.precompiled)
+    packages = spec.airgap.package_repo_config if spec.airgap and downloads else None
+    certificates = spec.proxy.ca_config_map if spec.proxy else None
+    return present(
+        {
+            "imagePullSecrets": list(spec.pull_secrets),
+            "kernelModuleType": driver.kernel_module,
+            "usePrecompiled": driver.precompiled,
+            "rdma": _rdma(cluster, driver),
+            "env": env_list(proxy_env(cluster)),
+            "repoConfig": packages and {repo_key: packages},
+            "certConfig": certificates and {"name": certificates},
+            "kernelModuleConfig": {"name": map_name} if driver.parameters else None,
+            "manager": operand_image(cluster, "driverManager"),
+            "startupProbe": {
+                "initialDelaySeconds": 60,
+                "periodSeconds": 10,
+                "timeoutSeconds": 60,
+                "failureThreshold": 120,
+            },
+            "upgradePolicy": _upgrade_policy(driver),
+        }
+    )
+
+
+def _upgrade_policy(driver: Driver) -> dict[str, Any]:
+    """Without `podDeletion`, `drain` or `deleteEmptyDir`, an upgrade cordons a node and stops."""
+    eviction = {
+        "force": driver.drain == "force",
+        "timeoutSeconds": _EVICTION_SECONDS,
+        "deleteEmptyDir": True,
+    }
+    return {
+        "autoUpgrade": driver.auto_upgrade,
+        "maxParallelUpgrades": driver.max_parallel,
+        "maxUnavailable": "25%",
+        "podDeletion": eviction,
+        "drain": {"enable": bool(driver.drain), **eviction},
+    }
+
+
+def _parameters_map(cluster: Cluster, name: str, driver: Driver) -> Object:
+    # One file for each module (NVIDIA/cloud-native-docs gpu-operator/custom-driver-params.rst).
+    files: dict[str, str] = {}
+    for key, value in sorted(driver.parameters.items()):
+        module, _, parameter = key.rpartition(".")
+        file = f"{module or ('nvidia-uvm' if parameter.startswith('uvm_') else 'nvidia')}.conf"
+        files[file] = f"{files.get(file, '')}{parameter}={value}\n"
+    return make("v1", "ConfigMap", name, cluster.operators["gpu"].namespace, data=files)

@@ -1,0 +1,105 @@
+"""The ClusterPolicy, built the same way for both platforms, with the maps that it names."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gpufleet.extension.built import Component
+from gpufleet.features.gpu.build import configs as gpu_configs
+from gpufleet.features.gpu.build.distributions import GKE_INSTALL_DIR, TOOLKIT_ENV
+from gpufleet.features.gpu.build.drivers import driver_objects, operand_image, policy_driver
+from gpufleet.kube.objects import Object, env_list, make, present, tolerate_all
+from gpufleet.model.cluster import Cluster, Driver
+
+ISOLATION = "ACCEPT_NVIDIA_VISIBLE_DEVICES_ENVVAR_WHEN_UNPRIVILEGED"
+
+
+def gpu_policy(cluster: Cluster) -> list[Component]:
+    if not cluster.configures("gpu") or cluster.driver is None:
+        return []
+    objects = [_policy(cluster, cluster.driver), gpu_configs.plugin_map(cluster)]
+    if _has_mig(cluster):
+        objects.append(gpu_configs.mig_map(cluster))
+    objects += driver_objects(cluster, cluster.driver)
+    # Not after the SR-IOV policies: their webhook refuses them while a node is sick.
+    return [Component("gpu-policy", objects, ("namespaces", "gpu-operator", "nfd", "nic-policy"))]
+
+
+def _has_mig(cluster: Cluster) -> bool:
+    return any(pool.has_mig for pool in cluster.pools.values())
+
+
+def _policy(cluster: Cluster, driver: Driver) -> Object:
+    def operand(key: str, *, enabled: bool = True, **settings: Any) -> dict[str, Any]:
+        return {"enabled": enabled, **operand_image(cluster, key), **present(settings)}
+
+    is_gke = cluster.spec.distribution == "gke"
+    reboots = any(pool.spec.mig_reboot for pool in cluster.pools.values())
+    # This also tells the device plugin to give pods the GDRCopy device, wherever the module
+    # comes from (NVIDIA/gpu-operator controllers/object_controls.go, TransformDevicePlugin).
+    gdrcopy = driver.gdrcopy or any(p.driver and p.driver.gdrcopy for p in cluster.pools.values())
+    # `mig.strategy` stays out: it would override the strategy in every pool's config.
+    spec = {
+        "operator": {"use_ocp_driver_toolkit": True}
+        if cluster.is_openshift
+        else {"runtimeClass": "nvidia"},
+        "daemonsets": {
+            "tolerations": tolerate_all(),
+            "priorityClassName": "system-node-critical",
+            "updateStrategy": "RollingUpdate",
+            # A bad change stops early, and one dead node does not stall a large cluster.
+            "rollingUpdate": {"maxUnavailable": "25%"},
+        },
+        "cdi": {"enabled": True},
+        "driver": policy_driver(cluster, driver),
+        "toolkit": _toolkit(cluster),
+        "devicePlugin": operand(
+            "devicePlugin",
+            config={"name": gpu_configs.PLUGIN_MAP, "default": gpu_configs.UNLABELLED},
+        ),
+        "gfd": operand("gfd"),
+        "migManager": operand(
+            "migManager",
+            # With upstream's default, a node that loses its label would lose its instances.
+            config={**({"name": gpu_configs.MIG_MAP} if _has_mig(cluster) else {}), "default": ""},
+            env=env_list({"WITH_REBOOT": "true"} if reboots else {}),
+        ),
+        "dcgm": operand("dcgm", enabled=False),
+        "dcgmExporter": operand("dcgmExporter", serviceMonitor={"enabled": True}),
+        "nodeStatusExporter": operand("nodeStatusExporter", enabled=cluster.is_openshift),
+        "gdrcopy": operand("gdrcopy", enabled=gdrcopy),
+        "gds": operand("gds", enabled=False),
+        "validator": _validator(cluster),
+        "hostPaths": {"driverInstallDir": GKE_INSTALL_DIR}
+        if is_gke and driver.preinstalled
+        else {},
+    }
+    default_name = "gpu-cluster-policy" if cluster.is_openshift else "cluster-policy"
+    name = cluster.spec.operators.gpu.policy_name or default_name
+    return make("nvidia.com/v1", "ClusterPolicy", name, spec=present(spec))
+
+
+def toolkit_env(cluster: Cluster) -> dict[str, str]:
+    # CDI injects the GPUs, so isolation takes this one variable and no device list strategy.
+    isolation = {ISOLATION: "false"} if cluster.spec.toolkit.isolation else {}
+    return isolation | TOOLKIT_ENV[cluster.spec.distribution]
+
+
+def _toolkit(cluster: Cluster) -> dict[str, Any]:
+    spec = cluster.spec
+    if spec.toolkit.preinstalled:
+        return {"enabled": False}
+    googles_driver = spec.distribution == "gke" and spec.driver.preinstalled
+    settings = {
+        "env": env_list(toolkit_env(cluster)),
+        "installDir": GKE_INSTALL_DIR if googles_driver else None,
+    }
+    return {"enabled": True, **operand_image(cluster, "toolkit"), **present(settings)}
+
+
+def _validator(cluster: Cluster) -> dict[str, Any]:
+    image = operand_image(cluster, "validator")
+    # The validator is the operator's own image, so it follows the chart's version.
+    if "version" in image and (version := cluster.spec.operators.gpu.version):
+        image["version"] = f"v{version.removeprefix('v')}"
+    return image

@@ -1,0 +1,1 @@
+"""What the GPU Operator, its operands and the cards refuse."""

@@ -1,0 +1,27 @@
+"""`type: mpi`: jobs across nodes, through the MPI operator."""
+
+from gpufleet.extension.descriptors import Feature, Operator, WorkloadType
+from gpufleet.features.mpi.build import mpi_job
+from gpufleet.features.mpi.fields import MpiFields, missing_keys
+
+OPERATOR = Operator(
+    key="mpi",
+    title="MPI operator",
+    names=("manifests/overlays/standalone",),
+    needed=lambda spec: any(isinstance(each, MpiFields) for each in spec.workloads.values()),
+)
+MPI = WorkloadType(
+    name="mpi",
+    fields=MpiFields,
+    pods=lambda spec: spec.workers,
+    missing_keys=missing_keys,
+    build=mpi_job,
+    operator=OPERATOR.key,
+    is_distributed=True,
+    # sshd needs to chroot and to audit a login.
+    capabilities=("SYS_CHROOT", "AUDIT_WRITE"),
+    runs_on_slurm=False,
+)
+FEATURE = Feature(
+    package=__name__, operators=(OPERATOR,), workload_types=(MPI,), parts=("rules", "impacts")
+)

@@ -1,0 +1,1 @@
+"""What keeps an MPI job from starting, or from being fast."""

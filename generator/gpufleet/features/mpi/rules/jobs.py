@@ -1,0 +1,77 @@
+"""Patched or carried MPIJobs. The operator has no webhook, so a bad job just never starts."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from gpufleet.extension.inspection import blame, edited
+from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
+from gpufleet.features.mpi import build as mpi
+from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps
+from gpufleet.platforms.kubernetes.rules.names import LABEL_LENGTH
+from gpufleet.platforms.kubernetes.rules.safeguards import Flaw
+
+_COUNTS = ("ttlSecondsAfterFinished", "activeDeadlineSeconds", "backoffLimit")
+
+INVALID_JOB = declare(
+    "mpijob-invalid",
+    "error",
+    reason="The API server stores such a job, and the operator gives it one event and no status.",
+    fix="Correct the job, or make it a workload of the type `mpi`.",
+    source="kubeflow/mpi-operator pkg/apis/kubeflow/validation/validation.go",
+)
+KEEPS_GPUS = declare(
+    "mpijob-keeps-gpus",
+    "warning",
+    reason="By default the workers of a finished MPIJob keep running, and keep their GPUs.",
+    fix="Set `runPolicy.cleanPodPolicy: Running`.",
+    source="kubeflow/mpi-operator pkg/controller/mpi_job_controller.go",
+)
+
+
+def _flaws(obj: Object, *, is_carried: bool) -> Iterator[Flaw]:
+    spec = dig_map(obj, "spec")
+    roles, policy = dig_map(spec, "mpiReplicaSpecs"), dig_map(spec, "runPolicy")
+    workers = dig(roles, "Worker", "replicas")
+    if "Launcher" not in roles or dig(roles, "Launcher", "replicas") not in (None, 1):
+        yield "Launcher", "needs exactly one Launcher"
+    if "Worker" in roles and not (isinstance(workers, int) and workers > 0):
+        yield "replicas", "needs Worker replicas of 1 or more"
+    elif is_carried and workers:
+        host = f"{obj['metadata']['name']}-worker-{workers - 1}"
+        if len(host) > LABEL_LENGTH or not re.fullmatch("[a-z][-a-z0-9]*", host):
+            yield "name", f"has a worker {host}, which is not a host name of up to 63 characters"
+    for name, role in roles.items():
+        if not dig_maps(role, "template", "spec", "containers"):
+            yield name, f"has no container for its {name}"
+        if dig(role, "restartPolicy") not in (None, "Never", "OnFailure"):
+            yield "restartPolicy", f"needs the restartPolicy Never or OnFailure for its {name}"
+    if policy.get("cleanPodPolicy") not in (None, "None", "Running", "All"):
+        yield "cleanPodPolicy", "needs the cleanPodPolicy None, Running or All"
+    numbers = {key: policy.get(key) for key in _COUNTS} | {
+        "slotsPerWorker": spec.get("slotsPerWorker")
+    }
+    for key, number in numbers.items():
+        if isinstance(number, int) and number < 0:
+            yield key, f"has a negative {key}"
+
+
+@checks_outcome(INVALID_JOB)
+def jobs_are_valid(outcome: Outcome) -> Iterator[Problem]:
+    for obj in edited(outcome, "MPIJob"):
+        if obj["apiVersion"] == mpi.API:
+            for word, flaw in _flaws(obj, is_carried=outcome.built.origin(obj).place is not None):
+                yield blame(outcome, obj, word, f"{describe(obj)} {flaw}")
+        elif outcome.cluster.installs("mpi"):
+            message = f"{describe(obj)} is {obj['apiVersion']}, and the operator serves {mpi.API}"
+            yield blame(outcome, obj, "apiVersion", message)
+
+
+@checks_outcome(KEEPS_GPUS)
+def finished_jobs_free_their_gpus(outcome: Outcome) -> Iterator[Problem]:
+    for obj in edited(outcome, "MPIJob"):
+        keeps = dig(obj, "spec", "runPolicy", "cleanPodPolicy") in (None, "None")
+        if keeps and obj["apiVersion"] == mpi.API:
+            message = f"the workers of {describe(obj)} keep their GPUs after it ends"
+            yield blame(outcome, obj, "cleanPodPolicy", message)

@@ -1,0 +1,1 @@
+"""The NIC policy, the SR-IOV policies and the networks."""

@@ -1,0 +1,1 @@
+"""What the network operators, the NICs and IPAM refuse."""

@@ -1,0 +1,75 @@
+"""A Stable Diffusion workload's image and model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gpufleet.extension.rules import Problem, checks_model, declare
+from gpufleet.features.stable_diffusion.build import MODEL_BYTES, MODEL_SHA256, MODEL_URL
+from gpufleet.features.stable_diffusion.fields import StableDiffusionFields
+from gpufleet.kube.quantities import amount
+from gpufleet.model.cluster import Cluster
+from gpufleet.spec.validation import MISSING_KEY
+
+WRONG_ARCHITECTURE = declare(
+    "image-not-for-arm",
+    "error",
+    reason="The default Stable Diffusion image is for amd64 alone, and Grace nodes are arm64.",
+    fix="Name an arm64 build in `image`, or use another pool.",
+    source="leejet/stable-diffusion.cpp docker/Dockerfile.cuda",
+)
+MODEL_UNVERIFIED = declare(
+    "model-checksum-missing",
+    "warning",
+    reason="The download is checked against `sha256`, whose default is the default model's. With "
+    "any other file the pod never starts.",
+    fix="Add `sha256`; `sha256sum FILE` prints it.",
+    source="gpufleet's spec format",
+)
+MODEL_TOO_LARGE = declare(
+    "model-does-not-fit",
+    "error",
+    reason="The download fills the claim, and the pod never starts.",
+    fix="Set `storage.size` to 5Gi or more, or remove it.",
+    source="the size of the default model's file",
+)
+
+
+@checks_model(WRONG_ARCHITECTURE)
+def default_images_run_on_the_nodes(cluster: Cluster) -> Iterator[Problem]:
+    for load in cluster.workloads_of(StableDiffusionFields):
+        if load.pool.gpu.arch != "amd64" and not load.spec.image:
+            message = f"the default image is for amd64, and a {load.pool.gpu_id} node is arm64"
+            yield Problem(load.path, message)
+
+
+@checks_model(MODEL_UNVERIFIED)
+def models_have_their_checksums(cluster: Cluster) -> Iterator[Problem]:
+    default_file = MODEL_URL.rpartition("/")[2]
+    for load in cluster.workloads_of(StableDiffusionFields):
+        model = load.fields(StableDiffusionFields).model
+        # A mirror of the default model keeps its file's name.
+        if model.url and not model.sha256 and default_file not in model.url:
+            message = "this does not look like the default model, so it needs `sha256`"
+            yield Problem((*load.path, "model", "url"), message)
+
+
+@checks_model(MISSING_KEY)
+def checksums_have_their_models(cluster: Cluster) -> Iterator[Problem]:
+    for load in cluster.workloads_of(StableDiffusionFields):
+        model, path = load.fields(StableDiffusionFields).model, (*load.path, "model", "sha256")
+        if not model.url and (model.sha256 or MODEL_SHA256).lower() != MODEL_SHA256:
+            yield Problem(path, "this is not the default model's, so it needs `url`", "Add `url`.")
+
+
+@checks_model(MODEL_TOO_LARGE)
+def the_default_model_fits_its_claim(cluster: Cluster) -> Iterator[Problem]:
+    for load in cluster.workloads_of(StableDiffusionFields):
+        model, size = (
+            load.fields(StableDiffusionFields).model,
+            load.fields(StableDiffusionFields).storage.size,
+        )
+        is_default = model.sha256.lower() == MODEL_SHA256 if model.sha256 else not model.url
+        if is_default and (amount(size) or MODEL_BYTES) < MODEL_BYTES:
+            message = f"the model has {MODEL_BYTES / 1e9:.1f} GB, and the claim {size}"
+            yield Problem((*load.path, "storage", "size"), message)

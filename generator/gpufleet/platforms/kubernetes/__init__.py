@@ -1,0 +1,1 @@
+"""OpenShift and Kubernetes: assembles the features, and delivers them through an engine."""

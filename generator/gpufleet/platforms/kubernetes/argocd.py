@@ -1,0 +1,172 @@
+"""Argo CD: an Application for each component, under one root.
+
+Nothing waits for an Application's health, or a sick node would block the commit that mends it.
+Waves give the order, and retries do the rest.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from gpufleet.extension.built import Chart, Component, GitSource
+from gpufleet.kube.objects import Object, binding, copy, make, present
+from gpufleet.model.cluster import Cluster
+from gpufleet.platforms.kubernetes.engines import (
+    BOOTSTRAP,
+    SYNC,
+    annotate,
+    engine_namespace,
+    repository_path,
+    root_name,
+    unit_name,
+)
+from gpufleet.spec.types import GitOps
+
+API = "argoproj.io/v1alpha1"
+IN_CLUSTER = "https://kubernetes.default.svc"
+WAVE = "argocd.argoproj.io/sync-wave"
+OPTIONS = "argocd.argoproj.io/sync-options"
+COMPARE_OPTIONS = "argocd.argoproj.io/compare-options"
+# The plain finalizer waits for every pod, even on a dead node.
+CASCADE = "resources-finalizer.argocd.argoproj.io/background"
+
+# Fixed, so that adding a component changes no other's Application.
+_WAVES = {
+    "namespaces": 0,
+    "nfd-operator": 10,
+    "nfd": 20,
+    "gpu-operator": 30,
+    "network-operator": 30,
+    "sriov-operator": 30,
+    "mpi-operator": 30,
+    "sriov-config": 40,
+    "nic-policy": 40,
+    "fabrics": 50,
+    "gpu-policy": 60,
+}
+_WORKLOAD_WAVE = 100
+
+
+def retain(obj: Object) -> None:
+    """Keeps an object when it leaves Git or its Application is deleted."""
+    annotate(obj, {OPTIONS: "", COMPARE_OPTIONS: "IgnoreExtraneous"})
+    annotations = obj["metadata"]["annotations"]
+    options = [option for option in str(annotations[OPTIONS]).split(",") if option]
+    annotations[OPTIONS] = ",".join(dict.fromkeys([*options, "Prune=false", "Delete=false"]))
+
+
+def deliver(cluster: Cluster, gitops: GitOps, components: list[Component]) -> list[Component]:
+    """The `sync` and `bootstrap` components."""
+    namespace = engine_namespace(cluster) or ""
+    # The hub knows the cluster by name. Applications themselves always live beside Argo CD.
+    destination = {"name": cluster.name} if gitops.hub else {"server": IN_CLUSTER}
+    applications = [
+        _component_application(cluster, gitops, component, destination) for component in components
+    ]
+    project = [] if gitops.project else [_project(cluster, applications, destination)]
+    root = application(
+        root_name(cluster),
+        namespace,
+        # A root cannot create the project that it runs in.
+        "default",
+        git_source(gitops, repository_path(cluster, gitops, SYNC)),
+        {"server": IN_CLUSTER, "namespace": namespace},
+    )
+    rights = [_admin_binding(namespace)] if cluster.is_openshift and not gitops.hub else []
+    return [
+        Component(SYNC, [*project, *applications], path=("gitops",)),
+        Component(BOOTSTRAP, [*rights, root], path=("gitops",)),
+    ]
+
+
+def git_source(gitops: GitOps, path: str) -> dict[str, Any]:
+    return {"repoURL": gitops.repo, "targetRevision": gitops.revision, "path": path}
+
+
+def application(
+    name: str,
+    namespace: str,
+    project: str,
+    source: dict[str, Any],
+    destination: dict[str, str],
+    *,
+    is_external: bool = False,
+) -> Object:
+    # A retry keeps the source that it started with, so retrying a chart for ever would keep a
+    # commit that mends its values from ever being applied.
+    limit = {"limit": 10} if is_external else {"limit": -1, "refresh": True}
+    policy = {
+        "automated": {"prune": True, "selfHeal": True},
+        "syncOptions": ["ServerSideApply=true", "SkipDryRunOnMissingResource=true"],
+        "retry": {**limit, "backoff": {"duration": "30s", "factor": 2, "maxDuration": "5m"}},
+    }
+    spec = {"project": project, "source": source, "destination": destination, "syncPolicy": policy}
+    return make(API, "Application", name, namespace, spec=spec)
+
+
+def _component_application(
+    cluster: Cluster, gitops: GitOps, component: Component, cluster_address: dict[str, str]
+) -> Object:
+    external, destination = component.source, dict(cluster_address)
+    if isinstance(external, Chart):
+        source = _chart_source(external)
+        # It is the release's namespace, and several of the charts' objects name none.
+        destination["namespace"] = external.namespace
+    elif isinstance(external, GitSource):
+        source = _kustomize_source(external)
+    else:
+        source = git_source(gitops, repository_path(cluster, gitops, component.name))
+    app = application(
+        unit_name(cluster, component),
+        engine_namespace(cluster) or "",
+        gitops.project or root_name(cluster),
+        source,
+        destination,
+        is_external=external is not None,
+    )
+    annotate(app, {WAVE: str(_WAVES.get(component.name, _WORKLOAD_WAVE))})
+    if component.cascades:
+        app["metadata"]["finalizers"] = [CASCADE]
+    if isinstance(external, Chart) and external.retained:
+        # Argo CD runs a chart's delete hooks even without the finalizer.
+        retain(app)
+    return app
+
+
+def _chart_source(chart: Chart) -> dict[str, Any]:
+    return {
+        "repoURL": chart.repo.removeprefix("oci://"),
+        "chart": chart.name,
+        "targetRevision": chart.version,
+        "helm": {"releaseName": chart.name, "valuesObject": copy(chart.values)},
+    }
+
+
+def _kustomize_source(source: GitSource) -> dict[str, Any]:
+    images = [f"{image['name']}={image['newName']}:{image['newTag']}" for image in source.images]
+    options = {"namespace": source.namespace, "images": images, "patches": copy(source.patches)}
+    return {
+        "repoURL": source.repo,
+        "targetRevision": source.revision,
+        "path": source.path,
+        "kustomize": present(options),
+    }
+
+
+def _project(cluster: Cluster, applications: list[Object], address: dict[str, str]) -> Object:
+    spec = {
+        # Exact URLs: in a pattern, * stops at a slash.
+        "sourceRepos": sorted({app["spec"]["source"]["repoURL"] for app in applications}),
+        # Deleting an Application skips whatever its project no longer permits.
+        "destinations": [{**address, "namespace": "*"}],
+        "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
+    }
+    name, namespace = root_name(cluster), engine_namespace(cluster)
+    return make(API, "AppProject", name, namespace, annotations={WAVE: "-10"}, spec=spec)
+
+
+def _admin_binding(namespace: str) -> Object:
+    """OpenShift GitOps may not write the operators' kinds, nor workloads, without this."""
+    account = f"{namespace}-argocd-application-controller"
+    subject = {"kind": "ServiceAccount", "name": account, "namespace": namespace}
+    return binding("gpufleet-argocd-cluster-admin", None, "cluster-admin", [subject])

@@ -1,0 +1,45 @@
+"""The objects of a platform and stack's Kustomize bases: those of a cluster that says nothing."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from gpufleet.features import FEATURES
+from gpufleet.findings import Place
+from gpufleet.kube.objects import Object
+from gpufleet.model.cluster import Cluster
+from gpufleet.model.resolve import resolve
+from gpufleet.platforms.kubernetes.build import components
+from gpufleet.spec import types
+from gpufleet.spec.loading import Source
+from gpufleet.spec.nodes import Mapping
+
+# Kinds whose names or presence depend on the pools.
+_OWN_KINDS = ("ConfigMap", "NodeFeatureRule")
+_NETWORK = ("network-operator", "sriov-operator", "sriov-config", "nic-policy")
+
+
+@cache
+def base_objects(platform: types.Platform, stack: str) -> dict[str, list[Object]]:
+    """By component. Shared between clusters, so nothing may change them."""
+    plain, on_fabric = (_reference(platform, stack, fabric=fabric) for fabric in (False, True))
+    chosen = [*components(plain), *(c for c in components(on_fabric) if c.name in _NETWORK)]
+    bases = {c.name: [obj for obj in c.objects if obj["kind"] not in _OWN_KINDS] for c in chosen}
+    for policy in bases["nic-policy"]:
+        del policy["spec"]["nodeAffinity"]
+    return {name: objects for name, objects in bases.items() if objects}
+
+
+def _reference(platform: types.Platform, stack: str, *, fabric: bool) -> Cluster:
+    ports = {"any": types.PoolFabric(interfaces="ib0")} if fabric else {}
+    spec = types.Spec(
+        api_version="gpufleet/v1",
+        platform=platform,
+        stack=stack,
+        pools={"any": types.Pool(gpu="t4", gpus_per_node=1, nodes="any", fabrics=ports)},
+        fabrics={name: types.Fabric(link="infiniband") for name in ports},
+    )
+    source = Source("base", "", Mapping(Place(""), {}), {"fabrics": spec.fabrics})
+    cluster, _ = resolve(spec, source, FEATURES)
+    assert cluster
+    return cluster

@@ -1,0 +1,125 @@
+"""What the built objects ask of the cluster. Read after patches, so that it is what will run."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+from gpufleet.extension.built import Built, Origin
+from gpufleet.extension.node_matching import (
+    NodeMatcher,
+    is_one_per_node,
+    may_run_on,
+    node_labels,
+    unmodelled_constraint,
+)
+from gpufleet.kube.objects import Object, dig, dig_map, dig_maps, pod_templates
+from gpufleet.kube.quantities import amount
+from gpufleet.model.capacity import Demand
+from gpufleet.model.cluster import Cluster
+from gpufleet.model.pools import is_gpu_resource
+
+__all__ = ["container_requests", "demands", "may_run_on", "node_labels", "pod_requests", "quotas"]
+
+
+def demands(cluster: Cluster, built: Built) -> list[Demand]:
+    """The GPU pods, in the order declared, with `manifests` last."""
+    found = []
+    matcher = NodeMatcher(cluster)
+    for obj in built.objects():
+        for template, replicas in pod_templates(obj):
+            requests = pod_requests(template)
+            if any(map(is_gpu_resource, requests)):
+                found.append(_demand(matcher, obj, built.origin(obj), template, replicas, requests))
+    declared = [("workloads", name) for name in cluster.spec.workloads]
+    declared += [("manifests", name) for name in cluster.spec.manifests]
+    order: dict[object, int] = {path: index for index, path in enumerate(declared)}
+    return _with_unique_names(sorted(found, key=lambda demand: order.get(demand.path, len(order))))
+
+
+def _demand(
+    matcher: NodeMatcher,
+    obj: Object,
+    origin: Origin,
+    template: dict[str, Any],
+    replicas: int | None,
+    requests: dict[str, int],
+) -> Demand:
+    pools, pinned = matcher.pools_for(template), matcher.pinned(template)
+    if replicas is None:
+        replicas = sum(
+            len(pinned.intersection(pool.nodes)) if pinned and pool.nodes else pool.node_count
+            for pool in pools
+        )
+    own_name = () if origin.path[:1] == ("workloads",) else (obj["metadata"]["name"],)
+    is_unnamed = pinned is not None and any(not pool.nodes for pool in pools)
+    return Demand(
+        name="/".join(map(str, (*origin.path[1:2], *own_name))),
+        path=origin.path,
+        pods=replicas,
+        requests=requests,
+        pools=[pool.name for pool in pools],
+        namespace=obj["metadata"].get("namespace"),
+        gang=obj["kind"] == "MPIJob",
+        nodes=pinned,
+        one_per_node=obj["kind"] == "DaemonSet" or is_one_per_node(template),
+        unmodelled="a node's name" if is_unnamed else unmodelled_constraint(template),
+        place=origin.place,
+    )
+
+
+def _with_unique_names(found: list[Demand]) -> list[Demand]:
+    """One object can have several GPU roles, and two of different kinds can have one name."""
+    seen: Counter[str] = Counter()
+    for index, demand in enumerate(found):
+        seen[demand.name] += 1
+        if seen[demand.name] > 1:
+            found[index] = replace(demand, name=f"{demand.name}#{seen[demand.name]}")
+    return found
+
+
+def quotas(built: Built) -> dict[str, dict[str, int]]:
+    limits: dict[str, dict[str, int]] = {}
+    for quota in built.objects("ResourceQuota"):
+        if dig(quota, "spec", "scopeSelector") or dig(quota, "spec", "scopes"):
+            continue
+        known = limits.setdefault(quota["metadata"].get("namespace", ""), {})
+        # Kubernetes counts an extended resource only under `requests.`.
+        hard = {
+            key.removeprefix("requests."): value
+            for key, value in dig_map(quota, "spec", "hard").items()
+            if key.startswith("requests.") or "/" not in key
+        }
+        for name, limit in _amounts(hard).items():
+            known[name] = min(limit, known.get(name, limit))
+    return limits
+
+
+def _amounts(resources: dict[str, Any]) -> dict[str, int]:
+    parsed = {
+        name: amount(str(value), 1000 if name == "cpu" else 1)
+        for name, value in resources.items()
+        if "/" in name or name in ("cpu", "memory")
+    }
+    return {name: n for name, n in parsed.items() if n is not None}
+
+
+def container_requests(container: dict[str, Any]) -> Counter[str]:
+    """A limit stands for a request that is left out."""
+    resources = dig_map(container, "resources")
+    return +Counter(_amounts(dig_map(resources, "limits") | dig_map(resources, "requests")))
+
+
+def pod_requests(template: dict[str, Any]) -> dict[str, int]:
+    """As the scheduler counts: containers add up, and init containers run one at a time."""
+    sidecars: Counter[str] = Counter()
+    starting: Counter[str] = Counter()
+    for container in dig_maps(template, "spec", "initContainers"):
+        if container.get("restartPolicy") == "Always":
+            sidecars += container_requests(container)
+        else:
+            starting |= sidecars + container_requests(container)
+    running = sum(map(container_requests, dig_maps(template, "spec", "containers")), sidecars)
+    whole_pod = _amounts(dig_map(template, "spec", "resources", "requests"))
+    return dict(running | starting | Counter(whole_pod))

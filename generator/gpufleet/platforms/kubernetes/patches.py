@@ -1,0 +1,131 @@
+"""Applies users' patches to the built objects, so that checks and plans see the result."""
+
+from __future__ import annotations
+
+import json
+import re
+from fnmatch import fnmatchcase
+
+from gpufleet.extension.built import Built
+from gpufleet.findings import Rule, listing, suggest
+from gpufleet.kube.merging import merge_patch
+from gpufleet.kube.objects import Object, copy, describe
+from gpufleet.model.cluster import Cluster
+from gpufleet.platforms.kubernetes.hashes import HASH_LENGTH
+from gpufleet.platforms.kubernetes.manifests import cleaned, flaw
+from gpufleet.spec import limits, types
+from gpufleet.spec.nodes import size, trail
+from gpufleet.spec.reader import TOO_LARGE
+
+NO_MATCH = Rule(
+    "patch-matches-nothing",
+    "error",
+    "Kustomize lets such a patch pass in silence, and the setting never reaches the cluster.",
+    "Correct the target; `gpufleet show` prints the objects.",
+)
+BAD_PATCH = Rule(
+    "patch-fails",
+    "error",
+    "A patch needs one of `merge`, `ops` and `remove`, and must leave a whole object.",
+    "Compare the patch with the object that `gpufleet show` prints.",
+)
+_HASH_SUFFIX = re.compile(rf"-(\*|[0-9a-f?]{{{HASH_LENGTH}}})$")
+
+
+class _Failed(Exception):
+    pass
+
+
+def apply_patches(cluster: Cluster, built: Built) -> None:
+    values = 0
+    for name, patch in cluster.spec.patches.items():
+        path = ("patches", name)
+        if (patch.merge is not None) + (patch.ops is not None) + patch.remove != 1:
+            message = f"patch {name} needs exactly one of `merge`, `ops` and `remove: true`"
+            built.findings.append(BAD_PATCH.at(cluster.source.place(path), message, "Keep one."))
+            continue
+        targets = [obj for obj in built.objects(patch.target.kind) if _matches(built, patch, obj)]
+        *_, written = trail(cluster.source.tree, path)
+        values += size(written.value) * len(targets)
+        if values > limits.ADDED_VALUES:
+            message = f"the patches would write more than {limits.ADDED_VALUES:,} values in all"
+            built.findings.append(TOO_LARGE.at(written.key_place, message))
+            return
+        if not targets:
+            at = cluster.source.place((*path, "target"))
+            built.findings.append(
+                NO_MATCH.at(at, f"patch {name} matches nothing", _hint(built, patch))
+            )
+        elif patch.remove:
+            gone = {id(obj) for obj in targets}
+            for component in built.components:
+                component.objects = [obj for obj in component.objects if id(obj) not in gone]
+        else:
+            _change(cluster, built, name, targets)
+
+
+def _matches(built: Built, patch: types.Patch, obj: Object) -> bool:
+    target, metadata = patch.target, obj["metadata"]
+    if target.namespace and target.namespace != metadata.get("namespace"):
+        return False
+    glob = target.name or "*"
+    # The hash is not known yet, so such a name matches with any hash or with none.
+    globs = {glob, _HASH_SUFFIX.sub("", glob) if built.origin(obj).stem else glob}
+    return any(fnmatchcase(metadata["name"], each) for each in globs)
+
+
+def _hint(built: Built, patch: types.Patch) -> str:
+    kind = patch.target.kind
+    if others := [describe(obj).removeprefix(f"{kind} ") for obj in built.objects(kind)]:
+        return (
+            f"Correct the name or namespace. Of the kind {kind} there are: {listing(others, 12)}."
+        )
+    return suggest(kind, sorted({obj["kind"] for obj in built.objects()}))
+
+
+def _change(cluster: Cluster, built: Built, name: str, targets: list[Object]) -> None:
+    patch = cluster.spec.patches[name]
+    for obj in targets:
+        try:
+            changed = merge_patch(obj, patch.merge) if patch.ops is None else _run(patch.ops, obj)
+            changed = cleaned(changed) if isinstance(changed, dict) else {}
+            if reason := flaw(changed):
+                raise _Failed(f"the result {reason}")
+        except _Failed as error:
+            at = cluster.source.place(("patches", name, "merge" if patch.ops is None else "ops"))
+            built.findings.append(
+                BAD_PATCH.at(at, f"patch {name} fails on {describe(obj)}: {error}")
+            )
+            return
+        obj.clear()
+        obj.update(changed)
+        origin = built.origin(obj)
+        built.origins[id(obj)] = origin._replace(patches=(*origin.patches, name))
+
+
+def _run(operations: list[Object], obj: Object) -> object:
+    import jsonpatch
+
+    result = copy(obj)
+    for number, operation in enumerate(operations, 1):
+        try:
+            result = jsonpatch.apply_patch(result, [copy(operation)], in_place=True)
+        except Exception as error:
+            # jsonpatch lets TypeError, KeyError and others through for a malformed operation.
+            reason = re.sub(r" in [{\[].*", "", str(error), flags=re.DOTALL)[:200]
+            raise _Failed(f"operation {number} ({operation.get('path')}): {reason}") from None
+        if operation["op"] in ("copy", "move") or operation["path"].count("/") > limits.NESTING:
+            _check_size(result, number)
+    return result
+
+
+def _check_size(result: object, number: int) -> None:
+    """Repeated `copy` doubles an object each time, and `move` can nest it without end."""
+    level, depth = [result], 0
+    while level and depth <= limits.NESTING:
+        groups = (
+            v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)
+        )
+        level, depth = [inner for group in groups for inner in group], depth + 1
+    if level or len(json.dumps(result)) > limits.SPEC_BYTES:
+        raise _Failed(f"operation {number} makes the object too large or too deep")

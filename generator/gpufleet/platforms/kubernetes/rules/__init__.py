@@ -1,0 +1,1 @@
+"""Rules about objects, whichever feature or user made them."""

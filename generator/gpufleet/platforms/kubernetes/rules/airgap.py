@@ -1,0 +1,290 @@
+"""What an air-gapped cluster would still try to fetch from outside."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from gpufleet.extension.built import Built, Chart, ImageUse
+from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
+from gpufleet.features.stable_diffusion.build import MODEL_URL
+from gpufleet.features.stable_diffusion.fields import StableDiffusionFields
+from gpufleet.findings import KeyPath
+from gpufleet.kube.image_names import names_host, on_mirror
+from gpufleet.kube.objects import Object, describe, dig, dig_map
+from gpufleet.model.cluster import Cluster
+from gpufleet.platforms.kubernetes.operands import NIC_POLICY_KINDS, runs_driver
+from gpufleet.spec.validation import dotted
+
+PUBLIC_SOURCE = declare(
+    "airgap-public-source",
+    "error",
+    reason="An air-gapped cluster cannot fetch a chart, a Git repository or a model from outside.",
+    fix="Copy it to a server inside, and name that server in the spec.",
+    source="NVIDIA/cloud-native-docs gpu-operator/install-gpu-operator-air-gapped.rst",
+)
+PUBLIC_HOST = declare(
+    "airgap-public-host",
+    "error",
+    reason="A workload, patch or carried object names a host that an air gap cuts off.",
+    fix="Name a server inside. If nothing fetches this address, `ignore` the rule.",
+    source="gpufleet's list of well-known public hosts",
+)
+BAD_REGISTRY = declare(
+    "airgap-registry-is-public",
+    "error",
+    reason="Every image is pulled from `airgap.registry`, so it must be a host inside.",
+    fix="Set `airgap.registry` to the site's own registry, such as registry.example.com:5000.",
+    source="distribution/reference normalize.go",
+)
+NO_PACKAGES = declare(
+    "airgap-needs-package-mirror",
+    "error",
+    reason="A driver that compiles on the node first installs kernel headers and a compiler.",
+    fix="Set `airgap.packageRepoConfig` to a ConfigMap that holds your package mirror's "
+    "repository files, or use a preinstalled or precompiled driver.",
+    source="Mellanox/network-operator-docs docs/advanced/proxy-airgapped.rst",
+)
+NAME_COLLISION = declare(
+    "airgap-images-collide",
+    "error",
+    reason="A mirror drops an image's host, so one of two such images would replace the other.",
+    fix="Use one of the two, or push one to the mirror under another name and write that name.",
+    source="openshift/oc-mirror internal/pkg/additional/",
+)
+
+# With their subdomains. Any other host counts as inside.
+PUBLIC_HOSTS = (
+    "bitbucket.org",
+    "charts.bitnami.com",
+    "charts.helm.sh",
+    "charts.jetstack.io",
+    "civitai.com",
+    "codeberg.org",
+    "dev.azure.com",
+    "docker.com",
+    "docker.io",
+    "download.nvidia.com",
+    "gcr.io",
+    "ghcr.io",
+    "github.com",
+    "github.io",
+    "githubusercontent.com",
+    "gitlab.com",
+    "hf.co",
+    "huggingface.co",
+    "mcr.microsoft.com",
+    "ngc.nvidia.com",
+    "nvcr.io",
+    "public.ecr.aws",
+    "quay.io",
+    "registry.access.redhat.com",
+    "registry.connect.redhat.com",
+    "registry.k8s.io",
+    "registry.redhat.io",
+    "storage.googleapis.com",
+)
+_SUBDOMAINS = tuple(f".{host}" for host in PUBLIC_HOSTS)
+# The host of a URL, of git@host:path, or of an image that starts a word.
+_HOST = re.compile(
+    r"://(?:[^\s/@]*@)?([-\w.]+)|(?<![-\w.])git@([-\w.]+):|(?<![^\s=\"'])([-\w.]+)(?::\d+)?/"
+)
+
+
+def public_host(text: str) -> str | None:
+    """The first well-known public host that `text` would fetch from."""
+    # Charts often take a registry as a value of its own.
+    if text in PUBLIC_HOSTS:
+        return text
+    hosts = (match[match.lastindex or 0].lower().rstrip(".") for match in _HOST.finditer(text))
+    return next((host for host in hosts if f".{host}".endswith(_SUBDOMAINS)), None)
+
+
+class _Source(NamedTuple):
+    what: str
+    url: str
+    # The key that gave the URL or, for a default, the one to set.
+    key: KeyPath
+
+
+def _sources(cluster: Cluster, built: Built) -> Iterator[_Source]:
+    for component in built.components:
+        own = (*component.path, "repo")
+        if isinstance(source := component.source, Chart):
+            key = own if cluster.source.has(*own) else ("airgap", "charts")
+            yield _Source(f"the chart {source.name}", source.repo, key)
+        elif source:
+            yield _Source("the MPI operator", source.repo, own)
+    for load in cluster.workloads.values():
+        if isinstance(load.spec, StableDiffusionFields):
+            url = load.spec.model.url or MODEL_URL
+            yield _Source(f"the model of workload {load.name}", url, (*load.path, "model", "url"))
+    if (gitops := cluster.spec.gitops) and gitops.repo:
+        yield _Source("the config repository", gitops.repo, ("gitops", "repo"))
+
+
+def _address(url: str) -> str:
+    """What is left of a URL in each engine's spelling of it."""
+    return re.split(r"[:$]", re.sub(r"^[a-z]+://([^/@]*@)?", "", url))[0]
+
+
+@checks_outcome(PUBLIC_SOURCE)
+def public_sources(outcome: Outcome) -> Iterator[Problem]:
+    cluster, built = outcome.cluster, outcome.built
+    if cluster.spec.airgap is None:
+        return
+    for what, url, key in _sources(cluster, built):
+        host = public_host(url)
+        # A patch may have replaced it. Without an engine, no object holds a chart's address.
+        by_hand = cluster.spec.gitops is None and key[0] != "workloads"
+        if host and (by_hand or _address(url) in json.dumps(list(built.objects()))):
+            is_default = not cluster.source.has(*key)
+            yield Problem(
+                ("airgap",) if is_default and key[0] != "workloads" else key,
+                f"{what} comes from {host}, which an air-gapped cluster cannot reach: "
+                f"{'set' if is_default else 'change'} {dotted(key)}",
+                f"Copy {url} to a server inside, and set `{dotted(key)}` to the copy.",
+            )
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """Every text of an object but its type and metadata, which nothing fetches."""
+    pending = [value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict):
+            pending += [
+                item for key, item in value.items() if key not in ("apiVersion", "metadata")
+            ]
+        elif isinstance(value, list):
+            pending += value
+
+
+def _users_parts(cluster: Cluster, built: Built) -> Iterator[tuple[Any, KeyPath, Object | None]]:
+    """Whatever can hold users' free text, the key behind it, and its object."""
+    yield cluster.spec.nic_driver.env, ("nicDriver", "env"), None
+    for component in built.components:
+        if isinstance(component.source, Chart) and cluster.source.has(*component.path, "values"):
+            yield _final_values(cluster, built, component.source), (*component.path, "values"), None
+        for obj in component.objects:
+            origin = built.origin(obj)
+            if obj["kind"] == "CustomResourceDefinition":
+                continue
+            if origin.patches and not origin.place:
+                yield obj, _blame(cluster, obj, origin.patches) or origin.path, obj
+            elif origin.place or component.cascades:
+                yield obj, origin.path, obj
+
+
+def _final_values(cluster: Cluster, built: Built, chart: Chart) -> list[Any]:
+    if cluster.spec.gitops is None:
+        return [chart.values]
+    return [
+        dig(obj, "spec", "values") or dig(obj, "spec", "source", "helm", "valuesObject")
+        for obj in built.objects("HelmRelease", "Application")
+        if chart.name in (obj["metadata"]["name"], dig(obj, "spec", "source", "chart"))
+    ]
+
+
+def _blame(cluster: Cluster, obj: Object, patches: tuple[str, ...]) -> KeyPath | None:
+    """The last patch that wrote a public address which the object still holds."""
+    kept = {text for text in _texts(obj) if public_host(text)}
+    for name in reversed(patches):
+        patch = cluster.spec.patches[name]
+        if kept.intersection(_texts([patch.merge, patch.ops])):
+            return ("patches", name)
+    return None
+
+
+@checks_outcome(PUBLIC_HOST)
+def public_hosts(outcome: Outcome) -> Iterator[Problem]:
+    cluster, built = outcome.cluster, outcome.built
+    if cluster.spec.airgap is None or public_host(f"{cluster.spec.airgap.registry}/"):
+        return
+    reported = [_address(each.url) for each in _sources(cluster, built) if public_host(each.url)]
+    for value, path, obj in _users_parts(cluster, built):
+        # Nearly always nothing is there, which this tells far sooner than a walk does.
+        everything = repr(value).lower()
+        if not any(host in everything for host in PUBLIC_HOSTS):
+            continue
+        place = built.origin(obj).place if obj else None
+        texts = {text for text in _texts(value) if "/" in text or text in PUBLIC_HOSTS}
+        hosts = {
+            host
+            for text in texts
+            if (host := public_host(text))
+            and (place or path[:1] == ("patches",) or not any(url in text for url in reported))
+        }
+        for host in sorted(hosts):
+            where = describe(obj) if obj and place else dotted(path)
+            message = f"{where} names {host}, which an air-gapped cluster cannot reach"
+            yield Problem(path, message, place=place)
+
+
+@checks_model(BAD_REGISTRY)
+def registry_is_inside(cluster: Cluster) -> Iterator[Problem]:
+    if cluster.spec.airgap is None:
+        return
+    registry, path = cluster.spec.airgap.registry, ("airgap", "registry")
+    if not names_host(f"{registry}/"):
+        message = f'airgap.registry "{registry}" has no dot or port, so it means Docker Hub'
+        yield Problem(path, message)
+    elif host := public_host(f"{registry}/"):
+        yield Problem(path, f"airgap.registry is on {host}, a public registry")
+
+
+def _lacks_packages(cluster: Cluster, policy: Object) -> bool:
+    kind, spec = policy["kind"], dig_map(policy, "spec")
+    if kind in NIC_POLICY_KINDS:
+        driver = dig_map(spec, "ofedDriver")
+        # A digest, and an image that is signed for Secure Boot, hold built modules.
+        is_built = (
+            driver.get("forcePrecompiled")
+            or str(driver.get("version")).startswith("sha256:")
+            or (cluster.spec.secure_boot and cluster.spec.nic_driver.image)
+        )
+        return bool(driver) and not is_built and not driver.get("repoConfig")
+    # On OpenShift the Driver Toolkit has the headers.
+    if cluster.is_openshift or (kind == "ClusterPolicy" and not runs_driver(policy)):
+        return False
+    driver = dig_map(spec, "driver") if kind == "ClusterPolicy" else spec
+    return not (driver.get("usePrecompiled") or driver.get("repoConfig"))
+
+
+@checks_outcome(NO_PACKAGES)
+def package_mirror(outcome: Outcome) -> Iterator[Problem]:
+    cluster = outcome.cluster
+    if cluster.spec.airgap is None:
+        return
+    for policy in outcome.built.objects("ClusterPolicy", "NVIDIADriver", *NIC_POLICY_KINDS):
+        # Kyverno has a ClusterPolicy too.
+        is_nvidias = policy["apiVersion"].startswith(("nvidia.com/", "mellanox.com/"))
+        if is_nvidias and _lacks_packages(cluster, policy):
+            driver = "NIC" if policy["kind"] in NIC_POLICY_KINDS else "GPU"
+            start = f"the {driver} driver compiles on the node, from public package repositories"
+            if place := outcome.built.origin(policy).place:
+                yield Problem((), start, f"Give {describe(policy)} a `repoConfig`.", place)
+            else:
+                yield Problem(("airgap",), f"{start}: set airgap.packageRepoConfig")
+
+
+@checks_outcome(NAME_COLLISION)
+def images_collide(outcome: Outcome) -> Iterator[Problem]:
+    airgap, found = outcome.cluster.spec.airgap, outcome.built.mirrored
+    if airgap is None or found is None:
+        return
+    first: dict[str, ImageUse] = {}
+    for use in found.uses:
+        target = on_mirror(use.name, airgap.registry)
+        # Naming the copy itself is no collision, and a digest finds its own content.
+        if target == use.name or "@" in use.version:
+            continue
+        other = first.setdefault(target + use.version, use)
+        if other.name != use.name:
+            both = f"{other.name}{use.version} and {use.name}{use.version}"
+            message = f"{both} would both be {target}{use.version}"
+            yield Problem(use.origin.path or ("airgap",), message, place=use.origin.place)

@@ -1,0 +1,130 @@
+"""A workload's command, claims, host name and labels."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gpufleet.extension.pods import NAME_LABEL
+from gpufleet.extension.rules import SCHEDULED, Problem, checks_model, declare
+from gpufleet.features.stable_diffusion.fields import StableDiffusionFields
+from gpufleet.findings import KeyPath, count
+from gpufleet.model.cluster import Cluster, Workload
+from gpufleet.spec import types
+from gpufleet.spec.types import Served
+
+_VOLUMES = "Kubernetes' access modes of persistent volumes"
+
+ONE_WORD = declare(
+    "command-is-one-word",
+    "warning",
+    reason="No shell splits `command`, so this looks for a program with spaces in its name.",
+    fix="Give each word its own entry, or write [sh, -c, <the line>].",
+    source="Kubernetes' pod API",
+)
+ON_THE_HOST = declare(
+    "fabric-on-host-network",
+    "error",
+    reason="No CNI runs for a pod on the host's network, so it gets no interface on a rail.",
+    fix="Remove `hostNetwork`.",
+    source="Kubernetes' pod API",
+)
+CLAIM_UNUSABLE = declare(
+    "claim-cannot-be-shared",
+    "error",
+    reason="A ReadWriteOnce claim serves one node, ReadWriteOncePod one pod, and nothing can fill "
+    "a new ReadOnlyMany claim.",
+    fix="Use `accessMode: ReadWriteMany`, with a storage class that has it.",
+    source=_VOLUMES,
+)
+CLAIM_AT_RISK = declare(
+    "claim-on-several-nodes",
+    "warning",
+    reason="The scheduler spreads replicas, and a ReadWriteOnce volume attaches to one node. The "
+    "others hold their GPUs and never start.",
+    fix="Use `accessMode: ReadWriteMany`, or one replica.",
+    source=_VOLUMES,
+)
+HOST_TWICE = declare(
+    "host-exposed-twice",
+    "error",
+    reason="A router sends a host name to one Service, and passes over the other.",
+    fix="Give each workload its own `expose.host`.",
+    source="OpenShift's router and Ingress controllers",
+)
+LABEL_TAKEN = declare(
+    "workload-label-reserved",
+    "error",
+    reason="Selectors find a workload's pods by this label, so gpufleet's value wins.",
+    fix="Remove the label, or rename the workload.",
+    source="gpufleet's spec format",
+)
+
+
+@checks_model(ONE_WORD, on=SCHEDULED)
+def commands_are_split(cluster: Cluster) -> Iterator[Problem]:
+    for load in cluster.workloads.values():
+        for program in load.spec.command[:1]:
+            # A path with a space in it has a slash before the space, and no option after it.
+            if " " in program and (" -" in program or "/" not in program.partition(" ")[0]):
+                yield Problem((*load.path, "command"), f'"{program[:80]}" is taken for one word')
+
+
+@checks_model(ON_THE_HOST)
+def fabric_pods_have_their_own_network(cluster: Cluster) -> Iterator[Problem]:
+    for load in cluster.workloads.values():
+        if load.networks and load.spec.pod.get("hostNetwork") is True:
+            message = f"{load.name} attaches fabric {load.spec.fabric}, but uses the host's network"
+            yield Problem((*load.path, "pod", "hostNetwork"), message)
+
+
+def _new_claims(cluster: Cluster) -> Iterator[tuple[Workload, KeyPath, types.Storage]]:
+    for load in cluster.workloads.values():
+        if isinstance(load.spec, StableDiffusionFields):
+            yield load, (*load.path, "storage", "accessMode"), load.spec.storage
+        for name, volume in load.spec.volumes.items():
+            if volume.size:
+                yield load, (*load.path, "volumes", name, "accessMode"), volume
+
+
+def _needs_several_nodes(load: Workload) -> bool:
+    """Whether pods that must all run at once cannot lie on one node."""
+    too_many = load.pods * load.spec.gpus > load.offer.count
+    return load.spec.type == "mpi" and too_many and load.pods > 1
+
+
+@checks_model(CLAIM_UNUSABLE)
+def claims_serve_their_pods(cluster: Cluster) -> Iterator[Problem]:
+    for load, path, storage in _new_claims(cluster):
+        mode = storage.access_mode
+        if mode == "ReadOnlyMany" and path[2] == "storage":
+            yield Problem(path, "the model cannot be downloaded into a ReadOnlyMany claim")
+        elif mode == "ReadWriteOncePod" and load.pods > 1:
+            yield Problem(path, f"{count(load.pods, 'pod')} would share a {mode} claim")
+        elif mode == "ReadWriteOnce" and _needs_several_nodes(load):
+            yield Problem(path, f"workers on several nodes would share a {mode} claim")
+
+
+@checks_model(CLAIM_AT_RISK)
+def replicas_can_share_their_claims(cluster: Cluster) -> Iterator[Problem]:
+    for load, path, storage in _new_claims(cluster):
+        may_spread = load.pods > 1 and load.pool.node_count > 1 and not _needs_several_nodes(load)
+        if may_spread and storage.access_mode == "ReadWriteOnce":
+            pods, nodes = count(load.pods, "pod"), count(load.pool.node_count, "node")
+            yield Problem(path, f"{pods} of {load.name} on {nodes} share a ReadWriteOnce claim")
+
+
+@checks_model(HOST_TWICE)
+def hosts_lead_to_one_workload(cluster: Cluster) -> Iterator[Problem]:
+    owners: dict[str, str] = {}
+    for load in cluster.workloads.values():
+        host = load.spec.expose.host if isinstance(load.spec, Served) and load.spec.expose else None
+        if host and (owner := owners.setdefault(host, load.name)) != load.name:
+            yield Problem((*load.path, "expose", "host"), f"{host} leads to {owner} already")
+
+
+@checks_model(LABEL_TAKEN)
+def labels_leave_ours_alone(cluster: Cluster) -> Iterator[Problem]:
+    for load in cluster.workloads.values():
+        if load.spec.labels.get(NAME_LABEL, load.name) != load.name:
+            message = f"gpufleet sets {NAME_LABEL} to {load.name}"
+            yield Problem((*load.path, "labels", NAME_LABEL), message)

@@ -1,0 +1,1 @@
+"""Rules that hold on more than one platform."""

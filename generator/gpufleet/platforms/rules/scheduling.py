@@ -1,0 +1,238 @@
+"""Pods and Slurm jobs that can never run, or will wait. These rules read `capacity`'s model."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from gpufleet.extension.rules import SCHEDULED, Outcome, Problem, checks_outcome, declare
+from gpufleet.features.gpu.rules.mig import BROKEN_LAYOUT, NOT_UNIFORM
+from gpufleet.features.gpu.rules.sharing import NOTHING_TO_SHARE, RANKS_SHARE_A_GPU
+from gpufleet.findings import KeyPath, count, listing, suggest
+from gpufleet.model.capacity import (
+    NO_NODE,
+    NODES,
+    QUOTA,
+    Demand,
+    Placement,
+    format_amount,
+    node_resources,
+)
+from gpufleet.model.pools import is_gpu_resource
+from gpufleet.platforms.rules.tenants import POOL_NOT_ALLOWED, QUOTA_NOT_OFFERED
+
+_SCHEDULER = "the Kubernetes scheduler"
+_KEYS = {"cpu": "cpus", "memory": "memory"}
+# The kubelet's default `maxPods`.
+_MAX_PODS = {"kubernetes": 110, "openshift": 250}
+
+NOT_ADVERTISED = declare(
+    "resource-not-advertised",
+    "error",
+    reason="A pod that asks for a resource which its nodes do not advertise stays Pending.",
+    fix="Ask for a resource that `gpufleet capacity` lists.",
+    source=_SCHEDULER,
+)
+NO_NODE_MATCHES = declare(
+    "pod-matches-no-node",
+    "error",
+    reason="The pod's selector, affinity or missing tolerations rule out every GPU node.",
+    fix="Select a pool's nodes, and tolerate the taints in its `tolerate`.",
+    source=_SCHEDULER,
+)
+POD_TOO_LARGE = declare(
+    "pod-larger-than-node",
+    "error",
+    reason="A pod, or a Slurm job of gpufleet's, runs on one node.",
+    fix="Ask for less, or use a pool with larger nodes.",
+    source=_SCHEDULER,
+)
+JOB_TOO_LARGE = declare(
+    "mpi-larger-than-pool",
+    "error",
+    reason="An MPI job starts only when every worker runs. Those that fit keep their GPUs.",
+    fix="Lower `workers` or `gpus`, or add nodes.",
+    source="kubeflow/mpi-operator pkg/controller/mpi_job_controller.go",
+)
+OVER_QUOTA = declare(
+    "over-quota",
+    "error",
+    reason="The quota refuses one pod, or part of an MPI job, even while nothing else runs.",
+    fix="Raise the tenant's `quota`, or ask for less.",
+    source="Kubernetes' ResourceQuota admission",
+)
+WILL_WAIT = declare(
+    "pods-will-wait",
+    "warning",
+    reason="More is asked for than the pool or the quota has, so some pods or jobs wait until "
+    "others end.",
+    fix="Lower `replicas`, or add capacity. `gpufleet capacity` shows what takes it.",
+    source=_SCHEDULER,
+)
+TOO_MANY_PODS = declare(
+    "more-pods-than-nodes-run",
+    "warning",
+    reason="By default a kubelet runs 110 pods, or 250 on OpenShift, however many shares it has.",
+    fix="Raise the kubelet's `maxPods`, or run fewer replicas.",
+    source="the kubelet's defaults",
+)
+
+
+def why_waiting(placement: Placement) -> str:
+    demand, short_of = placement.demand, placement.short_of or ""
+    pools = f"pool{'s' * (len(demand.pools) > 1)} {listing(demand.pools)}"
+    reasons = {
+        QUOTA: f"the quota of {demand.namespace} has no room",
+        NO_NODE: "no node matches",
+        NODES: f"each needs a node of its own in {pools}",
+    }
+    reason = reasons.get(short_of, f"too little {short_of} is left in {pools}")
+    if placement.stranded:
+        reason += f"; without a gang scheduler, {placement.stranded} of them still take their GPUs"
+    return reason
+
+
+def _placements(outcome: Outcome) -> Iterator[Placement]:
+    """Those that no earlier finding explains."""
+    for placement in outcome.capacity.placements:
+        demand = placement.demand
+        is_fine = placement.running == demand.pods and placement.room_alone
+        if is_fine or not _follows_from_other_mistake(outcome, demand):
+            yield placement
+
+
+def _follows_from_other_mistake(outcome: Outcome, demand: Demand) -> bool:
+    causes = (*BROKEN_LAYOUT, NOT_UNIFORM, NOTHING_TO_SHARE)
+    return (
+        outcome.is_refused(demand.path, RANKS_SHARE_A_GPU, POOL_NOT_ALLOWED)
+        or outcome.is_refused(("tenants", demand.namespace or ""), QUOTA_NOT_OFFERED)
+        or any(outcome.is_refused(("pools", pool), *causes) for pool in demand.pools)
+    )
+
+
+def _problem(demand: Demand, key: str, message: str, fix: str | None = None) -> Problem:
+    path: KeyPath = (*demand.path, key)
+    return Problem(path, message, fix, demand.place)
+
+
+def _lacking(outcome: Outcome, demand: Demand) -> str | None:
+    """A resource of gpufleet's that none of the demand's pools has."""
+    pools = outcome.cluster.pools
+    for resource in demand.requests:
+        if not any(resource in pools[name].advertised for name in demand.pools) and (
+            is_gpu_resource(resource) or any(resource in p.advertised for p in pools.values())
+        ):
+            return resource
+    return None
+
+
+@checks_outcome(NOT_ADVERTISED)
+def resources_are_advertised(outcome: Outcome) -> Iterator[Problem]:
+    pools = outcome.cluster.pools
+    for placement in _placements(outcome):
+        demand = placement.demand
+        if demand.pools and not placement.room_alone and (resource := _lacking(outcome, demand)):
+            offered = dict.fromkeys(key for name in demand.pools for key in pools[name].advertised)
+            where = f"pool {listing(demand.pools)}"
+            if others := [pool.name for pool in pools.values() if resource in pool.advertised]:
+                fix = (
+                    f"Pool {listing(others)} has it: select those nodes and tolerate their taints."
+                )
+            else:
+                where, fix = "any pool", suggest(resource, offered)
+            message = f"{demand.name} asks for {resource}, which is not advertised by {where}"
+            yield _problem(demand, "pod", message, fix)
+
+
+@checks_outcome(NO_NODE_MATCHES)
+def some_node_matches(outcome: Outcome) -> Iterator[Problem]:
+    for placement in _placements(outcome):
+        if not placement.demand.pools:
+            message = f"the selectors and tolerations of {placement.demand.name} allow no GPU node"
+            yield _problem(placement.demand, "pod", message)
+
+
+def _fits(room: dict[str, int], demand: Demand) -> list[float]:
+    """How much of each request a node covers, the least first."""
+    return sorted(room.get(key, 0) / each for key, each in demand.requests.items() if each)
+
+
+@checks_outcome(POD_TOO_LARGE, on=SCHEDULED)
+def pods_fit_a_node(outcome: Outcome) -> Iterator[Problem]:
+    cluster = outcome.cluster
+    for placement in _placements(outcome):
+        demand = placement.demand
+        if not demand.pools or placement.room_alone or _lacking(outcome, demand):
+            continue
+        rooms = {name: node_resources(cluster, cluster.pools[name]) for name in demand.pools}
+        pool = max(rooms, key=lambda name: _fits(rooms[name], demand))
+        room = rooms[pool]
+        keys = [key for key in demand.requests if any(key in other for other in rooms.values())]
+        key = next(key for key in keys if room.get(key, 0) < demand.requests[key])
+        wanted, has = demand.requests[key], room.get(key, 0)
+        message = (
+            f"{demand.name} asks for {format_amount(key, wanted)} {key}, "
+            f"and a node of pool {pool} has {format_amount(key, has)}"
+        )
+        yield _problem(demand, _KEYS.get(key, "gpus"), message)
+
+
+@checks_outcome(JOB_TOO_LARGE)
+def gangs_fit_their_pool(outcome: Outcome) -> Iterator[Problem]:
+    for placement in _placements(outcome):
+        demand, room = placement.demand, placement.room_alone
+        if demand.gang and 0 < room < demand.pods:
+            message = (
+                f"{demand.name} needs {count(demand.pods, 'worker')} at once, "
+                f"and pool {listing(demand.pools)} holds {room} of that size"
+            )
+            fix = f"Use at most {count(room, 'worker')}, make each smaller, or add nodes."
+            yield _problem(demand, "workers", message, fix)
+
+
+def _least_to_run(demand: Demand) -> int:
+    return demand.pods if demand.gang else min(demand.pods, 1)
+
+
+@checks_outcome(OVER_QUOTA)
+def quotas_admit_the_least(outcome: Outcome) -> Iterator[Problem]:
+    for placement in _placements(outcome):
+        demand, pods = placement.demand, _least_to_run(placement.demand)
+        if placement.quota_alone < pods <= placement.room_alone:
+            quota = outcome.built.quotas[demand.namespace or ""]
+            key = next(k for k, n in demand.requests.items() if pods * n > quota.get(k, pods * n))
+            message = (
+                f"{demand.name} needs {format_amount(key, pods * demand.requests[key])} {key}, "
+                f"and the quota of {demand.namespace} is {format_amount(key, quota[key])}"
+            )
+            fix = f"{OVER_QUOTA.fix} A GPU resource that `quota` leaves out gets 0."
+            yield _problem(demand, "tenant", message, None if quota[key] else fix)
+
+
+@checks_outcome(WILL_WAIT, on=SCHEDULED)
+def everything_runs(outcome: Outcome) -> Iterator[Problem]:
+    for placement in _placements(outcome):
+        demand = placement.demand
+        if placement.alone and (waiting := demand.pods - placement.running):
+            noun = "worker" if demand.gang else "pod" if outcome.cluster.is_kube else "job"
+            message = (
+                f"{waiting} of {count(demand.pods, noun)} of {demand.name} "
+                f"{'may' if placement.at_most == demand.pods else 'will'} wait: "
+                f"{why_waiting(placement)}"
+            )
+            yield _problem(demand, "workers" if demand.gang else "replicas", message)
+
+
+@checks_outcome(TOO_MANY_PODS)
+def kubelets_run_that_many(outcome: Outcome) -> Iterator[Problem]:
+    limit = _MAX_PODS[outcome.cluster.spec.platform]
+    pods = dict.fromkeys(outcome.cluster.pools, 0)
+    for placement in outcome.capacity.placements:
+        for name, running in placement.by_pool.items():
+            pods[name] += running
+    for pool in outcome.cluster.pools.values():
+        if pods[pool.name] > limit * pool.node_count:
+            message = (
+                f"pool {pool.name} would run {pods[pool.name]} GPU pods on "
+                f"{count(pool.node_count, 'node')}, and a kubelet stops at {limit}"
+            )
+            yield Problem((*pool.path, "sharing", "replicas"), message)

@@ -1,0 +1,105 @@
+"""What runs."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta
+
+from gpufleet.spec import fields as f
+from gpufleet.spec import limits
+from gpufleet.spec.fields import KUBE, KUBERNETES, SLURM, Ignore, Section, doc
+
+AccessMode = Literal["ReadWriteOnce", "ReadWriteMany", "ReadOnlyMany", "ReadWriteOncePod"]
+Run = Annotated[f.Line | None, doc("Free text; change it to run again.", KUBE)]
+
+
+class SecretKey(Section, frozen=True, kw_only=True):
+    secret: Annotated[f.ObjectName, doc("A Secret in the workload's namespace.", KUBE)]
+    key: Annotated[
+        str, f.text(r"[-A-Za-z0-9_.]+", "letters, digits, ., - and _", 253), doc("Its key.", KUBE)
+    ]
+
+
+class Storage(Section, frozen=True, kw_only=True):
+    size: Annotated[f.Bytes | None, doc("The size of a new claim. For a model: 20Gi.")] = None
+    storage_class: Annotated[f.ObjectName | None, doc("Default: the cluster's.")] = None
+    access_mode: Annotated[AccessMode, doc("The new claim's access mode.")] = "ReadWriteOnce"
+
+
+class Volume(Storage, frozen=True, kw_only=True):
+    mount_path: Annotated[f.MountPath, doc("Where the container sees it.")]
+    claim: Annotated[f.ObjectName | None, doc("A claim that exists, instead of `size`.")] = None
+
+
+class Expose(Section, frozen=True, kw_only=True):
+    host: Annotated[
+        f.HostName | None, doc("The public host name. OpenShift can choose.", required=KUBERNETES)
+    ] = None
+
+
+class Workload(Section, frozen=True, kw_only=True):
+    """The keys of every workload. Each type adds its own, in its feature."""
+
+    type: Annotated[str, doc("Slurm has only `job`.")]
+    pool: Annotated[f.Name | None, doc("Where it runs. Optional when there is one pool.")] = None
+    tenant: Annotated[f.Name | None, doc("The tenant that it runs as.")] = None
+    namespace: Annotated[
+        f.Name | None,
+        doc("A namespace that exists. Default: a new one, named after the workload.", KUBE),
+    ] = None
+    gpus: Annotated[
+        int, Meta(ge=1, le=1024), doc("Units of the pool's resource for each pod or MPI worker.")
+    ] = 1
+    profile: Annotated[
+        f.Unit | None, doc("Which MIG profile, or `gpu`, where the pool offers several.")
+    ] = None
+    gpu_memory: Annotated[f.Bytes | None, doc("The GPU memory that one unit must hold.")] = None
+    fabric: Annotated[f.Name | None, doc("Attach this fabric's rails.", KUBE)] = None
+    rails: Annotated[
+        Annotated[
+            list[Annotated[int, Meta(ge=0, le=limits.RAILS)]],
+            Meta(min_length=1, extra_json_schema={"uniqueItems": True}),
+        ]
+        | None,
+        doc("Attach only these rails, such as `[0, 1]`.", KUBE),
+    ] = None
+    shm: Annotated[
+        f.Bytes | None,
+        doc("The size of `/dev/shm`. MPI and pods with several GPUs get one by default.", KUBE),
+    ] = None
+    image: Annotated[
+        f.Image | None, doc("The image. `mpi` and `stable-diffusion` have a default.", KUBE)
+    ] = None
+    command: Annotated[
+        list[str], doc("As in a pod. For `mpi`, the program that each rank runs.", required=SLURM)
+    ] = []
+    args: Annotated[
+        list[str], doc("As in a pod. Without `command` they follow a built-in program's own.")
+    ] = []
+    env: Annotated[
+        dict[f.EnvName, str | SecretKey], doc("Variables, which beat the derived ones.")
+    ] = {}
+    cpus: Annotated[f.Cpus | None, doc("CPUs that each pod requests.")] = None
+    memory: Annotated[f.Bytes | None, doc("Memory of each pod: its request and limit.")] = None
+    pull_secrets: Annotated[list[f.ObjectName], doc("More image pull secrets.", KUBE)] = []
+    labels: Annotated[
+        dict[f.LabelKey, f.LabelValue], doc("Labels of the top object and its pods.", KUBE)
+    ] = {}
+    annotations: Annotated[
+        dict[f.LabelKey, str], doc("Annotations of the top object and its pods.", KUBE)
+    ] = {}
+    volumes: Annotated[dict[f.Name, Volume], doc("Claims to mount.", KUBE)] = {}
+    pod: Annotated[
+        dict[str, Any],
+        doc("Merged into the GPU pod's spec; containers match by name, and ours is `main`.", KUBE),
+    ] = {}
+    time: Annotated[f.SlurmTime | None, doc("The time limit.", SLURM)] = None
+    setup: Annotated[list[str], doc("Shell lines to run before the command.", SLURM)] = []
+    ignore: Ignore = {}
+
+
+class Replicated(Workload, frozen=True, kw_only=True):
+    replicas: Annotated[f.Replicas, doc("Pods side by side. On Slurm, the array's size.")] = 1
+
+
+class Served(Replicated, frozen=True, kw_only=True):
+    expose: Annotated[Expose | None, doc("Adds a Route or an Ingress.")] = None

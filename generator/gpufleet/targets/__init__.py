@@ -1,1 +1,0 @@
-"""Back ends: each turns the model into objects or files, and touches nothing outside."""

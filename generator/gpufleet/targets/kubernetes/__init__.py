@@ -1,1 +1,0 @@
-"""OpenShift and Kubernetes: one module for each component."""
