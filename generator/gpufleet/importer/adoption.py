@@ -23,8 +23,9 @@ from gpufleet.importer.rails import find_rails
 from gpufleet.importer.releases import find_releases
 from gpufleet.importer.site import Draft, Notes, Site
 from gpufleet.importer.stand_ins import stand_ins
-from gpufleet.importer.values import said, text
+from gpufleet.importer.values import said
 from gpufleet.importer.writing import spec_text
+from gpufleet.kube.objects import text
 
 _GPU_KINDS = ("NVIDIADriver", "NicClusterPolicy", "SriovNetworkNodePolicy")
 

@@ -9,9 +9,9 @@ from gpufleet.extension.rules import Outcome
 from gpufleet.findings import Place, listing
 from gpufleet.importer.pools import Group
 from gpufleet.importer.site import Draft, Site
-from gpufleet.importer.values import Data, leaves, put, take
+from gpufleet.importer.values import Data, leaves, take
 from gpufleet.importer.writing import spec_text
-from gpufleet.kube.objects import copy, dig, dig_map
+from gpufleet.kube.objects import copy, dig, dig_map, put
 from gpufleet.model.pools import is_gpu_resource
 from gpufleet.pipeline import Compiled, compile_cluster
 from gpufleet.spec.formats import format_mistakes

@@ -7,8 +7,8 @@ import re
 from typing import Any
 
 from gpufleet.importer.policy_fields import is_default
-from gpufleet.importer.values import Data, text
-from gpufleet.kube.objects import dig_map
+from gpufleet.importer.values import Data
+from gpufleet.kube.objects import dig_map, text
 
 Path = tuple[str, ...]
 # Written by the API server, kubectl, Helm, OLM and the sync engines, or by gpufleet itself.

@@ -20,13 +20,11 @@ from gpufleet.importer.values import (
     environment,
     flag,
     number,
-    put,
     said,
-    text,
     text_map,
     texts,
 )
-from gpufleet.kube.objects import dig_map
+from gpufleet.kube.objects import dig_map, put, text
 
 _PROXY_KEYS = {"http": "HTTP_PROXY", "https": "HTTPS_PROXY", "noProxy": "NO_PROXY"}
 _MODULES = ("nvidia", "nvidia-uvm", "nvidia-modeset", "nvidia-peermem")

@@ -20,8 +20,8 @@ from gpufleet.importer.rails import (
     shared_resources,
 )
 from gpufleet.importer.site import Counterpart, Draft, Site, name_of
-from gpufleet.importer.values import Data, flag, natural, new_name, put, range_list, said, text
-from gpufleet.kube.objects import dig_map
+from gpufleet.importer.values import Data, flag, natural, new_name, range_list, said
+from gpufleet.kube.objects import dig_map, put, text
 from gpufleet.model.pools import is_gpu_resource
 
 _RDMA_RESOURCE = re.compile(

@@ -9,8 +9,8 @@ from gpufleet.catalog.gpus import Gpu
 from gpufleet.dumps import Dumped
 from gpufleet.importer.gpu_policy import GpuPolicy
 from gpufleet.importer.site import Site, name_of
-from gpufleet.importer.values import Data, embedded, environment, flag, number, text, texts
-from gpufleet.kube.objects import dig, dig_map, dig_maps
+from gpufleet.importer.values import Data, embedded, environment, flag, number, texts
+from gpufleet.kube.objects import dig, dig_map, dig_maps, text
 from gpufleet.model.cluster import WHOLE
 from gpufleet.model.pools import GPU_RESOURCE
 

@@ -10,9 +10,9 @@ from gpufleet.findings import listing
 from gpufleet.importer.policy_fields import ON_UNLESS_SET, POLICY_FIELDS, SANDBOX_SECTIONS
 from gpufleet.importer.releases import Release
 from gpufleet.importer.site import Site, labels_of, where
-from gpufleet.importer.values import Data, flag, leaves, put, take, text
+from gpufleet.importer.values import Data, flag, leaves, take
 from gpufleet.kube.merging import merge_patch, without_nulls
-from gpufleet.kube.objects import dig, dig_map, make
+from gpufleet.kube.objects import dig, dig_map, make, put, text
 
 _POLICY_PART_OF_OPERATOR = (
     "runtimeClass",

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from gpufleet.importer.machines import Machine
 from gpufleet.importer.site import Counterpart, Draft, Site
-from gpufleet.importer.values import Data, text, text_map, texts
-from gpufleet.kube.objects import describe, dig_map, dig_maps
+from gpufleet.importer.values import Data, text_map, texts
+from gpufleet.kube.objects import describe, dig_map, dig_maps, text
 from gpufleet.model.patterns import found_in, pattern_flaw
 from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
 

@@ -13,8 +13,8 @@ from gpufleet.dumps import Dumped, NodeGpus, cloud_card, node_gpus, node_resourc
 from gpufleet.dumps.mistakes import stop
 from gpufleet.findings import GpufleetError, count, listing
 from gpufleet.importer.site import Draft, Site, labels_of, name_of
-from gpufleet.importer.values import Data, natural, new_name, number, put, text
-from gpufleet.kube.objects import dig_map, dig_maps
+from gpufleet.importer.values import Data, natural, new_name, number
+from gpufleet.kube.objects import dig_map, dig_maps, put, text
 
 # Set by Kubernetes and autoscalers for a while, and not by the site.
 _PASSING_TAINT = re.compile(

@@ -13,8 +13,8 @@ from gpufleet.importer.pools import Group
 from gpufleet.importer.rails import Rail
 from gpufleet.importer.releases import Release
 from gpufleet.importer.site import Counterpart, Draft, Site, labels_of, name_of, namespace_of
-from gpufleet.importer.values import Data, commonest, flag, put, said, take, text
-from gpufleet.kube.objects import describe, dig, dig_map, tolerate_all
+from gpufleet.importer.values import Data, commonest, flag, said, take
+from gpufleet.kube.objects import describe, dig, dig_map, put, text, tolerate_all
 from gpufleet.model.cluster import version_tuple
 
 _TITLES = {

@@ -14,9 +14,9 @@ from gpufleet.importer.policy_fields import NIC_POLICY_GONE
 from gpufleet.importer.policy_patches import keep_upgrades_finishing, policy_patches
 from gpufleet.importer.pools import Group
 from gpufleet.importer.site import Counterpart, Draft, Site, name_of
-from gpufleet.importer.values import Data, embedded, leaves, new_name, put, said, take
+from gpufleet.importer.values import Data, embedded, leaves, new_name, said, take
 from gpufleet.kube.merging import merge_patch, without_nulls
-from gpufleet.kube.objects import Object, describe, dig, dig_map
+from gpufleet.kube.objects import Object, describe, dig, dig_map, put
 from gpufleet.yamltext import dump
 
 # Adding one of these to a running cluster reconfigures nodes, or replaces a network.

@@ -8,8 +8,8 @@ from gpufleet.catalog.stacks import OPENSHIFT_LAG, stacks
 from gpufleet.importer.gpu_policy import GpuPolicy
 from gpufleet.importer.releases import Release
 from gpufleet.importer.site import Draft, Site, labels_of, name_of, namespace_of
-from gpufleet.importer.values import Data, commonest, environment, flag, text
-from gpufleet.kube.objects import dig_map
+from gpufleet.importer.values import Data, commonest, environment, flag
+from gpufleet.kube.objects import dig_map, text
 from gpufleet.model.cluster import version_tuple
 
 _ASSUMED = {"openshift": "4.20", "kubernetes": "1.34"}

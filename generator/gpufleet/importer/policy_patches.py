@@ -7,8 +7,8 @@ from gpufleet.importer.differences import difference
 from gpufleet.importer.gpu_policy import GpuPolicy
 from gpufleet.importer.operators import is_older
 from gpufleet.importer.site import Draft, Site
-from gpufleet.importer.values import Data, environment, flag, leaves, take, text
-from gpufleet.kube.objects import copy, dig, dig_map, dig_maps
+from gpufleet.importer.values import Data, environment, flag, leaves, take
+from gpufleet.kube.objects import copy, dig, dig_map, dig_maps, text
 
 # The spec's pools give these.
 _DERIVED = (

@@ -11,8 +11,8 @@ from gpufleet.dumps import Dumped
 from gpufleet.importer.claims import Claim, claim
 from gpufleet.importer.machines import Machine
 from gpufleet.importer.site import Site, name_of, namespace_of
-from gpufleet.importer.values import Data, embedded, flag, number, said, text, text_map, texts
-from gpufleet.kube.objects import describe, dig_map, dig_maps
+from gpufleet.importer.values import Data, embedded, flag, number, said, text_map, texts
+from gpufleet.kube.objects import describe, dig_map, dig_maps, text
 
 NAD = "NetworkAttachmentDefinition"
 NETWORK_KINDS = ("SriovIBNetwork", "SriovNetwork", "HostDeviceNetwork", NAD)

@@ -11,9 +11,9 @@ from gpufleet.dumps.parsing import Document
 from gpufleet.findings import Place, listing
 from gpufleet.importer.policy_fields import POLICY_FIELDS
 from gpufleet.importer.site import Site, name_of, namespace_of, where
-from gpufleet.importer.values import Data, embedded, put, text, texts
+from gpufleet.importer.values import Data, embedded, texts
 from gpufleet.kube.merging import merge_patch
-from gpufleet.kube.objects import describe, dig, dig_map, dig_maps
+from gpufleet.kube.objects import describe, dig, dig_map, dig_maps, put, text
 
 CHARTS = {"gpu-operator": "gpu", "node-feature-discovery": "nfd", "network-operator": "network"}
 # Other charts have an `operator`, a `driver` or an `nfd` too, so those alone prove little.

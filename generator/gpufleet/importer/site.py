@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from gpufleet.dumps import Dump, Dumped
 from gpufleet.findings import KeyPath, Place, count, listing
 from gpufleet.importer.credentials import without_credentials
-from gpufleet.importer.values import Data, text, texts
-from gpufleet.kube.objects import describe, dig_map, dig_maps, identity
+from gpufleet.importer.values import Data, texts
+from gpufleet.kube.objects import describe, dig_map, dig_maps, identity, text
 
 # Kyverno has a ClusterPolicy too, and Knative a Subscription.
 _GROUPS = {

@@ -15,8 +15,8 @@ from gpufleet.importer.gpu_configs import GpuConfigs, configured_layouts, device
 from gpufleet.importer.label_rules import LabelRule
 from gpufleet.importer.machines import Card, Machine
 from gpufleet.importer.site import Site, name_of
-from gpufleet.importer.values import Data, flag, natural, number, selects, text, text_map, texts
-from gpufleet.kube.objects import dig_map
+from gpufleet.importer.values import Data, flag, natural, number, selects, text_map, texts
+from gpufleet.kube.objects import dig_map, text
 from gpufleet.model.cluster import WHOLE
 from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL
 from gpufleet.spec import limits

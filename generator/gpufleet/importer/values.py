@@ -9,20 +9,13 @@ from typing import Any, TypeVar
 
 from gpufleet.dumps.parsing import parse_documents
 from gpufleet.findings import GpufleetError, Place
-from gpufleet.kube.objects import dig, dig_map, dig_maps
+from gpufleet.kube.objects import dig, dig_map, dig_maps, text
 from gpufleet.spec.nodes import InvalidInput
 from gpufleet.spec.ranges import fold
 from gpufleet.spec.reader import decode
 
 _T = TypeVar("_T")
 Data = dict[str, Any]
-
-
-def text(value: Any, *path: str) -> str:
-    found = dig(value, *path)
-    if isinstance(found, bool):
-        return str(found).lower()
-    return str(found) if isinstance(found, str | int | float) else ""
 
 
 def texts(value: Any, *path: str) -> list[str]:
@@ -105,15 +98,6 @@ def leaves(value: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, 
         return
     for key, inner in value.items():
         yield from leaves(inner, (*path, key))
-
-
-def put(data: Data, path: Iterable[str], value: Any) -> None:
-    *parents, last = path
-    for key in parents:
-        if not isinstance(data.get(key), dict):
-            data[key] = {}
-        data = data[key]
-    data[last] = value
 
 
 def take(data: Data, *path: str) -> Any:

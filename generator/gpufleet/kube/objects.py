@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 # No two objects share a dict or list, so each can be changed in place.
@@ -73,6 +73,24 @@ def dig_maps(value: Any, *path: str) -> list[dict[str, Any]]:
     """The maps in the list at `path`."""
     found = dig(value, *path)
     return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
+
+
+def text(value: Any, *path: str) -> str:
+    """The scalar at `path` as text. Empty if there is none."""
+    found = dig(value, *path)
+    if isinstance(found, bool):
+        return str(found).lower()
+    return str(found) if isinstance(found, str | int | float) else ""
+
+
+def put(data: dict[str, Any], path: Iterable[str], value: Any) -> None:
+    """Sets the value at `path`, and makes the maps that lead to it."""
+    *parents, last = path
+    for key in parents:
+        if not isinstance(data.get(key), dict):
+            data[key] = {}
+        data = data[key]
+    data[last] = value
 
 
 def identity(obj: Object) -> tuple[str, str, str, str]:
