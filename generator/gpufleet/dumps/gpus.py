@@ -6,14 +6,15 @@ NVIDIA/k8s-device-plugin internal/lm (labels) and internal/rm (resources).
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from typing import Any, Literal
 
 from gpufleet.catalog.gpus import Gpu, MigProfile, find_gpu, profile_memory_gb, similar_gpus
-from gpufleet.model.cluster import WHOLE
-from gpufleet.model.pools import GPU_RESOURCE, is_gpu_resource
+from gpufleet.kube.quantities import quantity
+from gpufleet.model.cluster import WHOLE, Pool
+from gpufleet.model.membership import Probe
+from gpufleet.model.pools import GPU_RESOURCE, POOL_LABEL, is_gpu_resource
 
 _MIG = "nvidia.com/mig-"
 _PRODUCT = re.compile(r"(.*?)(?:-MIG-(INVALID|[0-9][^A-Z]*?))?(-SHARED)?", re.DOTALL)
@@ -33,8 +34,6 @@ _CARD_LABELS = (
 # GKE's own device plugin shares GPUs too ("GPU sharing strategies in GKE", in its manual).
 _GKE_SHARES = "cloud.google.com/gke-max-shared-clients-per-gpu"
 _GKE_SHARING = "cloud.google.com/gke-gpu-sharing-strategy"
-_COUNT = re.compile(r"([0-9]{1,15}(?:\.[0-9]{1,3})?)([kMG]?)")
-_FACTORS = {"": 1, "k": 10**3, "M": 10**6, "G": 10**9}
 
 
 @dataclass(frozen=True)
@@ -178,6 +177,17 @@ def cloud_card(labels: Mapping[str, str]) -> tuple[str, Gpu] | None:
     return None
 
 
+def node_probe(node: Mapping[str, Any], pools: Collection[Pool]) -> Probe:
+    """What NFD sees of a Node, for `Membership.pool_of`."""
+    labels, gpus = node["metadata"].get("labels", {}), node_gpus(node)
+    own = {pool.gpu_id: pool.gpu for pool in pools}
+    card = find_gpu(gpus.product, own) if gpus and gpus.product else cloud_card(labels)
+    # NFD knows a card by its PCI id, before any driver has told its name.
+    by_label = (p.gpu for p in pools if p.found_by == "card" and p.name == labels.get(POOL_LABEL))
+    gpu = card[1] if card else next(by_label, None)
+    return Probe(node["metadata"]["name"], None, frozenset(gpu.pci_device_ids if gpu else ()))
+
+
 def _profile(name: str) -> str:
     """Labels and resources spell `1g.10gb+me` as `1g.10gb.me`."""
     return name.replace("gb.", "gb+", 1)
@@ -185,5 +195,4 @@ def _profile(name: str) -> str:
 
 def _number(value: object) -> int:
     """The API server writes 1000 as `1k`."""
-    match = _COUNT.fullmatch(str(value))
-    return int(Decimal(match[1]) * _FACTORS[match[2]]) if match else 0
+    return int(quantity(value) or 0)

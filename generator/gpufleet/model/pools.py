@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Literal
 
@@ -25,6 +26,26 @@ GPU_RESOURCE = "nvidia.com/gpu"
 def mig_resource(profile: str, strategy: str) -> str:
     # NVIDIA/k8s-device-plugin internal/rm/device_map.go
     return GPU_RESOURCE if strategy == "single" else f"nvidia.com/mig-{profile.replace('+', '.')}"
+
+
+def advertised_gpus(
+    devices: Mapping[str, int], strategy: str, replicas: Mapping[str, int], *, rename: bool
+) -> dict[str, int]:
+    """What the device plugin offers. `devices` is by offer key, and `replicas` by resource."""
+    offered: Counter[str] = Counter()
+    for key, number in devices.items():
+        resource = _resource(key, strategy)
+        name = _shared_name(resource, rename=rename and resource in replicas)
+        offered[name] += number * replicas.get(resource, 1)
+    return {name: number for name, number in offered.items() if number}
+
+
+def _resource(key: str, strategy: str) -> str:
+    return GPU_RESOURCE if key == WHOLE else mig_resource(key, strategy)
+
+
+def _shared_name(resource: str, *, rename: bool) -> str:
+    return f"{resource}.shared" if rename else resource
 
 
 def is_gpu_resource(resource: str) -> bool:
@@ -97,10 +118,10 @@ def _devices(gpu: Gpu, layouts: list[dict[str, int]]) -> list[Offer]:
 
 
 def _as_advertised(offer: Offer, strategy: str, sharing: types.Sharing | None) -> Offer:
-    resource = GPU_RESOURCE if offer.key == WHOLE else mig_resource(offer.key, strategy)
+    resource = _resource(offer.key, strategy)
     if not sharing or (sharing.profiles is not None and offer.key not in sharing.profiles):
         return replace(offer, resource=resource)
-    resource += ".shared" if sharing.rename else ""
+    resource = _shared_name(resource, rename=sharing.rename)
     return replace(offer, resource=resource, sharing=sharing.mode, replicas=sharing.replicas)
 
 

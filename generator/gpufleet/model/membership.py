@@ -1,0 +1,62 @@
+"""Which pool a node is in, once NFD has run the pools' NodeFeatureRule."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from gpufleet.kube.label_rules import LabelRule
+from gpufleet.model.cluster import Pool
+from gpufleet.model.patterns import found_in
+
+
+class Probe(NamedTuple):
+    """What NFD sees of a node. One whose name is not known stands for its pattern or its card."""
+
+    name: str | None = None
+    pattern: str | None = None
+    devices: frozenset[str] = frozenset()
+
+    def fits(self, pattern: str) -> bool:
+        return self.pattern == pattern or bool(self.name and found_in(pattern, self.name))
+
+    def passes(self, rule: LabelRule) -> bool:
+        """The rule's tests of names and cards. It may make others."""
+        return (
+            (rule.names is None or self.name in rule.names)
+            and (rule.patterns is None or any(map(self.fits, rule.patterns)))
+            and (rule.devices is None or not rule.devices.isdisjoint(self.devices))
+        )
+
+
+def anchored_pattern(pool: Pool) -> str:
+    return f"^(?:{pool.spec.node_pattern})$"
+
+
+class Membership:
+    """A rule sees no labels and overwrites a provisioner's, so a selector gets what rules leave.
+
+    The rules run in the order of the pools' names, and a later one wins. Those that find nodes
+    by their card come last, and take only nodes that no rule has taken
+    (kubernetes-sigs/node-feature-discovery pkg/nfd-master/nfd-master.go, processNodeFeatureRule).
+    """
+
+    def __init__(self, pools: Iterable[Pool]) -> None:
+        ordered = sorted(pools, key=lambda pool: pool.name)
+        self.named = {name: pool for pool in ordered for name in pool.nodes}
+        self._by_pattern, self._by_card, self._by_selector = (
+            [pool for pool in ordered if pool.found_by == way]
+            for way in ("pattern", "card", "selector")
+        )
+
+    def pool_of(self, probe: Probe, labels: Mapping[str, str]) -> Pool | None:
+        """For a dumped Node, `dumps.node_probe` gives the probe."""
+        by_name = [pool for pool in self._by_pattern if probe.fits(anchored_pattern(pool))]
+        by_name += [self.named[probe.name]] if probe.name in self.named else []
+        if by_name:
+            return max(by_name, key=lambda pool: pool.name)
+        others = [
+            *(pool for pool in self._by_card if probe.devices & set(pool.gpu.pci_device_ids)),
+            *(pool for pool in self._by_selector if pool.selector.items() <= labels.items()),
+        ]
+        return others[0] if others else None
