@@ -10,6 +10,8 @@ from gpufleet.findings import Finding, KeyPath, Place
 from gpufleet.kube.objects import Object
 from gpufleet.model.capacity import Demand
 
+# Of the hash that ends the name of a job or a config.
+HASH_LENGTH = 8
 DriverSuffix = Literal["gpu", "gpu-precompiled", "nic", "nic-precompiled"]
 
 

@@ -11,10 +11,10 @@ from typing import Any
 from gpufleet.analysis.plan import kustomization
 from gpufleet.analysis.plan.fields import embedded
 from gpufleet.analysis.plan.model import Snapshot
+from gpufleet.extension.built import HASH_LENGTH
 from gpufleet.kube.objects import Object, dig, dig_map, identity
 from gpufleet.model.cluster import Cluster
 from gpufleet.output.overlays import KUSTOMIZATION
-from gpufleet.platforms.kubernetes.hashes import HASH_LENGTH
 
 Identity = tuple[str, str, str, str]
 _HASH = re.compile(rf"-[0-9a-f]{{{HASH_LENGTH}}}$")

@@ -14,13 +14,13 @@ from gpufleet.extension.node_matching import (
     node_labels,
     unmodelled_constraint,
 )
-from gpufleet.kube.objects import Object, dig, dig_map, dig_maps, pod_templates
-from gpufleet.kube.quantities import amount
+from gpufleet.kube.objects import Object, dig, dig_map, pod_templates
+from gpufleet.kube.requests import amounts, pod_requests
 from gpufleet.model.capacity import Demand
 from gpufleet.model.cluster import Cluster
 from gpufleet.model.pools import is_gpu_resource
 
-__all__ = ["container_requests", "demands", "may_run_on", "node_labels", "pod_requests", "quotas"]
+__all__ = ["demands", "may_run_on", "node_labels", "quotas"]
 
 
 def demands(cluster: Cluster, built: Built) -> list[Demand]:
@@ -91,35 +91,6 @@ def quotas(built: Built) -> dict[str, dict[str, int]]:
             for key, value in dig_map(quota, "spec", "hard").items()
             if key.startswith("requests.") or "/" not in key
         }
-        for name, limit in _amounts(hard).items():
+        for name, limit in amounts(hard).items():
             known[name] = min(limit, known.get(name, limit))
     return limits
-
-
-def _amounts(resources: dict[str, Any]) -> dict[str, int]:
-    parsed = {
-        name: amount(str(value), 1000 if name == "cpu" else 1)
-        for name, value in resources.items()
-        if "/" in name or name in ("cpu", "memory")
-    }
-    return {name: n for name, n in parsed.items() if n is not None}
-
-
-def container_requests(container: dict[str, Any]) -> Counter[str]:
-    """A limit stands for a request that is left out."""
-    resources = dig_map(container, "resources")
-    return +Counter(_amounts(dig_map(resources, "limits") | dig_map(resources, "requests")))
-
-
-def pod_requests(template: dict[str, Any]) -> dict[str, int]:
-    """As the scheduler counts: containers add up, and init containers run one at a time."""
-    sidecars: Counter[str] = Counter()
-    starting: Counter[str] = Counter()
-    for container in dig_maps(template, "spec", "initContainers"):
-        if container.get("restartPolicy") == "Always":
-            sidecars += container_requests(container)
-        else:
-            starting |= sidecars + container_requests(container)
-    running = sum(map(container_requests, dig_maps(template, "spec", "containers")), sidecars)
-    whole_pod = _amounts(dig_map(template, "spec", "resources", "requests"))
-    return dict(running | starting | Counter(whole_pod))

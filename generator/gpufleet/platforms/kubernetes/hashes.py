@@ -9,10 +9,9 @@ from __future__ import annotations
 import hashlib
 import json
 
-from gpufleet.extension.built import Built
+from gpufleet.extension.built import HASH_LENGTH, Built
 from gpufleet.kube.objects import Object, dig_map
 
-HASH_LENGTH = 8
 _HASHED = {"gpu-policy": ("ConfigMap",), "workload": ("Job", "MPIJob")}
 # Where a ClusterPolicy or an NVIDIADriver names one of our ConfigMaps.
 _REFERENCES = (

@@ -6,12 +6,11 @@ import json
 import re
 from fnmatch import fnmatchcase
 
-from gpufleet.extension.built import Built
+from gpufleet.extension.built import HASH_LENGTH, Built
 from gpufleet.findings import Rule, listing, suggest
 from gpufleet.kube.merging import merge_patch
 from gpufleet.kube.objects import Object, copy, describe
 from gpufleet.model.cluster import Cluster
-from gpufleet.platforms.kubernetes.hashes import HASH_LENGTH
 from gpufleet.platforms.kubernetes.manifests import cleaned, flaw
 from gpufleet.spec import limits, types
 from gpufleet.spec.nodes import size, trail

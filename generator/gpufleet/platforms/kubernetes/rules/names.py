@@ -5,12 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from gpufleet.extension.built import HASH_LENGTH
 from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
 from gpufleet.features.containers.fields import DeploymentFields
 from gpufleet.findings import KeyPath
 from gpufleet.model.cluster import Cluster, Workload
 from gpufleet.platforms.kubernetes.engines import BOOTSTRAP, SYNC, engine_namespace, unit_name
-from gpufleet.platforms.kubernetes.hashes import HASH_LENGTH
 from gpufleet.spec.types import Served
 
 LABEL_LENGTH = 63

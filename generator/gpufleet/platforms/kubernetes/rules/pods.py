@@ -21,10 +21,10 @@ from gpufleet.kube.objects import (
     pod_templates,
 )
 from gpufleet.kube.quantities import quantity
+from gpufleet.kube.requests import container_requests, pod_requests
 from gpufleet.model.capacity import Demand, node_resources
 from gpufleet.model.cluster import Pool
 from gpufleet.model.pools import is_gpu_resource
-from gpufleet.platforms.kubernetes.demands import container_requests, pod_requests
 from gpufleet.platforms.kubernetes.rules.admission import refusal
 from gpufleet.platforms.rules.scheduling import NOT_ADVERTISED
 from gpufleet.platforms.rules.unused_keys import allows_several_shares

@@ -21,8 +21,8 @@ from gpufleet.kube.objects import (
     dig_maps,
     pod_templates,
 )
+from gpufleet.kube.requests import pod_requests
 from gpufleet.model.cluster import Cluster
-from gpufleet.platforms.kubernetes.demands import pod_requests
 
 _NETWORK = "network"
 _VF_RESOURCE = "SR-IOV resource"
