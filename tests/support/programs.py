@@ -12,7 +12,7 @@ from tests.support.install import PROGRAMS
 
 HOW_TO_GET = (
     "Let this machine reach GitHub, or set GPUFLEET_MIRROR to a folder or URL that holds each "
-    "path in generator/gpufleet/catalog/data/upstream.yaml."
+    "path in generator/gpufleet/catalog/data/: upstream.yaml and stacks/."
 )
 # Why each source could not be reached. Asking again could take a timeout for every test.
 unreachable = {}
@@ -29,7 +29,7 @@ def program(name):
 
 
 def mirror_file(path):
-    """The verified copy, as a Path, of a file listed in catalog/data/upstream.yaml."""
+    """The verified copy, as a Path, of a file that `upstream_files()` lists."""
     file = {file.path: file for file in upstream_files()}[path]
     source = os.environ.get("GPUFLEET_MIRROR")
     if source in unreachable and not is_cached(file):

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -59,18 +60,30 @@ class GitPath(Struct, frozen=True):
     namespace: str
 
 
-class Stack(Struct, frozen=True):
+class Stack(Struct, frozen=True, forbid_unknown_fields=True):
+    """One file in data/stacks/, whose stem is the stack's name."""
+
+    # A newer stack has a higher number.
+    sequence: int
     platforms: dict[str, VersionSpan]
     per_pool_drivers: bool
+    # Whether some edits of the driver's pods restart them without evicting the GPU pods
+    # (NVIDIA/gpu-operator internal/predicates/restart_only.go).
+    restarts_driver_pods_in_place: bool
+    # Whether the device plugin lets a pod have several MPS shares, if its config allows that.
+    allows_multiple_mps_shares: bool
     # The tag suffixes that NVIDIA builds the GPU driver's image for.
     driver_os: list[str]
     # The operator drops the minor version from a suffix that starts with one of these
     # (NVIDIA/gpu-operator controllers/state_manager.go, getGPUNodeOSInfo).
     major_only_os: list[str]
+    # These three are by the operator's key.
     packages: dict[str, Package]
     charts: dict[str, Chart]
-    mpi: GitPath
+    git: dict[str, GitPath]
     images: dict[str, str]
+    # Upstream's files that hold for this stack alone, in the format of data/upstream.yaml.
+    files: list[dict[str, Any]]
 
     def image_parts(self, key: str) -> dict[str, str]:
         """An image as the three fields that NVIDIA's policies take."""
@@ -95,5 +108,7 @@ def image_fields(name: str, version: str) -> dict[str, str]:
 
 @cache
 def stacks() -> dict[str, Stack]:
-    data = (Path(__file__).parent / "data" / "stacks.json").read_bytes()
-    return msgspec.json.decode(data, type=dict[str, Stack])
+    """Newest first."""
+    files = (Path(__file__).parent / "data" / "stacks").glob("*.json")
+    found = {file.stem: msgspec.json.decode(file.read_bytes(), type=Stack) for file in files}
+    return dict(sorted(found.items(), key=lambda item: -item[1].sequence))

@@ -7,22 +7,34 @@ from importlib import resources
 
 import msgspec
 
+from gpufleet.catalog.stacks import stacks
 from gpufleet.findings import GpufleetError, suggest
 from gpufleet.tools.downloads import UpstreamFile
 
 
 @cache
-def upstream_files() -> tuple[UpstreamFile, ...]:
+def _shared_files() -> tuple[UpstreamFile, ...]:
     text = resources.files(__package__).joinpath("data/upstream.yaml").read_bytes()
     return msgspec.yaml.decode(text, type=tuple[UpstreamFile, ...])
 
 
+def _own_files(stack: str) -> tuple[UpstreamFile, ...]:
+    return msgspec.convert(stacks()[stack].files, tuple[UpstreamFile, ...])
+
+
+def upstream_files() -> tuple[UpstreamFile, ...]:
+    own = (file for stack in stacks() for file in _own_files(stack))
+    return tuple(dict.fromkeys([*_shared_files(), *own]))
+
+
 def crd_files(stack: str | None = None) -> tuple[UpstreamFile, ...]:
     """The files that hold the CRDs of one stack, by default the newest."""
-    stacks = {file.stack for file in upstream_files() if file.stack}
-    stack = stack or max(stacks, key=lambda name: [int(part) for part in name.split(".")])
-    if stack not in stacks:
+    stack = stack or next(iter(stacks()))
+    if stack not in stacks():
         raise GpufleetError(
-            f'this gpufleet has no schemas for stack "{stack}"', suggest(stack, sorted(stacks))
+            f'this gpufleet has no schemas for stack "{stack}"', suggest(stack, sorted(stacks()))
         )
-    return tuple(file for file in upstream_files() if file.kinds and file.stack in (None, stack))
+    own = _own_files(stack)
+    replaced = {kind for file in own for kind in file.kinds}
+    shared = (file for file in _shared_files() if replaced.isdisjoint(file.kinds))
+    return tuple(file for file in (*shared, *own) if file.kinds)

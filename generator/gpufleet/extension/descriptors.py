@@ -39,14 +39,33 @@ class MissingKey(NamedTuple):
     needed_by: KeyPath = ()
 
 
+class Download(NamedTuple):
+    """A file that a pod fetches when it starts."""
+
+    # Such as `model`.
+    what: str
+    # The key that gives its URL, below the workload.
+    key: KeyPath
+    url: str
+    # For a copy of a known public file: that file's version and URL.
+    copy_of: tuple[str, str] | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class WorkloadType:
     name: str
-    # Its keys. The two functions that follow are given an instance of this class.
+    # Its keys. The functions that follow, up to `build`, are given an instance of this class.
     fields: type[types.Workload]
     # How many pods hold its GPUs.
     pods: Callable[[Any], int]
     missing_keys: Callable[[Any], Iterable[MissingKey]]
+    # Whether it gets a Service of its own name, from gpufleet or from its operator.
+    has_service: Callable[[Any], bool]
+    # The claims that it makes beside those of `volumes`, by the key that describes each.
+    claims: Callable[[Any], dict[str, types.Storage]]
+    downloads: Callable[[Any], Iterable[Download]]
+    # What it needs that gpufleet cannot set up, as phrases for the cluster's README.
+    prerequisites: Callable[[Any], Iterable[str]]
     build: Callable[[Cluster, Workload], list[Object]]
     # The key of the operator that runs it.
     operator: str | None

@@ -25,7 +25,7 @@ def resolve_operators(spec: types.Spec, features: Features) -> dict[str, Operato
         settings: types.Operator = getattr(spec.operators, key)
         installed = settings.manage == "all"
         if key == "mpi":
-            namespace = stack.mpi.namespace
+            namespace = stack.git["mpi"].namespace
         elif is_openshift:
             namespace = stack.packages[key].namespace
         elif key == "sriov":

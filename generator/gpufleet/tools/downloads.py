@@ -23,7 +23,6 @@ class UpstreamFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     path: str
     sha256: str
     kinds: tuple[str, ...] = ()
-    stack: str | None = None
 
 
 class Unavailable(UsageError):

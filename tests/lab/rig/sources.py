@@ -67,7 +67,12 @@ def serving(folder):
         module_folder("github.com/kubeflow/mpi-operator") / "manifests",
         folder / "mpi-operator" / "manifests",
     )
-    for command in (["init"], ["add", "."], ["commit", "-m", "Copy"], ["tag", STACK.mpi.version]):
+    for command in (
+        ["init"],
+        ["add", "."],
+        ["commit", "-m", "Copy"],
+        ["tag", STACK.git["mpi"].version],
+    ):
         git(folder / "mpi-operator", *command)
     with _Server(("127.0.0.1", 0), partial(_Handler, directory=str(folder))) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

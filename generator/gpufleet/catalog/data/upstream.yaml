@@ -1,5 +1,5 @@
 # Upstream's files, as <owner>/<repo>/<ref>/<path> on GitHub. None is copied into gpufleet.
-# `kinds` lists the CRDs in a file. `stack` marks a file that holds for one stack only.
+# `kinds` lists the CRDs in a file. Files of one stack alone are in stacks/<name>.json.
 # The tests alone read the files that have no `kinds`.
 - path: argoproj/argo-cd/v3.5.1/manifests/crds/application-crd.yaml
   sha256: "5dde0e229249b6b707beb98674c1deae3949d5c319a6c45b9f5a80c99618e40c"
@@ -81,34 +81,6 @@
 - path: Mellanox/nvidia-k8s-ipam/network-operator-v26.4.1/deploy/crds/nv-ipam.nvidia.com_ippools.yaml
   sha256: "daa715fb3008aafc344626b8be0e3225d57f79f700cd6e1547799cf652faa220"
   kinds: [nv-ipam.nvidia.com/IPPool]
-- path: NVIDIA/gpu-operator/v26.3.3/assets/state-mig-manager/0400_configmap.yaml
-  sha256: "e0d1f060dbdd4237ad5cc519536f0e32148b9f7adb3f3d37b0f1dc8ff9d37a2f"
-  stack: "26.3"
-- path: NVIDIA/gpu-operator/v26.3.3/config/crd/bases/nvidia.com_clusterpolicies.yaml
-  sha256: "78ace5b0b4ace2acd4e27618bcc67856f0109580fa373875ae58f5f00ddd67a4"
-  kinds: [nvidia.com/ClusterPolicy]
-  stack: "26.3"
-- path: NVIDIA/gpu-operator/v26.3.3/config/crd/bases/nvidia.com_nvidiadrivers.yaml
-  sha256: "e0bc15693a5cffcfbb9578c1cd829f338531f11696c733b041760caf6e1e0e0b"
-  kinds: [nvidia.com/NVIDIADriver]
-  stack: "26.3"
-- path: NVIDIA/gpu-operator/v26.3.3/deployments/gpu-operator/values.yaml
-  sha256: "25714065c4a5fef6b4868a4b30c1ce9df3b38b176cf999bff2b31cb0805747d6"
-  stack: "26.3"
-- path: NVIDIA/gpu-operator/v26.7.0/assets/state-mig-manager/0400_configmap.yaml
-  sha256: "e0d1f060dbdd4237ad5cc519536f0e32148b9f7adb3f3d37b0f1dc8ff9d37a2f"
-  stack: "26.7"
-- path: NVIDIA/gpu-operator/v26.7.0/config/crd/bases/nvidia.com_clusterpolicies.yaml
-  sha256: "fcece7d07504e57fd5815525b3baa1eccc659a2f3b48895578be731dcde4042a"
-  kinds: [nvidia.com/ClusterPolicy]
-  stack: "26.7"
-- path: NVIDIA/gpu-operator/v26.7.0/config/crd/bases/nvidia.com_nvidiadrivers.yaml
-  sha256: "8a067afa77b7650f603b2bbeb272a3e8c8824256d33f1dce0c96dcf5e9efb16e"
-  kinds: [nvidia.com/NVIDIADriver]
-  stack: "26.7"
-- path: NVIDIA/gpu-operator/v26.7.0/deployments/gpu-operator/values.yaml
-  sha256: "21ebfaa82dbfb6ad92b3c0ff33d7c891c7e66c9a0b008ce1c60a1897bae34418"
-  stack: "26.7"
 - path: oasis-tcs/sarif-spec/e0583813964ec43cea53b6b531b402866095ed1f/sarif-2.1/schema/sarif-schema-2.1.0.json
   sha256: "c3b4bb2d6093897483348925aaa73af03b3e3f4bd4ca38cef26dcb4212a2682e"
 - path: openshift/api/9fda5179a7f76209e548ccc46d16767ed1e0bddb/config/v1/zz_generated.crd-manifests/0000_10_config-operator_01_imagedigestmirrorsets.crd.yaml

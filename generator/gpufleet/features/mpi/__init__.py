@@ -4,6 +4,11 @@ from gpufleet.extension.descriptors import Feature, Operator, WorkloadType
 from gpufleet.features.mpi.build import mpi_job
 from gpufleet.features.mpi.fields import MpiFields, missing_keys
 
+_OWN_IMAGE = (
+    "an image with Open MPI, ssh and sshd that runs as root, `/var/run/sshd`, "
+    "`StrictHostKeyChecking no`, `UserKnownHostsFile /dev/null` and `StrictModes no`"
+)
+
 OPERATOR = Operator(
     key="mpi",
     title="MPI operator",
@@ -15,6 +20,10 @@ MPI = WorkloadType(
     fields=MpiFields,
     pods=lambda spec: spec.workers,
     missing_keys=missing_keys,
+    has_service=lambda spec: True,
+    claims=lambda spec: {},
+    downloads=lambda spec: (),
+    prerequisites=lambda spec: [_OWN_IMAGE] if spec.image else [],
     build=mpi_job,
     operator=OPERATOR.key,
     is_distributed=True,

@@ -6,6 +6,7 @@ import re
 from typing import Any
 
 from gpufleet.extension.building import proxy_env
+from gpufleet.extension.descriptors import Download
 from gpufleet.extension.pods import claim_name, container_env, gpu_template, new_claim
 from gpufleet.extension.serving import deployment, endpoints
 from gpufleet.features.stable_diffusion.fields import StableDiffusionFields
@@ -41,6 +42,12 @@ if ! echo "$MODEL_SHA256  $MODEL_FILE.part" | sha256sum -c; then
 fi
 mv "$MODEL_FILE.part" "$MODEL_FILE"
 """
+
+
+def downloads(spec: StableDiffusionFields) -> list[Download]:
+    url, sha256 = spec.model.url, (spec.model.sha256 or MODEL_SHA256).lower()
+    copy_of = ("1.5", MODEL_URL) if url and sha256 == MODEL_SHA256 else None
+    return [Download("model", ("model", "url"), url or MODEL_URL, copy_of)]
 
 
 def model_file_name(url: str) -> str:

@@ -146,7 +146,7 @@ def _network_values(cluster: Cluster) -> dict[str, Any]:
 
 
 def _mpi_source(cluster: Cluster) -> GitSource:
-    default, settings = cluster.stack.mpi, cluster.spec.operators.mpi
+    default, settings = cluster.stack.git["mpi"], cluster.spec.operators.mpi
     version = (settings.version or default.version).removeprefix("v")
     source = GitSource(settings.repo or default.repo, f"v{version}", default.path)
     # An entry replaces upstream's own, whose base says `latest`, so it must repeat the tag.

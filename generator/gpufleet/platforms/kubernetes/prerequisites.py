@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from gpufleet.extension.built import Built
-from gpufleet.features.stable_diffusion.fields import StableDiffusionFields
 from gpufleet.kube.objects import describe, dig_map
 from gpufleet.markdown import code
 from gpufleet.model.cluster import Cluster
@@ -180,7 +179,7 @@ def _named_objects(cluster: Cluster) -> Iterator[str]:
         yield f"The ConfigMap {name}, with the package mirror's files, in {where}."
     if spec.proxy and spec.proxy.ca_config_map:
         downloads = [
-            w.namespace for w in cluster.workloads.values() if w.spec.type == "stable-diffusion"
+            w.namespace for w in cluster.workloads.values() if any(w.type.downloads(w.spec))
         ]
         name = code(spec.proxy.ca_config_map)
         yield f"The ConfigMap {name}, with the proxy's CA, in {_codes(drivers + downloads)}."
@@ -206,13 +205,7 @@ def _workloads(cluster: Cluster) -> Iterator[str]:
         if spec.namespace:
             level = ", at the Pod Security level `privileged`" if load.needs_privilege else ""
             needs.insert(0, f"the namespace {code(spec.namespace)}{level}")
-        if spec.type == "mpi" and spec.image:
-            needs.append(
-                "an image with Open MPI, ssh and sshd that runs as root, `/var/run/sshd`, "
-                "`StrictHostKeyChecking no`, `UserKnownHostsFile /dev/null` and `StrictModes no`"
-            )
-        if isinstance(spec, StableDiffusionFields) and spec.expose:
-            needs.append("something that keeps strangers out, as the server has no login")
+        needs += load.type.prerequisites(spec)
         if isinstance(spec, Served) and spec.expose and not cluster.is_openshift:
             needs.append("a default IngressClass")
         if needs:

@@ -6,8 +6,6 @@ import shlex
 from collections.abc import Iterator
 
 from gpufleet.extension.built import Built, Chart, Component, GitSource
-from gpufleet.features.stable_diffusion.build import MODEL_SHA256, MODEL_URL
-from gpufleet.features.stable_diffusion.fields import StableDiffusionFields
 from gpufleet.markdown import code, escape, fenced, table
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.platforms.kubernetes import health_checks
@@ -92,12 +90,14 @@ def _sources(cluster: Cluster, built: Built) -> Iterator[list[str]]:
             public = cluster.stack.charts[str(component.path[1])].repo
             yield [f"Chart {source.name}", code(source.version), code(public), code(source.repo)]
         elif isinstance(source, GitSource):
-            public = cluster.stack.mpi.repo
+            public = cluster.stack.git["mpi"].repo
             yield ["Git repository", code(source.revision), code(public), code(source.repo)]
-    for load in cluster.workloads_of(StableDiffusionFields):
-        model = load.fields(StableDiffusionFields).model
-        if model.url and (model.sha256 or MODEL_SHA256).lower() == MODEL_SHA256:
-            yield [f"Model of {load.name}", "1.5", code(MODEL_URL), code(model.url)]
+    for workload in cluster.workloads.values():
+        for each in workload.type.downloads(workload.spec):
+            if each.copy_of:
+                version, public = each.copy_of
+                what = f"{each.what.capitalize()} of {workload.name}"
+                yield [what, version, code(public), code(each.url)]
 
 
 def _kubectl(cluster: Cluster) -> str:
