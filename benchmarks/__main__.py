@@ -7,6 +7,7 @@ from pathlib import Path
 
 MODULES = {
     "render": "render_speed",
+    "release": "release_speed",
     "check": "check_scale",
     "plan": "plan_speed",
     "import": "import_scale",
