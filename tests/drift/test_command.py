@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpufleet.analysis.drift.comparison import compare
-from gpufleet.analysis.drift.differences import Kind
-from gpufleet.analysis.drift.nodes import live_nodes
+from gpufleet.dumps.nodes import live_nodes
+from gpufleet.extension.drifting import Kind
 from tests.drift.cluster import Live, mixed_prod
 from tests.support.nodes import node_list
 from tests.support.repo import KUBERNETES, ROOT, Repo

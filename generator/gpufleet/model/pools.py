@@ -19,6 +19,7 @@ POOL_LABEL = "gpufleet.io/pool"
 PLUGIN_LABEL = "nvidia.com/device-plugin.config"
 MIG_LABEL = "nvidia.com/mig.config"
 MIG_STATE_LABEL = "nvidia.com/mig.config.state"
+MOFED_WAIT_LABEL = "network.nvidia.com/operator.mofed.wait"
 MIG_DISABLED = "all-disabled"
 GPU_RESOURCE = "nvidia.com/gpu"
 

@@ -7,11 +7,11 @@ from typing import BinaryIO
 import click
 
 from gpufleet.analysis.drift.comparison import Comparison, compare
-from gpufleet.analysis.drift.differences import Difference
-from gpufleet.analysis.drift.nodes import live_nodes, read_nodes
 from gpufleet.cli import options
 from gpufleet.cli.console import paint, printable_line, say
 from gpufleet.cli.findings import stop_on_errors
+from gpufleet.dumps.nodes import live_nodes, read_nodes
+from gpufleet.extension.drifting import Difference
 from gpufleet.findings import UsageError, count
 from gpufleet.pipeline import compile_one
 from gpufleet.spec.ranges import fold

@@ -7,10 +7,16 @@ from collections.abc import Iterator
 from gpufleet.extension.node_matching import PRODUCT_LABEL, product_suffix
 from gpufleet.extension.rules import Problem, checks_model, declare
 from gpufleet.features.gpu.build.configs import UNLABELLED, mig_config, plugin_config
-from gpufleet.features.network.build.sriov import MOFED_WAIT_LABEL
 from gpufleet.findings import KeyPath, listing
 from gpufleet.model.cluster import Cluster, Pool
-from gpufleet.model.pools import MIG_DISABLED, MIG_LABEL, MIG_STATE_LABEL, PLUGIN_LABEL, POOL_LABEL
+from gpufleet.model.pools import (
+    MIG_DISABLED,
+    MIG_LABEL,
+    MIG_STATE_LABEL,
+    MOFED_WAIT_LABEL,
+    PLUGIN_LABEL,
+    POOL_LABEL,
+)
 
 _NFD = "kubernetes-sigs/node-feature-discovery"
 _NFD_NAMESPACES = (".feature.node.kubernetes.io", ".profile.node.kubernetes.io")

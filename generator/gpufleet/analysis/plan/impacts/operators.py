@@ -13,8 +13,9 @@ from gpufleet.analysis.plan.model import Change, Impact, Pace
 from gpufleet.analysis.plan.nodes import Group
 from gpufleet.analysis.plan.pruning import UNIT_KINDS
 from gpufleet.analysis.plan.releases import Release
-from gpufleet.features.network.build.sriov import MELLANOX_LABEL, MOFED_WAIT_LABEL
+from gpufleet.features.network.build.sriov import MELLANOX_LABEL
 from gpufleet.kube.objects import Object, describe, dig, dig_map, identity
+from gpufleet.model.pools import MOFED_WAIT_LABEL
 
 TITLES = {
     "gpu": "GPU Operator",

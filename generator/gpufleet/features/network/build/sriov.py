@@ -7,10 +7,10 @@ from typing import Any
 from gpufleet.extension.built import Component
 from gpufleet.kube.objects import Object, make, present
 from gpufleet.model.cluster import Cluster, Pool, Port
+from gpufleet.model.pools import MOFED_WAIT_LABEL
 
 API = "sriovnetwork.openshift.io/v1"
 MELLANOX_LABEL = "feature.node.kubernetes.io/pci-15b3.present"
-MOFED_WAIT_LABEL = "network.nvidia.com/operator.mofed.wait"
 
 
 def drains(cluster: Cluster) -> bool:

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import BinaryIO
 
-from gpufleet.dumps import NodeGpus, node_gpus, node_resources, parse_objects
+from gpufleet.dumps.gpus import NodeGpus, node_gpus, node_resources
 from gpufleet.dumps.mistakes import DUMP_COMMAND, stop
-from gpufleet.features.network.build.sriov import MOFED_WAIT_LABEL
+from gpufleet.dumps.reading import parse_objects
 from gpufleet.findings import Place, listing
 from gpufleet.kube.objects import Object, dig, dig_map, dig_maps
+from gpufleet.kube.sorting import natural_key
+from gpufleet.model.pools import MOFED_WAIT_LABEL
 from gpufleet.spec import limits
 from gpufleet.spec.reader import decode
-
-NFD_PREFIX = "feature.node.kubernetes.io/"
 
 
 @dataclass(frozen=True)
 class LiveNode:
+    obj: Object
     name: str
     labels: dict[str, str]
     annotations: dict[str, str]
@@ -33,12 +33,6 @@ class LiveNode:
     gpus: NodeGpus | None
 
     @property
-    def has_nfd(self) -> bool:
-        """NFD also publishes the labels of GPU Feature Discovery."""
-        has_gfd = bool(self.gpus and self.gpus.is_labelled)
-        return has_gfd or any(key.startswith(NFD_PREFIX) for key in self.labels)
-
-    @property
     def waits_for_nic_driver(self) -> bool:
         # Mellanox/network-operator controllers/nicclusterpolicy_controller.go
         return self.labels.get(MOFED_WAIT_LABEL) == "true"
@@ -47,11 +41,7 @@ class LiveNode:
 def live_nodes(objects: Iterable[Object]) -> list[LiveNode]:
     """In the order of their names, `n2` before `n10`. Of two with one name, the later counts."""
     by_name = {obj["metadata"]["name"]: obj for obj in objects}
-    return [_live_node(by_name[name]) for name in sorted(by_name, key=natural_order)]
-
-
-def natural_order(name: str) -> tuple[str, str]:
-    return re.sub("[0-9]+", lambda number: number[0].zfill(20), name), name
+    return [_live_node(by_name[name]) for name in sorted(by_name, key=natural_key)]
 
 
 def read_nodes(stream: BinaryIO, name: str) -> list[Object]:
@@ -73,6 +63,7 @@ def _live_node(obj: Object) -> LiveNode:
     ready = [c for c in dig_maps(obj, "status", "conditions") if c.get("type") == "Ready"]
     allocatable = node_resources(obj)
     return LiveNode(
+        obj=obj,
         name=obj["metadata"]["name"],
         labels=dig_map(obj, "metadata", "labels"),
         annotations=dig_map(obj, "metadata", "annotations"),

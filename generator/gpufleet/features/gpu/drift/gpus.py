@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from gpufleet.analysis.drift.differences import Difference, amounts
-from gpufleet.analysis.drift.driver import read_log, switched_off
-from gpufleet.analysis.drift.nodes import LiveNode
 from gpufleet.dumps import NodeGpus
+from gpufleet.dumps.nodes import LiveNode
+from gpufleet.extension.drifting import Difference, amounts
+from gpufleet.features.gpu.drift.driver import read_log, switched_off
 from gpufleet.findings import count
 from gpufleet.model.cluster import WHOLE, Cluster, Pool
 from gpufleet.model.pools import GPU_RESOURCE, MIG_LABEL, MIG_STATE_LABEL, is_gpu_resource

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from gpufleet.analysis.drift.differences import Difference
-from gpufleet.analysis.drift.nodes import LiveNode
+from gpufleet.dumps.nodes import LiveNode
+from gpufleet.extension.drifting import Difference
 from gpufleet.model.cluster import Cluster, Pool
 
 # NVIDIA/k8s-operator-libs pkg/upgrade/consts.go. `upgrade-required` only waits for its turn.
@@ -17,10 +17,15 @@ def read_log(cluster: Cluster, pod: str) -> str:
     return f"Read the log of the node's {pod} pod in {cluster.operators['gpu'].namespace}."
 
 
+def draining(node: LiveNode) -> str | None:
+    is_settled = node.labels.get(UPGRADE_LABEL, "") in _SETTLED
+    return None if is_settled else "The GPU Operator is upgrading its driver."
+
+
 def upgrade(cluster: Cluster, node: LiveNode) -> Difference | None:
-    state = node.labels.get(UPGRADE_LABEL, "")
-    if state in _SETTLED:
+    if not draining(node):
         return None
+    state = node.labels[UPGRADE_LABEL]
     if state == "upgrade-failed":
         message = f"failed its driver upgrade ({UPGRADE_LABEL}={state})"
         cause = "A pod could not be evicted, or the new driver did not start."

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpufleet.analysis.drift.differences import Difference, Kind, amounts
-from gpufleet.analysis.drift.nodes import NFD_PREFIX, LiveNode
+from gpufleet.dumps.nodes import LiveNode
+from gpufleet.extension.drifting import Difference, DriftChecks, Kind, amounts
+from gpufleet.extension.rules import Outcome
 from gpufleet.features.network.build.sriov import MELLANOX_LABEL
+from gpufleet.features.nfd.drift.labels import NFD_PREFIX
 from gpufleet.findings import listing
 from gpufleet.model.cluster import Cluster, Fabric, Pool
 
@@ -14,12 +16,22 @@ from gpufleet.model.cluster import Cluster, Fabric, Pool
 _SRIOV_STATE = "sriovnetwork.openshift.io/state"
 
 
-def sriov_activity(node: LiveNode) -> str | None:
+def _sriov_activity(node: LiveNode) -> str | None:
     state = node.annotations.get(_SRIOV_STATE, "Idle")
     return None if state == "Idle" else f"{_SRIOV_STATE}={state}"
 
 
-def network_differences(cluster: Cluster, pool: Pool, node: LiveNode) -> Iterator[Difference]:
+def _draining(node: LiveNode) -> str | None:
+    activity = _sriov_activity(node)
+    return activity and f"The SR-IOV operator is draining it ({activity})."
+
+
+def _differences(outcome: Outcome, pool: Pool, node: LiveNode) -> Iterator[Difference]:
+    # The fabric's objects select the pool's nodes by these labels, unless older ones did already.
+    had_ports = any(port.network.resource in node.capacity for port in pool.ports)
+    if not (had_ports or pool.selector.items() <= node.labels.items()):
+        return
+    cluster = outcome.cluster
     for fabric in cluster.fabrics.values():
         if fabric.spec.mode == "existing":
             yield from _existing(cluster, pool, fabric, node)
@@ -56,7 +68,7 @@ def _why_short(
         fix = f"Read the status of the node's SriovNetworkNodeState in {namespace}."
     if node.waits_for_nic_driver:
         return "Its NIC driver is not up.", "Read the log of the node's mofed pod."
-    if is_sriov and (activity := sriov_activity(node)):
+    if is_sriov and (activity := _sriov_activity(node)):
         return f"The SR-IOV operator is reconfiguring it ({activity}).", f"Wait. {fix}"
     if all(node.capacity.get(resource, 0) >= n for resource, n in short.items()):
         return "The device plugin has stopped, or has marked the devices unhealthy.", fix
@@ -85,3 +97,6 @@ def _existing(cluster: Cluster, pool: Pool, fabric: Fabric, node: LiveNode) -> I
         cause = f"Whatever sets up fabric {fabric.name} has not done so here, or uses other names."
         fix = f"Compare `fabrics.{fabric.name}.resources` with the node's allocatable resources."
         yield Difference("lost-rdma", _offers(node, short), cause, fix)
+
+
+CHECKS = DriftChecks(node_fault=None, differences=_differences, draining=_draining, in_no_pool=None)

@@ -1,11 +1,14 @@
-"""What a comparison finds."""
+"""What `drift` finds, and how a feature takes part in it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from gpufleet.dumps.nodes import LiveNode
+from gpufleet.extension.rules import Outcome
+from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.spec.ranges import fold
 
 Kind = Literal[
@@ -42,11 +45,17 @@ class Difference(NamedTuple):
     fix: str
 
 
-@dataclass(frozen=True)
-class Drift:
-    node: str
-    pool: str | None
-    difference: Difference
+@dataclass(frozen=True, kw_only=True)
+class DriftChecks:
+    """The `CHECKS` of a feature's `drift`. Features run in sync order, so from cause to symptom."""
+
+    # A fault of the whole node. The first one found hides every other difference.
+    node_fault: Callable[[Cluster, Pool, LiveNode], Difference | None] | None
+    differences: Callable[[Outcome, Pool, LiveNode], Iterable[Difference | None]]
+    # Says so if its operator is draining the node. One of its `differences` then stands for that.
+    draining: Callable[[LiveNode], str | None] | None
+    # Why a node with GPUs is in no pool.
+    in_no_pool: Callable[[Cluster, LiveNode], Difference] | None
 
 
 def amounts(numbers: Mapping[str, int]) -> str:
