@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
-from gpufleet.analysis.validate_hosts import validate_host
 from gpufleet.catalog.stacks import OPENSHIFT_LAG
 from gpufleet.catalog.upstream import crd_files
 from gpufleet.findings import GpufleetError, UsageError, suggest
+from gpufleet.kube.objects import dig_map
 from gpufleet.output.tree import BASES, HUB, OVERLAYS, read_listing
-from gpufleet.parallel import cores
+from gpufleet.parallel import Progress, cores
+from gpufleet.platforms.host_validation import validate_host
 from gpufleet.tools import crd_schemas, kubeconform, kustomize, process
 from gpufleet.tools.documents import Json, load_documents, split_documents
 from gpufleet.tools.schema_set import SchemaSet, kind_of
@@ -25,7 +26,7 @@ _RENDER_AGAIN = "Run `gpufleet render`."
 
 
 @dataclass(frozen=True)
-class Problem:
+class Failure:
     """`folder` is relative to the repository. What does not apply is empty."""
 
     message: str
@@ -38,7 +39,7 @@ class Problem:
 
 @dataclass
 class Report:
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[Failure] = field(default_factory=list)
     clusters: int = 0
     folders: int = 0
     objects: int = 0
@@ -57,13 +58,13 @@ class Rendered:
     about: Mapping[str, str]
     files: Sequence[str]
 
-    def problem(self, path: Path, message: str, fix: str) -> Problem:
+    def problem(self, path: Path, message: str, fix: str) -> Failure:
         folder = path.relative_to(self.path.parents[1]).as_posix()
-        return Problem(message, fix, self.path.name, folder)
+        return Failure(message, fix, self.path.name, folder)
 
 
 @dataclass(frozen=True)
-class _Built:
+class _BuiltObject:
     """One object, as kustomize printed it."""
 
     cluster: Rendered
@@ -76,7 +77,7 @@ def validate(
     root: Path,
     names: Sequence[str] = (),
     own: Mapping[str, Json] | None = None,
-    progress: Callable[[int, int], None] = lambda done, total: None,
+    progress: Progress | None = None,
 ) -> Report:
     """Validates the named clusters, or all. `own` holds the schemas of the user's own kinds."""
     report = Report()
@@ -102,14 +103,14 @@ def validate_objects(
     platform: str = "kubernetes",
     version: str | None = None,
     stack: str | None = None,
-) -> list[Problem]:
+) -> list[Failure]:
     """Checks objects in memory against the schemas of `validate`, and starts no process."""
     objects = list(objects)
     minor = kubernetes_minor(platform, version)
     own, unusable = _schemas_among(objects)
     schemas = SchemaSet(minor, crd_files(stack), own) if own else _upstream_set(minor, stack)
     return [
-        Problem(found.message, found.fix, object=_label(manifest), field=found.field)
+        Failure(found.message, found.fix, object=_label(manifest), field=found.field)
         for index, manifest in enumerate(objects)
         for found in schemas.violations(manifest) or unusable.get(index, [])
     ]
@@ -152,7 +153,7 @@ def _select(overlays: Path, names: Sequence[str], report: Report) -> list[Render
     return clusters
 
 
-def _missing_files(cluster: Rendered) -> list[Problem]:
+def _missing_files(cluster: Rendered) -> list[Failure]:
     return [
         cluster.problem(path.parent, f"{path.name} is missing", _RENDER_AGAIN)
         for path in (cluster.path / file for file in cluster.files)
@@ -161,7 +162,7 @@ def _missing_files(cluster: Rendered) -> list[Problem]:
 
 
 def _check_host(cluster: Rendered, report: Report) -> None:
-    found = validate_host(cluster.path, cluster.files)
+    found = validate_host(cluster.path, cluster.files, cluster.about["platform"])
     report.problems += [
         cluster.problem(cluster.path / f.file, f.message, f.fix) for f in found.faults
     ]
@@ -170,8 +171,8 @@ def _check_host(cluster: Rendered, report: Report) -> None:
 
 
 def _build(
-    clusters: Sequence[Rendered], report: Report, progress: Callable[[int, int], None]
-) -> list[_Built]:
+    clusters: Sequence[Rendered], report: Report, progress: Progress | None
+) -> list[_BuiltObject]:
     # Only the hub has a kustomization in its own folder.
     jobs = [
         (cluster, folder)
@@ -188,24 +189,27 @@ def _build(
         for (cluster, folder), stream in zip(jobs, streams, strict=True):
             try:
                 texts = split_documents(stream.result())
-                built += [_Built(cluster, folder, text, parse(text)[0]) for text in texts]
+                built += [_BuiltObject(cluster, folder, text, parse(text)[0]) for text in texts]
             except kustomize.BuildError as error:
                 message = error.message.replace(f"{cluster.path.parents[1]}/", "")
                 report.problems.append(cluster.problem(folder, message, error.fix))
             report.folders += 1
-            progress(report.folders, len(jobs))
+            if progress:
+                progress(report.folders, len(jobs))
     finally:
         pool.shutdown(cancel_futures=True)
     report.objects += len(built)
     return built
 
 
-def _check_built(built: Sequence[_Built], given: Mapping[str, Json], report: Report) -> None:
+def _check_built(built: Sequence[_BuiltObject], given: Mapping[str, Json], report: Report) -> None:
     """One run of kubeconform serves all the clusters that have the same schemas."""
-    by_cluster: dict[Path, list[_Built]] = defaultdict(list)
+    by_cluster: dict[Path, list[_BuiltObject]] = defaultdict(list)
     for item in built:
         by_cluster[item.cluster.path].append(item)
-    groups: dict[tuple[int | None, str | None, frozenset[str]], list[_Built]] = defaultdict(list)
+    groups: dict[tuple[int | None, str | None, frozenset[str]], list[_BuiltObject]] = defaultdict(
+        list
+    )
     for items in by_cluster.values():
         about = items[0].cluster.about
         minor = kubernetes_minor(about.get("platform"), about.get("version"))
@@ -256,7 +260,6 @@ def _schemas_among(
 
 
 def _label(manifest: Json) -> str:
-    metadata = manifest.get("metadata")
-    metadata = metadata if isinstance(metadata, dict) else {}
+    metadata = dig_map(manifest, "metadata")
     name = "/".join(str(metadata[key]) for key in ("namespace", "name") if metadata.get(key))
     return f"{manifest.get('kind')} {name}".strip()

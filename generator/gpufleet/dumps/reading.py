@@ -19,18 +19,13 @@ from gpufleet.dumps.mistakes import (
 )
 from gpufleet.dumps.parsing import Document, parse_documents, refusal
 from gpufleet.findings import GpufleetError, Place, UsageError
+from gpufleet.kube.kinds import groups
 from gpufleet.spec import limits, reader
 from gpufleet.spec.nodes import InvalidInput
 
 _SUFFIXES = (".yaml", ".yml", ".json")
 # What `helm get values` prints above the values unless it is given `-o yaml`.
 _HELM_HEADINGS = ("USER-SUPPLIED VALUES", "COMPUTED VALUES")
-# kustomize gives a namespace to every kind that it does not know, and the API server drops it.
-_CLUSTER_SCOPED = {
-    "nvidia.com": ("ClusterPolicy", "NVIDIADriver"),
-    "mellanox.com": ("NicClusterPolicy", "HostDeviceNetwork", "IPoIBNetwork", "MacvlanNetwork"),
-    "nfd.k8s-sigs.io": ("NodeFeatureRule",),
-}
 
 
 class Dumped(NamedTuple):
@@ -181,7 +176,8 @@ def _check_metadata(obj: dict[str, Any], place: Place) -> None:
         return value if isinstance(value, str) else "" if value is None else json.dumps(value)
 
     metadata = obj["metadata"]
-    if obj["kind"] in _CLUSTER_SCOPED.get(obj["apiVersion"].partition("/")[0], ()):
+    # kustomize gives a namespace to every kind that it does not know, and the API server drops it.
+    if groups("cluster-scoped").get(obj["kind"]) == obj["apiVersion"].rpartition("/")[0]:
         metadata.pop("namespace", None)
     for key in ("name", "namespace", "labels", "annotations"):
         value = metadata.get(key)

@@ -16,17 +16,6 @@ from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.model.free_capacity import NO_LIMIT, History, NodeSet, Resources, pods_per_node
 from gpufleet.model.pools import is_gpu_resource
 
-__all__ = [
-    "Capacity",
-    "Demand",
-    "Placement",
-    "Resources",
-    "format_amount",
-    "node_resources",
-    "place",
-    "pods_per_node",
-]
-
 # What waiting pods are short of, where it is not a resource.
 QUOTA = "quota"
 NO_NODE = "no-node"

@@ -49,7 +49,7 @@ def refusals(documents: Sequence[str], schemas: Mapping[str, Json]) -> dict[str,
             if results[index]["status"] != "statusValid"
         }
     except (ValueError, KeyError, TypeError):
-        said = done.stderr.strip()[:500] or f"exit status {done.returncode}"
+        reason = done.stderr.strip()[:500] or f"exit status {done.returncode}"
         raise UsageError(
-            f"kubeconform gave no usable report: {said}", "Install kubeconform 0.7 or newer."
+            f"kubeconform gave no usable report: {reason}", "Install kubeconform 0.7 or newer."
         ) from None

@@ -87,7 +87,7 @@ def cluster_view(compiled: Compiled) -> ClusterView:
         title=f"{_PLATFORMS[spec.platform]} {spec.version or ''}".rstrip(),
         facts=_facts(cluster),
         pools=[pool_view(cluster, p, capacity.used[p.name]) for p in cluster.pools.values()],
-        workloads=[_workload(cluster, placement.demand, load) for placement, load in placed],
+        workloads=[_workload(cluster, placement.demand, each) for placement, each in placed],
         tenants=[_tenant(outcome, tenant) for tenant in cluster.tenants.values()],
     )
 
@@ -107,15 +107,15 @@ def _facts(cluster: Cluster) -> list[str]:
 
 def _workload(cluster: Cluster, demand: Demand, capacity: WorkloadCapacity) -> WorkloadView:
     declared = demand.path[:1] == ("workloads",)
-    load = cluster.workloads.get(demand.name) if declared else None
+    workload = cluster.workloads.get(demand.name) if declared else None
     by_amount: dict[tuple[bool, int], list[str]] = {}
     for resource, amount in demand.requests.items():
         if resource not in ("cpu", "memory"):
             by_amount.setdefault((not is_gpu_resource(resource), amount), []).append(resource)
     return WorkloadView(
         name=demand.name,
-        kind=load.spec.type if load else "manifest",
-        owner=demand.namespace or (load.spec.tenant if load else None),
+        kind=workload.spec.type if workload else "manifest",
+        owner=demand.namespace or (workload.spec.tenant if workload else None),
         pools=demand.pools,
         requests=[(n, term) for (_, n), names in sorted(by_amount.items()) for term in fold(names)],
         requested=demand.pods,

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
 from gpufleet.cli.console import paint, printable, say
+from gpufleet.cli.progress import progress_bar
 from gpufleet.findings import count
 
 if TYPE_CHECKING:
-    from gpufleet.analysis.validate import Problem
+    from gpufleet.analysis.validate import Failure
 
 
 @click.command("validate")
@@ -47,7 +46,7 @@ def command(root: Path, clusters: tuple[str, ...], crds: tuple[Path, ...]) -> No
     from gpufleet.tools.own_crds import read_crds
 
     own = read_crds(crds)
-    with _progress() as progress:
+    with progress_bar("Building") as progress:
         report = validate(root, clusters, own, progress)
     for problem in report.problems:
         click.echo(_describe(problem))
@@ -69,21 +68,8 @@ def command(root: Path, clusters: tuple[str, ...], crds: tuple[Path, ...]) -> No
     sys.exit(1)
 
 
-def _describe(problem: Problem) -> str:
+def _describe(problem: Failure) -> str:
     parts = (problem.object, problem.field, problem.message)
     what = printable(": ".join(part for part in parts if part))
     where, fix = printable(problem.folder), printable(problem.fix)
     return f"{where}: {paint('error', 'red')}: {what}\n  fix: {fix}"
-
-
-@contextmanager
-def _progress() -> Iterator[Callable[[int, int], None]]:
-    if not sys.stderr.isatty():
-        yield lambda done, total: None
-        return
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("Building", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)

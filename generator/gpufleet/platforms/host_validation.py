@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
-import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -13,19 +13,9 @@ from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from gpufleet.platforms.slurm import paths as slurm
-from gpufleet.platforms.workstation import paths as workstation
 from gpufleet.tools import process
 
 _RENDER_AGAIN = "Undo any edit by hand: run `gpufleet render`."
-# These would make scontrol read other files, or load code. A backslash could hide them.
-_LOADS_MORE = re.compile(r"(?<![-\w=,.@])include\s|plugindir\s*\W?=", re.IGNORECASE)
-# No program reads these without the machine's own devices.
-_ONLY_ON_THE_MACHINE = {
-    slurm.GRES: "gres.conf and cgroup.conf: run `slurmd -G` on a node",
-    slurm.MIG_CONFIG: "the mig-parted config: run `nvidia-mig-parted assert` on a node",
-    workstation.UDEV: "the udev rule: run `udevadm verify` on a machine",
-}
 
 
 class Fault(NamedTuple):
@@ -43,30 +33,36 @@ class HostReport:
 
 
 Texts = dict[str, str]
-# Takes the program, the files that it is for, and a scratch folder.
-Check = Callable[[str, Texts, Path], Iterator[Fault]]
+
+
+class Check(NamedTuple):
+    what: str
+    program: str
+    files: Sequence[str]
+    # Takes the program's path, the files, and a scratch folder in which `tree` is the cluster's.
+    run: Callable[[str, Texts, Path], Iterator[Fault]]
 
 
 class _CannotRun(Exception):
     """The program is there, but gives no verdict on this machine."""
 
 
-def validate_host(folder: Path, files: Sequence[str]) -> HostReport:
+def validate_host(folder: Path, files: Sequence[str], platform: str) -> HostReport:
     """A program that is not installed leaves its files unchecked, and the report says so."""
+    own = importlib.import_module(f"{__package__}.{platform}.validation")
     texts = {
         file: (folder / file).read_bytes().decode(errors="replace")
         for file in files
         if (folder / file).is_file() and not (folder / file).is_symlink()
     }
     report = HostReport(list(_modes(folder, texts)))
-    report.unchecked += [what for file, what in _ONLY_ON_THE_MACHINE.items() if file in texts]
+    report.unchecked += [what for file, what in own.ONLY_ON_THE_MACHINE.items() if file in texts]
     scripts = [file for file, text in texts.items() if text.startswith(("#!", "# shellcheck"))]
-    checks: list[tuple[str, str, list[str], Check]] = [
-        ("scripts", "shellcheck", scripts, _shellcheck),
-        ("units", "systemd-analyze", [f for f in texts if f.startswith("etc/systemd/")], _units),
-        ("module options", "modprobe", [workstation.MODPROBE], _module_options),
-        ("groups", "systemd-sysusers", [workstation.SYSUSERS], _groups),
-        ("Slurm's config", "scontrol", [slurm.SETTINGS, slurm.NODES], _slurm_config),
+    units = [file for file in texts if file.startswith("etc/systemd/")]
+    checks = [
+        Check("scripts", "shellcheck", scripts, _shellcheck),
+        Check("units", "systemd-analyze", units, _units),
+        *own.CHECKS,
     ]
     for what, name, wanted, check in checks:
         if chosen := {file: texts[file] for file in wanted if file in texts}:
@@ -141,33 +137,3 @@ def _units(program: str, texts: Texts, scratch: Path) -> Iterator[Fault]:
     if done.returncode and not faults:
         raise _CannotRun(f"systemd-analyze says: {done.stderr.strip()[:200]}")
     yield from faults
-
-
-def _module_options(program: str, texts: Texts, scratch: Path) -> Iterator[Fault]:
-    # It exits with 0 on a line that it cannot read. The empty --dirname spares the host's modules.
-    path = scratch / "tree" / workstation.MODPROBE
-    done = process.run([program, "--dirname", scratch, "--config", path, "--showconfig"])
-    for line in done.stderr.splitlines():
-        if f"{path} " in line:
-            yield Fault(workstation.MODPROBE, line.partition(f"{path} ")[2])
-
-
-def _groups(program: str, texts: Texts, scratch: Path) -> Iterator[Fault]:
-    (scratch / "etc").mkdir()
-    done = process.run([program, f"--root={scratch}", "-"], stdin=texts[workstation.SYSUSERS])
-    if done.returncode:
-        yield Fault(workstation.SYSUSERS, " ".join(done.stderr.split()))
-
-
-def _slurm_config(program: str, texts: Texts, scratch: Path) -> Iterator[Fault]:
-    for file, text in texts.items():
-        if "\\" in text or _LOADS_MORE.search(re.sub("#.*", "", text)):
-            yield Fault(file, "holds a line that gpufleet does not write")
-            continue
-        config = scratch / "slurm.conf"
-        config.write_text(f"ClusterName=none\nSlurmctldHost=localhost\n{text}")
-        # Expanding a name makes scontrol parse the config, and contacts no daemon.
-        done = process.run(["env", f"SLURM_CONF={config}", program, "show", "hostnames", "none"])
-        if done.returncode:
-            said = done.stderr.replace("scontrol: ", "").splitlines()
-            yield Fault(file, f"Slurm says: {said[0] if said else done.returncode}")
