@@ -3,9 +3,9 @@ import json
 import jsonschema_rs
 import pytest
 
-from gpufleet.analysis.validate import validate_objects
 from tests.support.programs import mirror_file, upstream_crds
 from tests.support.repo import KUBERNETES, OPENSHIFT
+from tests.support.schemas import validate_objects
 
 ROCE = """
 fabrics: {my-net: {link: ethernet, subnets: '10.0.[0-1].0/24'}}

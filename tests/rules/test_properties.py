@@ -6,13 +6,13 @@ import re
 import pytest
 
 from gpufleet.analysis.capacity import summarize
-from gpufleet.analysis.validate import validate_objects
 from gpufleet.findings import has_errors
 from gpufleet.spec.schema import child, strict_schema, types_of
 from tests.rules.tables import ARGOCD, FLUX, IB, Carried, Verbatim, app, mpi, write_cluster
 from tests.rules.test_tables import CASES
 from tests.support.programs import upstream_crds
 from tests.support.repo import KUBERNETES, OPENSHIFT, spec
+from tests.support.schemas import validate_objects
 
 WORDS = [
     *("p", "w", "t", "ib", "gpu", "default", "1g.6gb", "a" * 63, "9", "a.b", "a.b/c", "A_b"),

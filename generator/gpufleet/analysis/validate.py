@@ -97,25 +97,6 @@ def validate(
     return report
 
 
-def validate_objects(
-    objects: Iterable[Json],
-    *,
-    platform: str = "kubernetes",
-    version: str | None = None,
-    stack: str | None = None,
-) -> list[Failure]:
-    """Checks objects in memory against the schemas of `validate`, and starts no process."""
-    objects = list(objects)
-    minor = kubernetes_minor(platform, version)
-    own, unusable = _schemas_among(objects)
-    schemas = SchemaSet(minor, crd_files(stack), own) if own else _upstream_set(minor, stack)
-    return [
-        Failure(found.message, found.fix, object=_label(manifest), field=found.field)
-        for index, manifest in enumerate(objects)
-        for found in schemas.violations(manifest) or unusable.get(index, [])
-    ]
-
-
 def kubernetes_minor(platform: str | None, version: str | None) -> int | None:
     """N of the Kubernetes 1.N that a cluster runs, if its version is known."""
     if not version:
@@ -123,11 +104,6 @@ def kubernetes_minor(platform: str | None, version: str | None) -> int | None:
     if not (match := re.match(r"v?\d+\.(\d{1,4})", version)):
         raise GpufleetError(f'"{version}" is not a version of {platform}', _RENDER_AGAIN)
     return int(match[1]) + (OPENSHIFT_LAG if platform == "openshift" else 0)
-
-
-@cache
-def _upstream_set(minor: int | None, stack: str | None) -> SchemaSet:
-    return SchemaSet(minor, crd_files(stack), {})
 
 
 def _select(overlays: Path, names: Sequence[str], report: Report) -> list[Rendered]:
@@ -218,7 +194,7 @@ def _check_built(built: Sequence[_BuiltObject], given: Mapping[str, Json], repor
 
     for (minor, stack, _), items in groups.items():
         manifests = {item.text: item.manifest for item in items}
-        own, unusable = _schemas_among(manifests.values())
+        own, unusable = schemas_among(manifests.values())
         faults = _faults(manifests, SchemaSet(minor, crd_files(stack), {**given, **own}))
         texts = list(manifests)
         faults = {texts[index]: found for index, found in unusable.items()} | faults
@@ -226,7 +202,7 @@ def _check_built(built: Sequence[_BuiltObject], given: Mapping[str, Json], repor
             for found in faults.get(item.text, ()):
                 problem = item.cluster.problem(item.folder, found.message, found.fix)
                 report.problems.append(
-                    replace(problem, object=_label(item.manifest), field=found.field)
+                    replace(problem, object=object_label(item.manifest), field=found.field)
                 )
 
 
@@ -244,7 +220,7 @@ def _faults(manifests: Mapping[str, Json], schemas: SchemaSet) -> dict[str, list
     return faults
 
 
-def _schemas_among(
+def schemas_among(
     manifests: Iterable[Json],
 ) -> tuple[dict[str, Json], dict[int, list[Violation]]]:
     """The schemas of the CRDs among these objects, and by index what is wrong with the others."""
@@ -259,7 +235,7 @@ def _schemas_among(
     return schemas, unusable
 
 
-def _label(manifest: Json) -> str:
+def object_label(manifest: Json) -> str:
     metadata = dig_map(manifest, "metadata")
     name = "/".join(str(metadata[key]) for key in ("namespace", "name") if metadata.get(key))
     return f"{manifest.get('kind')} {name}".strip()

@@ -7,12 +7,19 @@ from typing import Any
 
 from gpufleet.catalog.gpus import find_gpu
 from gpufleet.kube.objects import containers, dig, dig_map, dig_maps
+from gpufleet.kube.selectors import (
+    HOSTNAME,
+    REQUIRED,
+    Requirement,
+    Selector,
+    by_label_selector,
+    of_pods,
+    selects,
+)
 from gpufleet.model.cluster import WHOLE, Cluster, Pool
 from gpufleet.model.pools import GPU_RESOURCE, MIG_STATE_LABEL, POOL_LABEL
 
-HOSTNAME = "kubernetes.io/hostname"
 PRODUCT_LABEL = "nvidia.com/gpu.product"
-REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 
 def node_labels(pool: Pool) -> dict[str, str]:
@@ -71,11 +78,9 @@ class NodeMatcher:
         nodes = (node for pool in self._pools for node in pool.nodes)
         return names.union(node for node in nodes if node.partition(".")[0] in names)
 
-    def _selector_keys(self, term: list[dict[str, Any]]) -> set[str]:
+    def _selector_keys(self, term: list[Requirement]) -> set[str]:
         """The keys by which a term asks for whole selectors, which no other pool's nodes match."""
-        asked = {
-            str(test.get("key")): _values(test) for test in term if test.get("operator") == "In"
-        }
+        asked = {test.key: test.values for test in term if test.operator == "In"}
         return {
             key
             for keys, known in self._selectors.items()
@@ -84,12 +89,12 @@ class NodeMatcher:
             for key in keys
         }
 
-    def _passes(self, pool: Pool, test: dict[str, Any], selector_keys: set[str]) -> bool:
-        key, labels = str(test.get("key")), self._labels[pool.name]
+    def _passes(self, pool: Pool, test: Requirement, selector_keys: set[str]) -> bool:
+        key, labels = test.key, self._labels[pool.name]
         if key in labels or key in self._ours or key in selector_keys:
-            return _holds(test, labels)
-        if key == PRODUCT_LABEL and test.get("operator") == "In":
-            return any(_may_be_product(pool, value) for value in _values(test))
+            return test.holds(labels) is not False
+        if key == PRODUCT_LABEL and test.operator == "In":
+            return any(_may_be_product(pool, value) for value in test.values)
         return True
 
 
@@ -101,45 +106,17 @@ def _may_be_product(pool: Pool, value: str) -> bool:
     return not is_other_card and value == name + product_suffix(pool)
 
 
-def _equalities(labels: dict[str, Any]) -> list[dict[str, Any]]:
-    return [{"key": key, "operator": "In", "values": [value]} for key, value in labels.items()]
-
-
-def _terms(template: dict[str, Any]) -> list[list[dict[str, Any]]]:
-    """The pod's demands on a node as alternatives, each a list of tests that must all hold."""
+def _terms(template: dict[str, Any]) -> Selector:
     spec = dig_map(template, "spec")
-    always = _equalities(dig_map(spec, "nodeSelector"))
-    if "nodeName" in spec:
-        always += _equalities({HOSTNAME: spec["nodeName"]})
-    terms = dig_maps(spec, "affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms") or [{}]
-    return [
-        [*always, *dig_maps(term, "matchExpressions"), *dig_maps(term, "matchFields")]
-        for term in terms
-    ]
-
-
-def _values(test: dict[str, Any]) -> list[str]:
-    values = test.get("values")
-    return [str(value) for value in values] if isinstance(values, list) else []
-
-
-def _holds(test: dict[str, Any], labels: dict[str, Any]) -> bool:
-    key = str(test.get("key"))
-    is_in = key in labels and labels[key] in _values(test)
-    results = {"In": is_in, "NotIn": not is_in, "Exists": key in labels}
-    results["DoesNotExist"] = key not in labels
-    return results.get(str(test.get("operator")), True)
-
-
-def _names_nodes(test: dict[str, Any]) -> bool:
-    return test.get("key") in (HOSTNAME, "metadata.name")
+    named = [Requirement(HOSTNAME, "In", (str(spec["nodeName"]),))] if "nodeName" in spec else []
+    return [named + term for term in of_pods(spec, dig(spec, "affinity", "nodeAffinity"))]
 
 
 def _pinned_names(template: dict[str, Any]) -> frozenset[str] | None:
     """The nodes that a pod is confined to by name, if it is."""
     names: set[str] = set()
     for term in _terms(template):
-        lists = [set(_values(t)) for t in term if _names_nodes(t) and t.get("operator") == "In"]
+        lists = [set(t.values) for t in term if t.key == HOSTNAME and t.operator == "In"]
         if not lists:
             return None
         names |= set.intersection(*lists)
@@ -166,15 +143,13 @@ def _tolerates(toleration: dict[str, Any], taint: dict[str, str]) -> bool:
 
 
 def selects_labels(selector: dict[str, Any], labels: dict[str, Any]) -> bool:
-    """Whether a label selector takes in an object with these labels."""
-    tests = _equalities(dig_map(selector, "matchLabels")) + dig_maps(selector, "matchExpressions")
-    return all(_holds(test, labels) for test in tests)
+    return selects(by_label_selector(selector), labels)
 
 
 def _repels_itself(template: dict[str, Any], term: dict[str, Any]) -> bool:
     selector, labels = term.get("labelSelector"), dig_map(template, "metadata", "labels")
-    is_by_node = term.get("topologyKey") == HOSTNAME
-    return is_by_node and isinstance(selector, dict) and selects_labels(selector, labels)
+    is_selected = isinstance(selector, dict) and selects_labels(selector, labels)
+    return term.get("topologyKey") == HOSTNAME and is_selected
 
 
 def is_one_per_node(template: dict[str, Any]) -> bool:
@@ -199,6 +174,6 @@ def unmodelled_constraint(template: dict[str, Any]) -> str | None:
         "a topology spread": any(c.get("whenUnsatisfiable") == "DoNotSchedule" for c in spread),
         "a scheduling gate": spec.get("schedulingGates"),
         "a resource claim": spec.get("resourceClaims"),
-        "a node's name": any(_names_nodes(t) and t.get("operator") != "In" for t in tests),
+        "a node's name": any(t.key == HOSTNAME and t.operator != "In" for t in tests),
     }
     return next((name for name, is_there in found.items() if is_there), None)

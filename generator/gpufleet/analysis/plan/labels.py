@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from gpufleet.extension.node_matching import HOSTNAME
 from gpufleet.kube.objects import dig, dig_map, dig_maps
+from gpufleet.kube.selectors import HOSTNAME
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 

@@ -15,8 +15,8 @@ from gpufleet.analysis.plan.model import unnamed_nodes
 from gpufleet.analysis.plan.state import State
 from gpufleet.catalog.gpus import find_gpu
 from gpufleet.dumps import cloud_card, node_gpus
-from gpufleet.extension.node_matching import HOSTNAME
 from gpufleet.kube.objects import Object, dig, dig_map
+from gpufleet.kube.selectors import HOSTNAME
 from gpufleet.model.cluster import Pool
 from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
 
