@@ -4,7 +4,7 @@ import textwrap
 import pytest
 import yaml
 
-from gpufleet.importer.policy_fields import POLICY_FIELDS
+from gpufleet.features.gpu.importing.policy_fields import POLICY_FIELDS
 from gpufleet.tools.documents import load_documents
 from tests.importer.sites import (
     A100,

@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from pathlib import Path
 
 from gpufleet.extension.built import Chart
+from gpufleet.extension.importing.draft import Draft, DraftPool
+from gpufleet.extension.importing.site import Site
+from gpufleet.extension.importing.steps import KindPatching
+from gpufleet.extension.importing.values import Data, leaves, take
 from gpufleet.extension.rules import Outcome
+from gpufleet.features import FEATURES
 from gpufleet.findings import Place, listing
-from gpufleet.importer.pools import Group
-from gpufleet.importer.site import Draft, Site
-from gpufleet.importer.values import Data, leaves, take
-from gpufleet.importer.writing import spec_text
-from gpufleet.kube.objects import copy, dig, dig_map, put
+from gpufleet.kube.objects import copy, dig, put
 from gpufleet.model.pools import is_gpu_resource
 from gpufleet.pipeline import Compiled, compile_cluster
 from gpufleet.spec.formats import format_mistakes
 from gpufleet.spec.repository import Repository
 from gpufleet.spec.validation import dotted, schema_mistakes
+from gpufleet.yamltext import dump
 
 # Each trial compiles the spec.
 _MOST_TRIALS = 100
-# The other kinds stay as the site has them, right or wrong: changing one reconfigures nodes.
-_NEGOTIABLE = ("ClusterPolicy", "NodeFeatureDiscovery", "ConfigMap")
-# The rule goes by fabrics, but a site's NicClusterPolicy can cover every node.
-_PEERMEM = "peermem-without-nic-driver"
 # Without these a pool or fabric would be another one.
 _ESSENTIAL = ("pools", "fabrics")
 _OPTIONAL_IN_POOLS = ("configName", "labels", "selector", "tolerate", "nodeOS", "driver")
@@ -56,24 +55,27 @@ def drop_invalid_keys(site: Site, draft: Draft) -> None:
 
 
 def _errors(spec: Data) -> set[tuple[str, str]]:
-    findings = compile_text(spec_text(Draft(spec))).findings
+    findings = compile_text(dump(spec)).findings
     return {(f.rule, f.message) for f in findings if f.severity == "error"}
 
 
-def settle(site: Site, draft: Draft) -> None:
+def ignore_rules(site: Site, draft: Draft, ignorable: Mapping[str, tuple[str, str]]) -> None:
+    for rule in sorted(ignorable.keys() & {rule for rule, _ in _errors(draft.spec)}):
+        reason, note = ignorable[rule]
+        put(draft.spec, ("ignore", rule), reason)
+        site.notes.guess(note)
+
+
+def drop_refused_settings(site: Site, draft: Draft, patching: Mapping[str, KindPatching]) -> None:
     """Takes out each Helm value and patched setting that would break what the spec builds."""
     errors, trials = _errors(draft.spec), _MOST_TRIALS
-    if any(rule == _PEERMEM for rule, _ in errors):
-        put(draft.spec, ("ignore", _PEERMEM), "the site runs peermem with a NIC driver of its own")
-        site.notes.guess("Every node with `peermem` has a NIC driver, also those on no fabric.")
-        errors = _errors(draft.spec)
     pending: list[tuple[str, ...]] = [
         ("operators", key, "values") for key in draft.spec.get("operators", ())
     ]
     pending += [
         ("patches", name, "merge")
         for name, patch in draft.spec.get("patches", {}).items()
-        if patch["target"]["kind"] in _NEGOTIABLE
+        if patching[patch["target"]["kind"]].negotiable
     ]
     while errors and pending and (trials := trials - 1):
         path = pending.pop()
@@ -90,12 +92,12 @@ def settle(site: Site, draft: Draft) -> None:
             draft.spec, errors = trial, left
 
 
-def note_changed_resources(site: Site, outcome: Outcome, groups: list[Group]) -> None:
+def note_changed_resources(site: Site, outcome: Outcome, pools: list[DraftPool]) -> None:
     """The last word: the spec must advertise what the nodes do."""
-    for group in groups:
-        ours = outcome.cluster.pools[group.name].advertised
+    for pool in pools:
+        ours = outcome.cluster.pools[pool.name].advertised
         differing = {}
-        for machine in group.machines if group.machines[0].is_real else ():
+        for machine in pool.machines if pool.machines[0].is_real else ():
             theirs = {k: n for k, n in machine.resources.items() if is_gpu_resource(k) or k in ours}
             if theirs != ours:
                 differing[machine.name] = theirs
@@ -107,7 +109,7 @@ def note_changed_resources(site: Site, outcome: Outcome, groups: list[Group]) ->
                 if theirs.get(k) != ours.get(k)
             )
             site.notes.ask(
-                f"Not as pool {group.name} says: {listing(differing, 3)} (now "
+                f"Not as pool {pool.name} says: {listing(differing, 3)} (now "
                 f"{listing(changes, 3)}). Mend the nodes or the spec."
             )
 
@@ -118,12 +120,15 @@ def drop_own_values(draft: Draft) -> None:
     owners = [
         key for key, settings in plain.get("operators", {}).items() if settings.pop("values", None)
     ]
-    outcome = compile_text(spec_text(Draft(plain))).outcome if owners else None
-    charts = {c.name: c.source for c in outcome.built.components} if outcome else {}
+    outcome = compile_text(dump(plain)).outcome if owners else None
+    sources = [component.source for component in outcome.built.components] if outcome else []
+    charts = [source for source in sources if isinstance(source, Chart)]
     for key in owners:
-        chart = charts.get("network-operator" if key == "sriov" else f"{key}-operator")
-        ours = chart.values if isinstance(chart, Chart) else {}
-        ours = dig_map(ours, "sriov-network-operator") if key == "sriov" else ours
+        names = FEATURES.operators[key].names
+        # Without a chart of its own, it is a dependency in another's.
+        found = [chart.values for chart in charts if chart.name in names]
+        found += [chart.values[name] for chart in charts for name in names if name in chart.values]
+        ours = found[0] if found else {}
         for path, value in list(leaves(draft.spec["operators"][key]["values"])):
             if value == {} or (value is not None and dig(ours, *path) == value):
                 take(draft.spec, "operators", key, "values", *path)

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import math
 import re
-from dataclasses import dataclass, field
 
 import msgspec
 
 from gpufleet.catalog.gpus import Gpu, find_gpu
 from gpufleet.dumps import Dumped, NodeGpus, cloud_card, node_gpus, node_resources
 from gpufleet.dumps.mistakes import stop
+from gpufleet.extension.importing.draft import Draft
+from gpufleet.extension.importing.nodes import Card, Machine
+from gpufleet.extension.importing.site import Site, labels_of, name_of
+from gpufleet.extension.importing.values import new_name, number
 from gpufleet.findings import GpufleetError, count, listing
-from gpufleet.importer.site import Draft, Site, labels_of, name_of
-from gpufleet.importer.values import Data, natural, new_name, number
 from gpufleet.kube.objects import dig_map, dig_maps, put, text
+from gpufleet.kube.sorting import natural_key
 
 # Set by Kubernetes and autoscalers for a while, and not by the site.
 _PASSING_TAINT = re.compile(
@@ -24,37 +26,19 @@ _QUERY = "`nvidia-smi --query-gpu=name,pci.device_id,memory.total,compute_cap --
 _TOO_LONG = "MIG strategy single can make nvidia.com/gpu.product too long for a label"
 _NAME_IT = "Import again with --gpu and the card, which `nvidia-smi -L` prints."
 
-Card = tuple[str, Gpu]
 
-
-@dataclass
-class Machine:
-    name: str
-    labels: dict[str, str]
-    gpus: NodeGpus
-    card: Card
-    taints: tuple[str, ...]
-    # Every extended resource, healthy or not.
-    resources: dict[str, int]
-    info: Data = field(default_factory=dict)
-    # False for one that stands in for nodes which the input does not hold.
-    is_real: bool = True
-    # The keys that find it, where they are not `nodes`, and its pool's `labels`.
-    found_by: Data = field(default_factory=dict)
-    extra_labels: dict[str, str] = field(default_factory=dict)
-
-
-def find_machines(site: Site, draft: Draft, fallback: Card | None) -> list[Machine]:
+def find_machines(site: Site, draft: Draft) -> list[Machine]:
+    fallback = draft.fallback_card
     machines, plain, unnamed, cut_up = [], [], [], []
     cards: dict[str, Card] = {}
-    for dumped in sorted(site.of("Node"), key=lambda dumped: natural(name_of(dumped))):
+    for dumped in sorted(site.of("Node"), key=lambda dumped: natural_key(name_of(dumped))):
         site.use(dumped)
         gpus = node_gpus(dumped.obj)
         if gpus is None:
             plain.append(name_of(dumped))
             continue
         if gpus.product and gpus.product not in cards:
-            cards[gpus.product] = _card(site, draft, dumped, gpus, fallback)
+            cards[gpus.product] = _card(site, draft, dumped, gpus)
         card = cards[gpus.product] if gpus.product else cloud_card(labels_of(dumped)) or fallback
         if card is None and gpus.is_labelled:
             cut_up.append(dumped)
@@ -104,12 +88,12 @@ def _taints(node: Dumped) -> tuple[str, ...]:
     return tuple(sorted(taints))
 
 
-def _card(site: Site, draft: Draft, node: Dumped, gpus: NodeGpus, fallback: Card | None) -> Card:
+def _card(site: Site, draft: Draft, node: Dumped, gpus: NodeGpus) -> Card:
     product = gpus.product or ""
     # Drivers before 465 leave the maker out of the name.
     if card := find_gpu(product) or find_gpu(f"NVIDIA-{product}"):
         return card
-    if fallback:
+    if fallback := draft.fallback_card:
         site.notes.guess(f"{product} is not in the catalogue, and is taken for {fallback[0]}.")
         return fallback
     labels = labels_of(node)

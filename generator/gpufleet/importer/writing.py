@@ -7,8 +7,9 @@ import textwrap
 from collections.abc import Iterator
 from typing import Any
 
+from gpufleet.extension.importing.draft import Draft
+from gpufleet.extension.importing.site import Notes
 from gpufleet.findings import KeyPath
-from gpufleet.importer.site import Draft, Notes
 from gpufleet.yamltext import dump, quote
 
 _WIDTH = 100

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
-from gpufleet.importer.policy_fields import is_default
-from gpufleet.importer.values import Data
+from gpufleet.extension.importing.values import Data
 from gpufleet.kube.objects import dig_map, text
 
 Path = tuple[str, ...]
+# By the last one or two keys of a field's path. Any other field is empty, false or 0.
+Defaults = Mapping[Path, Any]
 # Written by the API server, kubectl, Helm, OLM and the sync engines, or by gpufleet itself.
 _BOOKKEEPING = re.compile(
     r"(?:[^/]*\.)?(?:argoproj\.io|fluxcd\.io|helm\.sh|cattle\.io|operatorframework\.io|gpufleet\.io|"
@@ -20,7 +22,9 @@ _BOOKKEEPING = re.compile(
 )
 
 
-def difference(theirs: Data, ours: Data, *, exact: bool, path: Path = ()) -> Data:
+def difference(
+    theirs: Data, ours: Data, defaults: Defaults, *, exact: bool, path: Path = ()
+) -> Data:
     """With `exact`, it also removes what only ours has."""
     patch: Data = {}
     for key, value in theirs.items():
@@ -30,19 +34,23 @@ def difference(theirs: Data, ours: Data, *, exact: bool, path: Path = ()) -> Dat
             if (
                 inner := _labels(value, own)
                 if is_set
-                else difference(value, dig_map(own), exact=exact, path=here)
+                else difference(value, dig_map(own), defaults, exact=exact, path=here)
             ):
                 patch[key] = inner
         elif own is None:
-            if not is_default(here, value):
+            if not _is_default(here, value, defaults):
                 patch[key] = value
-        elif not _same(key, value, own) and (exact or value not in ("", [], None)):
+        elif not _same(value, own) and (exact or value not in ("", [], None)):
             patch[key] = None if value in ("", []) else value
     if exact:
-        patch |= {
-            k: None for k, v in ours.items() if k not in theirs and not is_default((*path, k), v)
-        }
+        extra = (key for key in ours if key not in theirs)
+        patch |= {key: None for key in extra if not _is_default((*path, key), ours[key], defaults)}
     return patch
+
+
+def _is_default(path: Path, value: Any, defaults: Defaults) -> bool:
+    usual = defaults.get(path[-2:], defaults.get(path[-1:]))
+    return bool(value == usual or (not value and (usual is None or not isinstance(value, int))))
 
 
 def _labels(theirs: Data, ours: Any) -> Data:
@@ -53,10 +61,8 @@ def _labels(theirs: Data, ours: Any) -> Data:
     }
 
 
-def _same(key: str, theirs: Any, ours: Any) -> bool:
+def _same(theirs: Any, ours: Any) -> bool:
     if isinstance(theirs, str) and isinstance(ours, str):
-        if key == "linkType":
-            return theirs.lower() == ours.lower()
         try:
             return bool(theirs == ours or json.loads(theirs) == json.loads(ours))
         except (ValueError, RecursionError):

@@ -8,10 +8,18 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from gpufleet.dumps import Dumped
-from gpufleet.importer.claims import Claim, claim
-from gpufleet.importer.machines import Machine
-from gpufleet.importer.site import Site, name_of, namespace_of
-from gpufleet.importer.values import Data, embedded, flag, number, said, text_map, texts
+from gpufleet.extension.importing.draft import Draft
+from gpufleet.extension.importing.nodes import Machine, NodeSelection, select_nodes
+from gpufleet.extension.importing.site import Site, name_of, namespace_of
+from gpufleet.extension.importing.values import (
+    Data,
+    embedded,
+    flag,
+    non_empty,
+    number,
+    text_map,
+    texts,
+)
 from gpufleet.kube.objects import describe, dig_map, dig_maps, text
 
 NAD = "NetworkAttachmentDefinition"
@@ -23,7 +31,7 @@ _RESOURCE_ANNOTATION = "k8s.v1.cni.cncf.io/resourceName"
 class Ports:
     """The ports that one policy, or one entry of the shared plugin, gives a resource."""
 
-    claim: Claim
+    selection: NodeSelection
     # `interfaces` or `pciAddresses`.
     key: str
     names: list[str]
@@ -48,14 +56,23 @@ class Rail:
         return self.settings.get("mode") == "shared"
 
 
-def find_rails(site: Site, nic_policy: Dumped | None, machines: list[Machine]) -> list[Rail]:
-    rails = _sriov_rails(site, machines)
-    if nic_policy:
-        rails += _shared_rails(site, nic_policy, machines)
+class Rails(list[Rail]):
+    """Those that the spec can set up."""
+
+
+def nic_policy_of(site: Site) -> Dumped | None:
+    return next(iter(site.of("NicClusterPolicy")), None)
+
+
+def read_rails(site: Site, draft: Draft) -> None:
+    rails = Rails(_sriov_rails(site, draft.machines))
+    if nic_policy := nic_policy_of(site):
+        rails += _shared_rails(site, nic_policy, draft.machines)
     for rail in rails:
+        draft.selections += [ports.selection for ports in rail.ports]
         if rail.network:
             _read_network(site, rail, rail.network)
-    return rails
+    draft.remember(rails)
 
 
 def networks_of(site: Site, resource_name: str) -> list[Dumped]:
@@ -97,7 +114,7 @@ def _sriov_rails(site: Site, machines: list[Machine]) -> list[Rail]:
         is_infiniband = text(specs[0], "linkType").lower() == "ib" or (
             network is not None and network.obj["kind"] == "SriovIBNetwork"
         )
-        settings = {"link": "infiniband" if is_infiniband else "ethernet"} | said(
+        settings = {"link": "infiniband" if is_infiniband else "ethernet"} | non_empty(
             {"mtu": number(specs[0], "mtu")}
         )
         rails.append(Rail(resource, settings, ports, network))
@@ -125,7 +142,9 @@ def _unsupported(spec: Data) -> str | None:
 
 def _ports(site: Site, dumped: Dumped, machines: list[Machine]) -> Ports | None:
     spec = dig_map(dumped.obj, "spec")
-    found = claim(dumped, machines, text_map(spec, "nodeSelector"), text(spec, "resourceName"))
+    found = select_nodes(
+        dumped, machines, text_map(spec, "nodeSelector"), text(spec, "resourceName")
+    )
     if not found.members:
         site.leave(dumped, "it selects no GPU node of the input.")
         return None
@@ -159,10 +178,11 @@ def _shared_rails(site: Site, nic_policy: Dumped, machines: list[Machine]) -> li
             is_infiniband = names[0].startswith("ib")
             site.notes.guess(f"The link type of rdma/{resource}, from the name of {names[0]}.")
         limit = number(entry, "rdmaHcaMax")
-        settings = {"link": "infiniband" if is_infiniband else "ethernet", "mode": "shared"} | said(
-            {"maxPods": limit != 63 and limit}
-        )
-        ports = Ports(claim(nic_policy, machines, {}, resource), "interfaces", names)
+        settings = {
+            "link": "infiniband" if is_infiniband else "ethernet",
+            "mode": "shared",
+        } | non_empty({"maxPods": limit != 63 and limit})
+        ports = Ports(select_nodes(nic_policy, machines, {}, resource), "interfaces", names)
         rails.append(Rail(resource, settings, [ports], network))
     return rails
 
@@ -185,7 +205,7 @@ def _read_network(site: Site, rail: Rail, network: Dumped) -> None:
     rail.exclude = [cidr for entry in excluded if (cidr := _cidr(entry)) and cidr != gateway]
     routes = [cidr for route in dig_maps(ipam, "routes") if (cidr := _cidr(text(route, "dst")))]
     namespace, is_ethernet = network_namespace(network), rail.settings["link"] == "ethernet"
-    rail.settings |= said(
+    rail.settings |= non_empty(
         {
             "mtu": rail.is_shared and number(spec, "mtu"),
             "vlan": is_ethernet and not rail.is_shared and number(spec, "vlan"),

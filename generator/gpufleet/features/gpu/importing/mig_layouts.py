@@ -7,10 +7,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from gpufleet.catalog.gpus import MigLayout, MigProfile
+from gpufleet.extension.importing.nodes import Machine
+from gpufleet.extension.importing.values import Data
+from gpufleet.features.gpu.importing.configs import GpuConfigs, Layouts, configured_layouts
 from gpufleet.findings import listing
-from gpufleet.importer.gpu_configs import GpuConfigs, Layouts, configured_layouts
-from gpufleet.importer.machines import Machine
-from gpufleet.importer.values import Data
 from gpufleet.model.cluster import WHOLE
 from gpufleet.model.mig import arrange
 from gpufleet.model.pools import MIG_LABEL
@@ -18,30 +18,30 @@ from gpufleet.spec import limits
 from gpufleet.spec.ranges import fold
 
 
-class Cut(NamedTuple):
+class NodeLayout(NamedTuple):
     # One entry for each GPU, empty for a whole one.
-    layouts: Layouts
+    gpus: Layouts
     # What had to be assumed, if anything.
     doubt: str = ""
 
 
-def cut_of(machine: Machine, configs: GpuConfigs) -> Cut:
+def layout_of(machine: Machine, configs: GpuConfigs) -> NodeLayout:
     gpus = machine.gpus
     possible = _profiles(machine, configs) if machine.is_real else []
     if not possible:
-        return _cut(machine, configs)
+        return _layout(machine, configs)
     total = sum(gpus.instances.values())
     # Sites tend to fill their GPUs.
     likeliest = max(possible, key=lambda p: (total % p.max_instances == 0, p.max_instances)).name
-    cut = _cut(replace(machine, gpus=gpus.with_profile(likeliest)), configs)
+    layout = _layout(replace(machine, gpus=gpus.with_profile(likeliest)), configs)
     if len(possible) == 1:
-        return cut
+        return layout
     doubt = (
         f"Its labels fit the profiles {listing(p.name for p in possible)}. {likeliest} is assumed, "
         "and the number of GPUs follows from it. Compare with `nvidia-smi -L`, or import again "
         "with the MIG manager's ConfigMap: another layout would be cut anew."
     )
-    return Cut(cut.layouts, doubt)
+    return NodeLayout(layout.gpus, doubt)
 
 
 def _profiles(machine: Machine, configs: GpuConfigs) -> list[MigProfile]:
@@ -54,23 +54,23 @@ def _profiles(machine: Machine, configs: GpuConfigs) -> list[MigProfile]:
     return [p for p in possible if label == f"all-{p.name}".replace("+", ".")] or possible
 
 
-def _cut(machine: Machine, configs: GpuConfigs) -> Cut:
+def _layout(machine: Machine, configs: GpuConfigs) -> NodeLayout:
     gpus, gpu = machine.gpus, machine.card[1]
     label = machine.labels.get(MIG_LABEL, "")
     entries = configs.mig.get(label, [])
     known = min(gpus.count or 0, limits.GPUS_PER_NODE + 1)
     if gpus.invalid_mig:
         doubt = "Its GPUs break the rules of MIG strategy single, so it hides how many they are."
-        return Cut(configured_layouts(entries, gpu, known or 1), doubt)
+        return NodeLayout(configured_layouts(entries, gpu, known or 1), doubt)
     if not gpus.instances:
         total = known or min(gpus.devices.get(WHOLE, 1), limits.GPUS_PER_NODE + 1)
         doubt = f"Its MIG config is {label}, but it offers no instance. Its GPUs count as whole."
         wanted = any(configured_layouts(entries, gpu, total)) or label.endswith(("gb", "balanced"))
-        return Cut([{}] * total, doubt if wanted else "")
+        return NodeLayout([{}] * total, doubt if wanted else "")
     for total in [known] if known else range(1, limits.GPUS_PER_NODE + 1):
         layouts = configured_layouts(entries, gpu, total)
         if _sum(layouts) == gpus.instances:
-            return Cut(layouts)
+            return NodeLayout(layouts)
     whole = min(gpus.devices.get(WHOLE, 0), limits.GPUS_PER_NODE)
     layouts = _spread(gpus.instances, max(known - whole, 0), gpu.layout) + [{}] * whole
     # NVIDIA/mig-parted's built-in configs cut every GPU alike, and fill it.
@@ -78,12 +78,12 @@ def _cut(machine: Machine, configs: GpuConfigs) -> Cut:
         label.startswith("all-") and not entries and layouts.count(layouts[0]) == len(layouts)
     )
     if is_built_in or known == 1:
-        return Cut(layouts)
+        return NodeLayout(layouts)
     doubt = (
         "No MIG config in the input gives its instances, so their place on each GPU is assumed. "
         "Compare with `nvidia-smi -L`: another layout would be cut anew."
     )
-    return Cut(layouts, doubt)
+    return NodeLayout(layouts, doubt)
 
 
 def _sum(layouts: Layouts) -> dict[str, int]:

@@ -5,23 +5,17 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from gpufleet.dumps import Dump, Dumped
-from gpufleet.findings import KeyPath, Place, count, listing
-from gpufleet.importer.credentials import without_credentials
-from gpufleet.importer.values import Data, texts
+from gpufleet.extension.importing.credentials import without_credentials
+from gpufleet.extension.importing.values import Data, commonest, texts
+from gpufleet.findings import Place, count, listing
+from gpufleet.kube.kinds import groups
 from gpufleet.kube.objects import describe, dig_map, dig_maps, identity, text
 
 # Kyverno has a ClusterPolicy too, and Knative a Subscription.
-_GROUPS = {
-    "ClusterPolicy": "nvidia.com",
-    "Subscription": "operators.coreos.com",
-    "Application": "argoproj.io",
-    "IPPool": "nv-ipam.nvidia.com",
-    "HelmChart": "helm.cattle.io",
-    "Node": "",
-}
+_GROUPS = groups("common-name") | {"HelmChart": "helm.cattle.io", "Node": ""}
 
 
 @dataclass
@@ -47,27 +41,6 @@ class Notes:
             "Left out": self.left_out,
         }
         return {title: list(notes) for title, notes in titled.items() if notes}
-
-
-class Counterpart(NamedTuple):
-    """One of the site's objects, and the object of the spec's that takes its place."""
-
-    theirs: Dumped
-    # The name that ours is built with, without any hash. None: the only one of its kind.
-    name: str | None = None
-
-
-@dataclass
-class Draft:
-    """The spec so far."""
-
-    spec: Data = field(default_factory=dict)
-    comments: dict[KeyPath, str] = field(default_factory=dict)
-    counterparts: list[Counterpart] = field(default_factory=list)
-
-    @property
-    def is_openshift(self) -> bool:
-        return bool(self.spec["platform"] == "openshift")
 
 
 class Site:
@@ -123,6 +96,9 @@ class Site:
         """Manifests often leave the namespace to kustomize or kubectl, so it only breaks ties."""
         found = [dumped for dumped in self.of(kind) if name_of(dumped) == name]
         return min(found, key=lambda dumped: namespace_of(dumped) != namespace, default=None)
+
+    def usual_namespace(self, *kinds: str) -> str:
+        return commonest(map(namespace_of, self.of(*kinds))) or ""
 
     def use(self, dumped: Dumped) -> None:
         self._used.add(identity(dumped.obj))

@@ -4,60 +4,66 @@ from __future__ import annotations
 
 import ipaddress
 import json
+import os
 import re
 from collections import defaultdict
 
 from gpufleet.dumps import Dumped
-from gpufleet.findings import listing
-from gpufleet.importer.pools import Group
-from gpufleet.importer.rails import (
+from gpufleet.extension.importing.draft import COVERED, Counterpart, Draft, DraftPool
+from gpufleet.extension.importing.site import Site, name_of
+from gpufleet.extension.importing.values import Data, flag, new_name, non_empty, range_list
+from gpufleet.features.network.importing.rails import (
     NAD,
     NETWORK_KINDS,
     Ports,
     Rail,
+    Rails,
     network_namespace,
     networks_of,
+    nic_policy_of,
     shared_resources,
 )
-from gpufleet.importer.site import Counterpart, Draft, Site, name_of
-from gpufleet.importer.values import Data, flag, natural, new_name, range_list, said
+from gpufleet.findings import listing
 from gpufleet.kube.objects import dig_map, put, text
-from gpufleet.model.pools import is_gpu_resource
+from gpufleet.kube.sorting import natural_key
+from gpufleet.model.pools import POOL_LABEL, is_gpu_resource
 
 _RDMA_RESOURCE = re.compile(
     r"rdma/|.*/.*(?:rdma|roce|mlnx|mlx|hostdev|infiniband|efa|\bib)", re.IGNORECASE
 )
 # Set aside for benchmarks by RFC 2544, so that no site has it.
 _PLACEHOLDERS = ipaddress.IPv4Network("198.18.0.0/15")
+_IPAM = "replaces what the fabric's `subnets`, `exclude` and routes give this network"
 
 
-def make_fabrics(site: Site, draft: Draft, rails: list[Rail], groups: list[Group]) -> None:
+def make_fabrics(site: Site, draft: Draft) -> None:
+    rails, pools = draft.recall(Rails), draft.pools
     alike: dict[str, list[Rail]] = defaultdict(list)
-    for rail in sorted(rails, key=lambda rail: natural(rail.resource)):
-        alike[_likeness(rail, groups)].append(rail)
+    for rail in sorted(rails, key=lambda rail: natural_key(rail.resource)):
+        alike[_likeness(rail, pools)].append(rail)
     _make_subnets_distinct(site, rails)
     for members in alike.values():
-        _add_fabric(site, draft, members, groups)
+        _add_fabric(site, draft, members, pools)
     for dumped in site.of("SriovOperatorConfig"):
         for fabric in draft.spec.get("fabrics", {}).values():
             fabric |= {"drain": False} if flag(dumped.obj, "spec", "disableDrain") else {}
     for dumped in site.of("SriovNetworkPoolConfig"):
-        _pool_config(site, draft, dumped, groups)
+        _pool_config(site, draft, dumped, pools)
 
 
-def _in_pool(rail: Rail, group: Group) -> list[Ports]:
-    found = [ports for ports in rail.ports if group.is_in(ports.claim)]
+def _in_pool(rail: Rail, pool: DraftPool) -> list[Ports]:
+    found = [ports for ports in rail.ports if pool.is_in(ports.selection)]
     return [ports for ports in found if ports.key == found[0].key]
 
 
-def _has_one_port(rail: Rail, groups: list[Group]) -> bool:
-    return all(sum(len(p.names) for p in _in_pool(rail, group)) <= 1 for group in groups)
+def _has_one_port(rail: Rail, pools: list[DraftPool]) -> bool:
+    return all(sum(len(p.names) for p in _in_pool(rail, pool)) <= 1 for pool in pools)
 
 
-def _likeness(rail: Rail, groups: list[Group]) -> str:
-    by_pool = [[(p.key, p.vfs, p.externally_managed) for p in _in_pool(rail, g)] for g in groups]
+def _likeness(rail: Rail, pools: list[DraftPool]) -> str:
+    by_pool = [[(p.key, p.vfs, p.externally_managed) for p in _in_pool(rail, p)] for p in pools]
     # A resource of several ports is a fabric of its own, with `perRail: false`.
-    alone = "" if _has_one_port(rail, groups) else rail.resource
+    alone = "" if _has_one_port(rail, pools) else rail.resource
     return json.dumps([rail.settings, by_pool, alone, bool(rail.gateway), bool(rail.network)])
 
 
@@ -82,11 +88,12 @@ def _make_subnets_distinct(site: Site, rails: list[Rail]) -> None:
         )
 
 
-def _add_fabric(site: Site, draft: Draft, rails: list[Rail], groups: list[Group]) -> None:
+def _add_fabric(site: Site, draft: Draft, rails: list[Rail], pools: list[DraftPool]) -> None:
     first, fabrics = rails[0], draft.spec.setdefault("fabrics", {})
-    per_rail = _has_one_port(first, groups)
+    per_rail = _has_one_port(first, pools)
     resources = [rail.resource for rail in rails]
-    stem = _common_start(resources).rstrip("0123456789_-") if per_rail else resources[0]
+    start = os.path.commonprefix(resources)  # noqa: RUF071 (these are not paths)
+    stem = start.rstrip("0123456789_-") if per_rail else resources[0]
     name = new_name(stem or ("ib" if first.settings["link"] == "infiniband" else "roce"), fabrics)
     usual = [f"{name}-{index}" for index in range(len(rails))] if per_rail else [name]
     # A network that the site lacks is removed by name, so it must not share one.
@@ -107,27 +114,17 @@ def _add_fabric(site: Site, draft: Draft, rails: list[Rail], groups: list[Group]
     for rail, network in zip(rails, networks, strict=True):
         if rail.network and rail.network.obj["kind"] not in (NAD, "HostDeviceNetwork"):
             site.use(rail.network)
-            draft.counterparts.append(Counterpart(rail.network, network))
+            draft.counterparts.append(Counterpart(rail.network, network, _IPAM, ("spec", "ipam")))
             if rail.ip_pool and all(c.theirs is not rail.ip_pool for c in draft.counterparts):
                 draft.counterparts.append(Counterpart(rail.ip_pool, network))
-    for group in groups:
-        if members := [ports for rail in rails for ports in _in_pool(rail, group)]:
-            put(
-                group.spec,
-                ("fabrics", name),
-                _pool_ports(site, draft, group, members, is_shared=first.is_shared),
-            )
-
-
-def _common_start(names: list[str]) -> str:
-    start = names[0]
-    while not all(name.startswith(start) for name in names):
-        start = start[:-1]
-    return start
+    for pool in pools:
+        if members := [ports for rail in rails for ports in _in_pool(rail, pool)]:
+            entry = _pool_ports(site, draft, pool, members, is_shared=first.is_shared)
+            put(pool.spec, ("fabrics", name), entry)
 
 
 def _pool_ports(
-    site: Site, draft: Draft, group: Group, members: list[Ports], *, is_shared: bool
+    site: Site, draft: Draft, pool: DraftPool, members: list[Ports], *, is_shared: bool
 ) -> Data:
     first = members[0]
     names = [name for ports in members for name in ports.names]
@@ -138,14 +135,14 @@ def _pool_ports(
     for ports in members:
         for _ in ports.names:
             # The site's policy may cover several ports and pools, where we build one for each.
-            own, earlier = name_of(ports.claim.dumped), ports.claim.ours
-            earlier.append(f"{own}-covered-{len(earlier)}" if earlier else own)
+            own, earlier = name_of(ports.selection.dumped), ports.selection.ours
+            earlier.append(f"{own}{COVERED}{len(earlier)}" if earlier else own)
             policies.append(earlier[-1])
             if len(earlier) == 1:
-                site.use(ports.claim.dumped)
-                draft.counterparts.append(Counterpart(ports.claim.dumped, own))
-    usual = [f"{group.name}-{re.sub('[^a-z0-9]', '-', name.lower())}" for name in names]
-    return entry | said(
+                site.use(ports.selection.dumped)
+                draft.counterparts.append(Counterpart(ports.selection.dumped, own))
+    usual = [f"{pool.name}-{re.sub('[^a-z0-9]', '-', name.lower())}" for name in names]
+    return entry | non_empty(
         {
             "vfs": first.vfs,
             "externallyManaged": first.externally_managed,
@@ -154,32 +151,31 @@ def _pool_ports(
     )
 
 
-def _pool_config(site: Site, draft: Draft, dumped: Dumped, groups: list[Group]) -> None:
+def _pool_config(site: Site, draft: Draft, dumped: Dumped, pools: list[DraftPool]) -> None:
     """A node may be in one SriovNetworkPoolConfig only, so one that is not ours stays alone."""
     spec = dig_map(dumped.obj, "spec")
     limit, selector = text(spec, "maxUnavailable"), dig_map(spec, "nodeSelector", "matchLabels")
-    for group in groups:
-        fabrics = [draft.spec["fabrics"][name] for name in group.spec.get("fabrics", ())]
+    for pool in pools:
+        fabrics = [draft.spec["fabrics"][name] for name in pool.spec.get("fabrics", ())]
         sriov = [fabric for fabric in fabrics if "mode" not in fabric]
-        is_own = selector == group.spec.get("selector", {"gpufleet.io/pool": group.name})
+        is_own = selector == pool.spec.get("selector", {POOL_LABEL: pool.name})
         if sriov and is_own and limit not in ("", "1"):
             for fabric in sriov:
                 fabric["maxUnavailable"] = limit
             site.use(dumped)
-            draft.counterparts.append(Counterpart(dumped, group.name))
+            draft.counterparts.append(Counterpart(dumped, pool.name))
 
 
-def add_existing_fabrics(
-    site: Site, draft: Draft, rails: list[Rail], groups: list[Group], nic_policy: Dumped | None
-) -> None:
+def add_existing_fabrics(site: Site, draft: Draft) -> None:
     """RDMA resources that the spec cannot set up are still there for workloads to request."""
-    real = [machine for group in groups for machine in group.machines if machine.is_real]
+    real = [machine for machine in draft.machines if machine.is_real]
+    nic_policy = nic_policy_of(site)
     offered = {name for machine in real for name in machine.resources if not is_gpu_resource(name)}
     for entry in shared_resources(nic_policy) if nic_policy and not real else ():
         offered.add(f"{text(entry, 'resourcePrefix') or 'rdma'}/{text(entry, 'resourceName')}")
-    managed = {rail.resource for rail in rails}
+    managed = {rail.resource for rail in draft.recall(Rails)}
     others = sorted(
-        (name for name in offered if name.rpartition("/")[2] not in managed), key=natural
+        (name for name in offered if name.rpartition("/")[2] not in managed), key=natural_key
     )
     found = {name: networks_of(site, name.rpartition("/")[2]) for name in others}
     usable = [name for name in others if found[name] or _RDMA_RESOURCE.match(name)]
@@ -201,7 +197,7 @@ def add_existing_fabrics(
         "networkNames": names and range_list(names),
         "resources": dict.fromkeys(usable, 1),
     }
-    put(draft.spec, ("fabrics", name), said(fabric))
+    put(draft.spec, ("fabrics", name), non_empty(fabric))
     draft.comments["fabrics", name, "link"] = "a guess"
     site.notes.guess(
         f"Fabric {name} is `existing`: workloads can request {listing(usable, 3)}, but gpufleet "

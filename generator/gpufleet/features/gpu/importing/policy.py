@@ -4,16 +4,27 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, field
+from typing import Any
 
 from gpufleet.dumps import Dumped
+from gpufleet.extension.importing.draft import Draft, HelmInstall
+from gpufleet.extension.importing.site import Site, labels_of, where
+from gpufleet.extension.importing.values import Data, flag, leaves, take
+from gpufleet.features import nfd
+from gpufleet.features.gpu import OPERATOR
+from gpufleet.features.gpu.importing.policy_fields import (
+    ON_UNLESS_SET,
+    POLICY_FIELDS,
+    SANDBOX_SECTIONS,
+)
 from gpufleet.findings import listing
-from gpufleet.importer.policy_fields import ON_UNLESS_SET, POLICY_FIELDS, SANDBOX_SECTIONS
-from gpufleet.importer.releases import Release
-from gpufleet.importer.site import Site, labels_of, where
-from gpufleet.importer.values import Data, flag, leaves, take
 from gpufleet.kube.merging import merge_patch, without_nulls
 from gpufleet.kube.objects import dig, dig_map, make, put, text
+from gpufleet.model.cluster import version_tuple
 
+# Other charts have an `operator`, a `driver` or an `nfd` too, so those alone prove little.
+_GPU_SECTIONS = {*POLICY_FIELDS, "clusterPolicy"} - {"operator", "psp"}
+_OTHER_CHARTS = {"sriovNetworkOperator", "ofedDriver", "image", "replicaCount", "runtimeClassName"}
 _POLICY_PART_OF_OPERATOR = (
     "runtimeClass",
     "use_ocp_driver_toolkit",
@@ -47,8 +58,22 @@ class GpuPolicy:
         return flag(self.spec, section, "enabled", default=section in ON_UNLESS_SET)
 
 
-def find_policy(site: Site, release: Release | None) -> GpuPolicy:
+def is_older(version: str, stack: str) -> bool:
+    match = re.match(r"v?([0-9]{1,4}\.[0-9]{1,4})\b", version)
+    return bool(match and version_tuple(match[1]) < version_tuple(stack))
+
+
+def chart_values(value: Any) -> Data | None:
+    # An umbrella chart nests its dependency's values under that chart's name.
+    values = dig_map(value, "gpu-operator") or dig_map(value)
+    if values.keys() & {"kind", "apiVersion", *_OTHER_CHARTS}:
+        return None
+    return values if any(dig_map(values, key) for key in _GPU_SECTIONS) else None
+
+
+def read_policy(site: Site, draft: Draft) -> None:
     """Takes the policy's part out of the release's values."""
+    release = draft.releases.get(OPERATOR.key)
     made = _from_values(site, release) if release else None
     # The operator serves the oldest, and marks the others.
     policies = sorted(
@@ -66,8 +91,11 @@ def find_policy(site: Site, release: Release | None) -> GpuPolicy:
             f"The policy in the values at {where(made.place)}: the ClusterPolicy object wins."
         )
     if dumped is None:
-        return GpuPolicy()
+        draft.remember(GpuPolicy())
+        return
     site.use(dumped)
+    # The GPU Operator does nothing without NFD's labels.
+    draft.running |= {OPERATOR.key, nfd.OPERATOR.key}
     spec = _known_fields(site, without_nulls(site.spec_of(dumped)))
     for section in (*ON_UNLESS_SET, "nodeStatusExporter"):
         put(spec, (section, "enabled"), GpuPolicy(spec=spec).runs(section))
@@ -75,8 +103,8 @@ def find_policy(site: Site, release: Release | None) -> GpuPolicy:
         spec = {key: value for key, value in spec.items() if key not in SANDBOX_SECTIONS}
     charted = re.fullmatch(r"gpu-operator-(v?[0-9].*)", labels_of(dumped).get("helm.sh/chart", ""))
     stated = text(release.values, "operator", "version") or release.version if release else ""
-    version = charted[1] if charted else stated
-    return GpuPolicy(dumped, spec, dumped is made, version or text(spec, "validator", "version"))
+    version = charted[1] if charted else stated or text(spec, "validator", "version")
+    draft.remember(GpuPolicy(dumped, spec, dumped is made, version))
 
 
 def _known_fields(site: Site, spec: Data) -> Data:
@@ -93,7 +121,7 @@ def _known_fields(site: Site, spec: Data) -> Data:
     return known
 
 
-def _from_values(site: Site, release: Release) -> Dumped | None:
+def _from_values(site: Site, release: HelmInstall) -> Dumped | None:
     """As the chart's templates clusterpolicy.yaml, nvidiadriver.yaml and *_config.yaml do."""
     values = release.values
     own = {key: values.pop(key) for key in POLICY_FIELDS if key in values and key != "operator"}

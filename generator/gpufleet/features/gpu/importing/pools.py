@@ -5,17 +5,25 @@ from __future__ import annotations
 import json
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from gpufleet.dumps import NodeGpus
+from gpufleet.extension.importing.draft import Draft, DraftPool
+from gpufleet.extension.importing.nodes import Machine, NodeSelection, node_os
+from gpufleet.extension.importing.site import Site, labels_of
+from gpufleet.extension.importing.values import (
+    Data,
+    commonest,
+    flag,
+    new_name,
+    non_empty,
+    range_list,
+)
 from gpufleet.features.gpu.build.configs import UNLABELLED
+from gpufleet.features.gpu.importing.configs import GpuConfigs, shares
+from gpufleet.features.gpu.importing.mig_layouts import layout_of, mig_groups
 from gpufleet.findings import listing
-from gpufleet.importer.claims import Claim
-from gpufleet.importer.gpu_configs import GpuConfigs, shares
-from gpufleet.importer.machines import Machine
-from gpufleet.importer.mig_layouts import Cut, cut_of, mig_groups
-from gpufleet.importer.platforms import node_os
-from gpufleet.importer.site import Draft, Site, labels_of
-from gpufleet.importer.values import Data, commonest, flag, new_name, range_list, said, selects
+from gpufleet.kube.selectors import by_labels, selects
 from gpufleet.model.cluster import WHOLE
 from gpufleet.model.pools import MIG_DISABLED, MIG_LABEL, MIG_STATE_LABEL, PLUGIN_LABEL, POOL_LABEL
 
@@ -28,50 +36,30 @@ _AUTOSCALED = (
 )
 
 
-@dataclass
-class Group:
-    """A pool in the making. `spec` is its entry in the draft."""
-
-    name: str
-    machines: list[Machine]
-    spec: Data
-    # The site's device-plugin config for these nodes, and its key.
-    config: Data
-    config_key: str
-
-    def is_in(self, claim: Claim) -> bool:
-        return self.machines[0].name in claim.members
-
-
-def make_pools(
-    site: Site, draft: Draft, machines: list[Machine], configs: GpuConfigs, claims: list[Claim]
-) -> list[Group]:
+def make_pools(site: Site, draft: Draft) -> None:
+    machines, pools, configs = draft.machines, draft.pools, draft.recall(GpuConfigs)
     alike: dict[tuple[object, ...], list[Machine]] = defaultdict(list)
     for machine in machines:
         _undo_unlabelled_sharing(machine, configs)
-        alike[_likeness(draft, machine, claims)].append(machine)
+        alike[_likeness(draft, machine)].append(machine)
     systems = [node_os(members[0].labels, members[0].info) for members in alike.values()]
     if not draft.is_openshift and (usual := commonest(systems)):
         draft.spec["nodeOS"] = usual
-    groups: list[Group] = []
-    pools = draft.spec.setdefault("pools", {})
+    entries = draft.spec.setdefault("pools", {})
     cards = Counter(members[0].card[0] for members in alike.values())
     # The largest group of a card gets the plain name.
     for members in sorted(alike.values(), key=len, reverse=True):
         first = members[0]
-        cut = cut_of(first, configs)
-        name = new_name(first.labels.get(POOL_LABEL) or _descriptive_name(first, cards), pools)
-        key = first.labels.get(PLUGIN_LABEL) or configs.default
-        group = Group(name, members, {}, configs.plugin.get(key, {}), key)
-        pools[name] = group.spec
-        group.spec |= _found_by(site, group, is_alone=cards[first.card[0]] == 1, others=machines)
-        group.spec |= _hardware(site, draft, group, cut)
-        if (config_name := _config_name(group, groups)) != name:
-            group.spec["configName"] = config_name
-        groups.append(group)
-    _keep_selectors(site, groups, claims)
-    _note_oddities(site, groups, configs)
-    return groups
+        name = new_name(first.labels.get(POOL_LABEL) or _descriptive_name(first, cards), entries)
+        pool = DraftPool(name, members, {})
+        entries[name] = pool.spec
+        pool.spec |= _found_by(site, pool, is_alone=cards[first.card[0]] == 1, others=machines)
+        pool.spec |= _hardware(site, draft, pool, configs)
+        if (config_name := _config_name(pool, pools, configs)) != name:
+            pool.spec["configName"] = config_name
+        pools.append(pool)
+    _keep_selectors(site, pools, draft.selections)
+    _note_oddities(site, pools, configs)
 
 
 def _undo_unlabelled_sharing(machine: Machine, configs: GpuConfigs) -> None:
@@ -79,9 +67,7 @@ def _undo_unlabelled_sharing(machine: Machine, configs: GpuConfigs) -> None:
     gpus = machine.gpus
     if not machine.is_real or gpus.product or gpus.instances or gpus.replicas:
         return
-    mode, _, replicas = shares(
-        configs.plugin.get(machine.labels.get(PLUGIN_LABEL) or configs.default, {})
-    )
+    mode, _, replicas = shares(configs.plugin_config(machine))
     offered, each = gpus.devices.get(WHOLE, 0), replicas.get(WHOLE, 0)
     if each and offered and offered % each == 0:
         machine.gpus = replace(
@@ -93,7 +79,7 @@ def _undo_unlabelled_sharing(machine: Machine, configs: GpuConfigs) -> None:
         )
 
 
-def _likeness(draft: Draft, machine: Machine, claims: list[Claim]) -> tuple[object, ...]:
+def _likeness(draft: Draft, machine: Machine) -> tuple[object, ...]:
     gpus, labels = machine.gpus, machine.labels
     mig_label = labels.get(MIG_LABEL, MIG_DISABLED)
     return (
@@ -106,7 +92,7 @@ def _likeness(draft: Draft, machine: Machine, claims: list[Claim]) -> tuple[obje
         machine.taints,
         "" if draft.is_openshift else node_os(labels, machine.info),
         json.dumps([machine.found_by, machine.extra_labels]),
-        tuple(machine.name in claim.members for claim in claims),
+        tuple(machine.name in selection.members for selection in draft.selections),
     )
 
 
@@ -119,8 +105,8 @@ def _descriptive_name(machine: Machine, cards: Counter[str]) -> str:
     return "-".join(filter(None, (model, "mig" if gpus.instances else "", mode)))
 
 
-def _found_by(site: Site, group: Group, *, is_alone: bool, others: list[Machine]) -> Data:
-    first, size = group.machines[0], len(group.machines)
+def _found_by(site: Site, pool: DraftPool, *, is_alone: bool, others: list[Machine]) -> Data:
+    first, size = pool.machines[0], len(pool.machines)
     by_card = first.found_by == {"nodeCount": 1}
     # A rule that also takes in unlike nodes cannot stand for this pool.
     sharers = sum(other.found_by == first.found_by for other in others) if first.found_by else 0
@@ -131,42 +117,43 @@ def _found_by(site: Site, group: Group, *, is_alone: bool, others: list[Machine]
     if any(key in first.labels for key in _AUTOSCALED):
         if is_alone:
             site.notes.guess(
-                f"Pool {group.name} is in a cloud node group, so it is found by its card, not by "
+                f"Pool {pool.name} is in a cloud node group, so it is found by its card, not by "
                 "names."
             )
             return {"nodeCount": size}
         site.notes.ask(
-            f"Pool {group.name} is in a cloud node group. Give it a `nodePattern`, or new nodes "
+            f"Pool {pool.name} is in a cloud node group. Give it a `nodePattern`, or new nodes "
             "will be in no pool."
         )
-    return {"nodes": range_list(machine.name for machine in group.machines)}
+    return {"nodes": range_list(machine.name for machine in pool.machines)}
 
 
-def _hardware(site: Site, draft: Draft, group: Group, cut: Cut) -> Data:
-    first, path = group.machines[0], ("pools", group.name)
-    if cut.doubt and first.is_real:
-        site.notes.guess(f"Pool {group.name}: {cut.doubt}")
-        draft.comments[*path, "mig" if any(cut.layouts) else "gpusPerNode"] = "a guess"
+def _hardware(site: Site, draft: Draft, pool: DraftPool, configs: GpuConfigs) -> Data:
+    first, path = pool.machines[0], ("pools", pool.name)
+    layouts, doubt = layout_of(first, configs)
+    if doubt and first.is_real:
+        site.notes.guess(f"Pool {pool.name}: {doubt}")
+        draft.comments[*path, "mig" if any(layouts) else "gpusPerNode"] = "a guess"
     if not first.is_real:
         draft.comments |= {(*path, key): "a guess" for key in ("gpu", "gpusPerNode", "nodeCount")}
     elif not first.gpus.product and first.gpus.is_labelled:
         site.notes.guess(
-            f"Pool {group.name} has no product label, and is taken for {first.card[0]}."
+            f"Pool {pool.name} has no product label, and is taken for {first.card[0]}."
         )
     elif not first.gpus.product:
         site.notes.guess(
-            f"Pool {group.name} has no GPU labels, so each nvidia.com/gpu is taken for one "
+            f"Pool {pool.name} has no GPU labels, so each nvidia.com/gpu is taken for one "
             f"{first.card[0]}, or for a share where its plugin config or the cloud's labels say so."
         )
-    is_single = first.gpus.strategy == "single" and any(cut.layouts) and not first.gpus.invalid_mig
+    is_single = first.gpus.strategy == "single" and any(layouts) and not first.gpus.invalid_mig
     system = "" if draft.is_openshift else node_os(first.labels, first.info)
-    return said(
+    return non_empty(
         {
             "gpu": first.card[0],
-            "gpusPerNode": len(cut.layouts),
-            "mig": mig_groups(cut.layouts),
+            "gpusPerNode": len(layouts),
+            "mig": mig_groups(layouts),
             "migStrategy": is_single and "single",
-            "sharing": _sharing(group),
+            "sharing": _sharing(first.gpus, configs.plugin_config(first)),
             "tolerate": list(first.taints),
             "labels": first.extra_labels,
             "nodeOS": system != draft.spec.get("nodeOS") and system,
@@ -174,14 +161,13 @@ def _hardware(site: Site, draft: Draft, group: Group, cut: Cut) -> Data:
     )
 
 
-def _sharing(group: Group) -> Data:
-    gpus = group.machines[0].gpus
+def _sharing(gpus: NodeGpus, config: Data) -> Data:
     if not gpus.sharing:
         return {}
-    mode, settings, _ = shares(group.config)
+    mode, settings, _ = shares(config)
     # Without the site's config, upstream's default is the one that refuses no running pod.
     refuses = flag(settings, "failRequestsGreaterThanOne", default=gpus.sharing == "mps")
-    return said(
+    return non_empty(
         {
             "mode": gpus.sharing,
             "replicas": commonest(gpus.replicas.values()),
@@ -192,41 +178,39 @@ def _sharing(group: Group) -> Data:
     )
 
 
-def _config_name(group: Group, earlier: list[Group]) -> str:
+def _config_name(pool: DraftPool, earlier: list[DraftPool], configs: GpuConfigs) -> str:
     """The MIG label comes first: it is the one whose change stops pods."""
-    mig_label = group.machines[0].labels.get(MIG_LABEL) if "mig" in group.spec else None
-    wanted = mig_label or group.config_key
-    taken = {other.spec.get("configName", other.name) for other in earlier} | {
-        MIG_DISABLED,
-        UNLABELLED,
-        "",
-    }
-    return wanted if wanted not in taken else new_name(group.name, taken)
+    mig_label = pool.machines[0].labels.get(MIG_LABEL) if "mig" in pool.spec else None
+    wanted = mig_label or configs.plugin_key(pool.machines[0])
+    taken = {other.spec.get("configName", other.name) for other in earlier}
+    taken |= {MIG_DISABLED, UNLABELLED, ""}
+    return wanted if wanted not in taken else new_name(pool.name, taken)
 
 
-def _keep_selectors(site: Site, groups: list[Group], claims: list[Claim]) -> None:
+def _keep_selectors(site: Site, pools: list[DraftPool], selections: list[NodeSelection]) -> None:
     """Where the site's policies tell pools apart by labels, so does the spec."""
     nodes = [labels_of(node) for node in site.of("Node")]
     # NVIDIA's labels change with sharing and MIG.
-    keys = {key for claim in claims for key in claim.selector or ()} - {POOL_LABEL}
+    keys = {key for selection in selections for key in selection.selector or ()} - {POOL_LABEL}
     keys = {key for key in keys if not key.startswith("nvidia.com/")}
     selectors = []
-    for group in groups:
-        first = group.machines[0]
+    for pool in pools:
+        first = pool.machines[0]
         if selector := {key: first.labels[key] for key in sorted(keys & first.labels.keys())}:
-            is_listed = first.is_real and "nodes" in group.spec
-            chosen = sum(selects(selector, labels) for labels in nodes)
-            is_whole = all(selects(selector, machine.labels) for machine in group.machines)
+            is_listed = first.is_real and "nodes" in pool.spec
+            terms = by_labels(selector)
+            chosen = sum(selects(terms, labels) for labels in nodes)
+            is_whole = all(selects(terms, machine.labels) for machine in pool.machines)
             # All or none: `check` takes a pool without a selector's label to lack it.
-            if not (is_listed and is_whole and chosen == len(group.machines)):
+            if not (is_listed and is_whole and chosen == len(pool.machines)):
                 return
-            selectors.append((group, selector))
-    for group, selector in selectors:
-        group.spec["selector"] = selector
+            selectors.append((pool, selector))
+    for pool, selector in selectors:
+        pool.spec["selector"] = selector
 
 
-def _note_oddities(site: Site, groups: list[Group], configs: GpuConfigs) -> None:
-    machines = [machine for group in groups for machine in group.machines]
+def _note_oddities(site: Site, pools: list[DraftPool], configs: GpuConfigs) -> None:
+    machines = [machine for pool in pools for machine in pool.machines]
     if unsettled := [
         m.name for m in machines if m.labels.get(MIG_STATE_LABEL, "success") != "success"
     ]:
@@ -234,28 +218,21 @@ def _note_oddities(site: Site, groups: list[Group], configs: GpuConfigs) -> None
             f"MIG is not in the state `success` on {listing(unsettled)}, so what they offer may "
             "not be what you meant."
         )
-    for group in groups:
-        fuller = (
-            g
-            for g in groups
-            if g.spec["gpu"] == group.spec["gpu"]
-            and g.spec["gpusPerNode"] == group.spec["gpusPerNode"] + 1
-        )
-        if (
-            group.spec["gpusPerNode"] > 1
-            and group.spec["gpusPerNode"] % 2
-            and (other := next(fuller, None))
-        ):
+    for pool in pools:
+        card, size = pool.spec["gpu"], pool.spec["gpusPerNode"]
+        fuller = (p for p in pools if (p.spec["gpu"], p.spec["gpusPerNode"]) == (card, size + 1))
+        if size > 1 and size % 2 and (other := next(fuller, None)):
             site.notes.ask(
-                f"Pool {group.name} has one GPU fewer than pool {other.name}. If a card has "
+                f"Pool {pool.name} has one GPU fewer than pool {other.name}. If a card has "
                 "failed, merge the two."
             )
-    if configs.plugin and (lacking := {g.config_key for g in groups} - {"", *configs.plugin}):
+    keys = {configs.plugin_key(pool.machines[0]) for pool in pools}
+    if configs.plugin and (lacking := keys - {"", *configs.plugin}):
         site.notes.guess(
             f"The plugin's ConfigMap has no config {listing(sorted(lacking))}, so the nodes' "
             "labels stand in."
         )
-    idle = configs.plugin.keys() - {group.config_key for group in groups} - {UNLABELLED}
+    idle = configs.plugin.keys() - keys - {UNLABELLED}
     idle |= configs.mig.keys() - {m.labels.get(MIG_LABEL) for m in machines} - {MIG_DISABLED}
     if idle:
         site.notes.leave(

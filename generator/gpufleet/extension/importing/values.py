@@ -57,16 +57,12 @@ def embedded(source: Any, place: Place, what: str) -> Data:
     return dig_map(documents[0].value) if documents else {}
 
 
-def selects(selector: Mapping[str, str], labels: Mapping[str, str]) -> bool:
-    return selector.items() <= labels.items()
-
-
 def commonest(values: Iterable[_T]) -> _T | None:
     counted = Counter(value for value in values if value).most_common(1)
     return counted[0][0] if counted else None
 
 
-def said(fields: Mapping[str, Any]) -> Data:
+def non_empty(fields: Mapping[str, Any]) -> Data:
     """The keys that are worth writing: those that are not empty, false or zero."""
     return {key: value for key, value in fields.items() if value}
 
@@ -74,11 +70,6 @@ def said(fields: Mapping[str, Any]) -> Data:
 def range_list(names: Iterable[str]) -> str | list[str]:
     terms = fold(names)
     return terms[0] if len(terms) == 1 else terms
-
-
-def natural(name: str) -> list[tuple[int, str]]:
-    """A sort key under which gpu-9 comes before gpu-10."""
-    return [(len(p) if p.isdigit() else 0, p) for p in re.split(r"([0-9]+)", name)]
 
 
 def new_name(wanted: str, taken: Container[str]) -> str:

@@ -10,13 +10,23 @@ from typing import Literal
 from gpufleet.catalog.gpus import catalogue, find_gpu
 from gpufleet.dumps import NodeGpus
 from gpufleet.dumps.mistakes import DUMP_COMMAND
+from gpufleet.extension.importing.draft import Draft
+from gpufleet.extension.importing.nodes import Card, Machine
+from gpufleet.extension.importing.site import Site, name_of
+from gpufleet.extension.importing.values import Data, flag, number, text_map, texts
+from gpufleet.features.gpu import OPERATOR
 from gpufleet.features.gpu.build.configs import UNLABELLED
-from gpufleet.importer.gpu_configs import GpuConfigs, configured_layouts, device_filter, shares
-from gpufleet.importer.label_rules import LabelRule
-from gpufleet.importer.machines import Card, Machine
-from gpufleet.importer.site import Site, name_of
-from gpufleet.importer.values import Data, flag, natural, number, selects, text_map, texts
+from gpufleet.features.gpu.importing.configs import (
+    GpuConfigs,
+    configured_layouts,
+    device_filter,
+    shares,
+)
+from gpufleet.features.nfd.importing import PoolRule, PoolRules
+from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import dig_map, text
+from gpufleet.kube.selectors import by_labels, selects
+from gpufleet.kube.sorting import natural_key
 from gpufleet.model.cluster import WHOLE
 from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL
 from gpufleet.spec import limits
@@ -24,6 +34,8 @@ from gpufleet.spec import limits
 # A file with more is a copy of upstream's list of all layouts, and says nothing of the site.
 _MOST_MIG_CONFIGS = 8
 _ASSUMED_CARD = "a100-sxm4-80gb"
+# The policies that set up nodes' drivers and ports.
+_POLICIES = [kind for kind in kinds("selects-nodes") if kind in kinds("retained")]
 
 
 @dataclass
@@ -31,34 +43,37 @@ class _Sketch:
     name: str
     labels: dict[str, str] = field(default_factory=dict)
     selector: dict[str, str] = field(default_factory=dict)
-    rule: LabelRule | None = None
+    rule: PoolRule | None = None
 
 
-def stand_ins(
-    site: Site, configs: GpuConfigs, rules: list[LabelRule], card: Card | None
-) -> list[Machine]:
+def add_stand_ins(site: Site, draft: Draft) -> None:
+    configs, rules = draft.recall(GpuConfigs), draft.recall(PoolRules)
+    packages = {text(dumped.obj, "spec", "name") for dumped in site.of("Subscription")}
+    is_installed = OPERATOR.key in draft.releases or packages & set(OPERATOR.names)
+    if draft.machines or not (is_installed or configs.maps or site.of(*_POLICIES)):
+        return
     site.notes.ask(
         "The input holds no GPU node, so each pool's card, size and taints are guesses. Import "
         f"again with {DUMP_COMMAND}, or correct them."
     )
     sketches = [_Sketch(rule.name, dict(rule.labels), rule=rule) for rule in rules]
     sketches = sketches or _by_configs(configs)
-    for kind in ("NVIDIADriver", "SriovNetworkNodePolicy"):
+    for kind in (kind for kind in _POLICIES if kind not in kinds("singleton")):
         selectors = {
             tuple(sorted(selector.items())): name_of(dumped)
             for dumped in site.of(kind)
             if (selector := text_map(dumped.obj, "spec", "nodeSelector"))
         }
         for items, name in selectors.items():
-            if any(selects(dict(items), sketch.labels) for sketch in sketches):
+            if any(selects(by_labels(dict(items)), sketch.labels) for sketch in sketches):
                 continue
             if len(selectors) == 1 and sketches:
                 for sketch in sketches:
                     sketch.labels |= dict(items)
             else:
                 sketches.append(_Sketch(name, dict(items), dict(items)))
-    sketches = sketches or [_Sketch("")]
-    return [machine for sketch in sketches for machine in _machines(sketch, configs, card)]
+    for sketch in sketches or [_Sketch("")]:
+        draft.machines += _machines(sketch, configs, draft.fallback_card)
 
 
 def _by_configs(configs: GpuConfigs) -> list[_Sketch]:
@@ -86,7 +101,7 @@ def _machines(sketch: _Sketch, configs: GpuConfigs, given: Card | None) -> list[
     gpus = _advertising(layouts, config, configs.strategy)
     rule = sketch.rule
     machines = []
-    for name in sorted(rule.nodes, key=natural) if rule and rule.nodes else [sketch.name]:
+    for name in sorted(rule.nodes, key=natural_key) if rule and rule.nodes else [sketch.name]:
         machine = Machine(name, sketch.labels, gpus, card, (), {}, is_real=False)
         if rule:
             rule.mark(machine)

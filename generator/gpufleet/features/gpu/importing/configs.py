@@ -7,12 +7,14 @@ from typing import Any
 
 from gpufleet.catalog.gpus import Gpu
 from gpufleet.dumps import Dumped
-from gpufleet.importer.gpu_policy import GpuPolicy
-from gpufleet.importer.site import Site, name_of
-from gpufleet.importer.values import Data, embedded, environment, flag, number, texts
+from gpufleet.extension.importing.draft import Draft
+from gpufleet.extension.importing.nodes import Machine
+from gpufleet.extension.importing.site import Site, name_of
+from gpufleet.extension.importing.values import Data, embedded, environment, flag, number, texts
+from gpufleet.features.gpu.importing.policy import GpuPolicy
 from gpufleet.kube.objects import dig, dig_map, dig_maps, text
 from gpufleet.model.cluster import WHOLE
-from gpufleet.model.pools import GPU_RESOURCE
+from gpufleet.model.pools import GPU_RESOURCE, PLUGIN_LABEL
 
 Layouts = list[dict[str, int]]
 
@@ -27,8 +29,15 @@ class GpuConfigs:
     strategy: str = ""
     maps: list[Dumped] = field(default_factory=list)
 
+    def plugin_key(self, machine: Machine) -> str:
+        return machine.labels.get(PLUGIN_LABEL) or self.default
 
-def find_configs(site: Site, policy: GpuPolicy) -> GpuConfigs:
+    def plugin_config(self, machine: Machine) -> Data:
+        return self.plugin.get(self.plugin_key(machine), {})
+
+
+def read_configs(site: Site, draft: Draft) -> None:
+    policy = draft.recall(GpuPolicy)
     configs = GpuConfigs(default=text(policy.spec, "devicePlugin", "config", "default"))
     by_env = environment(dig_map(policy.spec, "devicePlugin")).get("MIG_STRATEGY", "")
     configs.strategy = text(policy.spec, "mig", "strategy") or by_env
@@ -44,7 +53,7 @@ def find_configs(site: Site, policy: GpuPolicy) -> GpuConfigs:
             configs.mig |= {
                 n: dig_maps(file, "mig-configs", n) for n in dig_map(file, "mig-configs")
             }
-    return configs
+    draft.remember(configs)
 
 
 def _config_map(

@@ -1,4 +1,4 @@
-"""The keys for both drivers, the toolkit, the proxy and pull secrets."""
+"""The keys for the driver, the toolkit, the proxy and pull secrets."""
 
 from __future__ import annotations
 
@@ -6,52 +6,51 @@ import re
 from typing import Any
 
 from gpufleet.catalog.stacks import stacks
-from gpufleet.features.gpu.build.drivers import PARAMETERS_MAP
-from gpufleet.features.gpu.build.policy import ISOLATION
-from gpufleet.findings import listing
-from gpufleet.importer.claims import Claim, claim
-from gpufleet.importer.gpu_policy import GpuPolicy
-from gpufleet.importer.machines import Machine
-from gpufleet.importer.pools import Group
-from gpufleet.importer.site import Counterpart, Draft, Site
-from gpufleet.importer.values import (
+from gpufleet.extension.importing.draft import Counterpart, Draft
+from gpufleet.extension.importing.nodes import Machine, select_nodes
+from gpufleet.extension.importing.site import Site
+from gpufleet.extension.importing.values import (
     Data,
     commonest,
     environment,
     flag,
+    non_empty,
     number,
-    said,
     text_map,
     texts,
 )
+from gpufleet.features.gpu.build.drivers import PARAMETERS_MAP
+from gpufleet.features.gpu.build.policy import ISOLATION
+from gpufleet.features.gpu.importing.patches import STEADY
+from gpufleet.features.gpu.importing.policy import GpuPolicy
+from gpufleet.findings import listing
 from gpufleet.kube.objects import dig_map, put, text
 
-_PROXY_KEYS = {"http": "HTTP_PROXY", "https": "HTTPS_PROXY", "noProxy": "NO_PROXY"}
+PROXY_KEYS = {"http": "HTTP_PROXY", "https": "HTTPS_PROXY", "noProxy": "NO_PROXY"}
 _MODULES = ("nvidia", "nvidia-uvm", "nvidia-modeset", "nvidia-peermem")
 # What a pool must spell out to be rid of a setting of the cluster's driver.
 _UNSET: Data = {"kernelModule": "auto", "precompiled": False, "peermem": False, "gdrcopy": False}
 _UPGRADE_UNSET: Data = {"auto": True, "maxParallel": 1, "drain": False}
 
 
-def driver_claims(site: Site, policy: GpuPolicy, machines: list[Machine]) -> list[Claim]:
-    """The NVIDIADrivers that select nodes."""
+def select_driver_nodes(site: Site, draft: Draft) -> None:
+    policy = draft.recall(GpuPolicy)
     if policy.dumped and not flag(policy.spec, "driver", "useNvidiaDriverCRD"):
-        return []
-    return [
-        claim(dumped, machines, selector)
+        return
+    draft.selections += [
+        select_nodes(dumped, draft.machines, selector)
         for dumped in site.of("NVIDIADriver")
         if (selector := text_map(dumped.obj, "spec", "nodeSelector"))
     ]
 
 
-def describe_gpu_stack(
-    site: Site, draft: Draft, policy: GpuPolicy, groups: list[Group], claims: list[Claim]
-) -> None:
+def describe_operands(site: Site, draft: Draft) -> None:
+    policy, pools = draft.recall(GpuPolicy), draft.pools
     own = dig_map(policy.spec, "driver")
-    machines = [machine for group in groups for machine in group.machines]
+    machines = [machine for pool in pools for machine in pool.machines]
     is_per_pool = flag(own, "useNvidiaDriverCRD") or not policy.dumped
     if is_per_pool and (site.of("NVIDIADriver") or (policy.dumped and policy.runs("driver"))):
-        driver = _per_pool(site, draft, groups, claims)
+        driver = _per_pool(site, draft)
     elif policy.dumped is None:
         driver = _from_nodes(site, draft, machines)
     elif not policy.runs("driver"):
@@ -62,21 +61,19 @@ def describe_gpu_stack(
         if not text(own, "version") and not draft.is_openshift:
             driver = _running_version(site, draft, machines) | driver
     if not driver.keys() & {"version", "preinstalled"}:
-        driver = (
-            _for_old_cards(site, draft, [g.machines[0] for g in groups if "driver" not in g.spec])
-            | driver
-        )
+        samples = [pool.machines[0] for pool in pools if "driver" not in pool.spec]
+        driver = _for_old_cards(site, draft, samples) | driver
     if flag(own, "rdma", "enabled") and flag(own, "rdma", "useHostMofed") and driver.get("peermem"):
         put(draft.spec, ("nicDriver", "preinstalled"), True)
-    draft.spec |= said({"driver": driver, "toolkit": _toolkit(site, policy)})
+    draft.spec |= non_empty({"driver": driver, "toolkit": _toolkit(site, policy)})
     if not driver.get("preinstalled"):
-        draft.spec |= said({"proxy": _proxy(own)})
+        draft.spec |= non_empty({"proxy": _proxy(own)})
     if secrets := texts(policy.spec, "devicePlugin", "imagePullSecrets"):
         draft.spec["pullSecrets"] = secrets
     if environment(dig_map(policy.spec, "migManager")).get("WITH_REBOOT") == "true":
-        for group in groups:
-            if "mig" in group.spec:
-                group.spec["migReboot"] = True
+        for pool in pools:
+            if "mig" in pool.spec:
+                pool.spec["migReboot"] = True
 
 
 def _toolkit(site: Site, policy: GpuPolicy) -> Data:
@@ -94,8 +91,8 @@ def _toolkit(site: Site, policy: GpuPolicy) -> Data:
 
 def _proxy(holder: Data) -> Data:
     variables = {name.upper(): value for name, value in environment(holder).items()}
-    proxy = said({key: variables.get(name) for key, name in _PROXY_KEYS.items()})
-    return proxy | said({"caConfigMap": text(holder, "certConfig", "name")}) if proxy else {}
+    proxy = non_empty({key: variables.get(name) for key, name in PROXY_KEYS.items()})
+    return proxy | non_empty({"caConfigMap": text(holder, "certConfig", "name")}) if proxy else {}
 
 
 def _from_nodes(site: Site, draft: Draft, machines: list[Machine]) -> Data:
@@ -104,7 +101,7 @@ def _from_nodes(site: Site, draft: Draft, machines: list[Machine]) -> Data:
     if any("nodeOS" in pool for pool in draft.spec["pools"].values()):
         site.notes.guess("The driver is preinstalled: one ClusterPolicy cannot serve several OSes.")
         return {"preinstalled": True}
-    if marked or (system and system not in stacks()[draft.spec["stack"]].driver_os):
+    if marked or (system and system not in draft.stack.driver_os):
         why = (
             "the nodes are labelled so" if marked else f"NVIDIA builds no driver image for {system}"
         )
@@ -122,7 +119,7 @@ def _running_version(site: Site, draft: Draft, machines: list[Machine]) -> Data:
     usual = commonest(versions)
     if len(running := sorted(set(filter(None, versions)))) > 1:
         site.notes.guess(f"The nodes run drivers {listing(running)}; all will get {usual}.")
-    if not usual or usual == stacks()[draft.spec["stack"]].image_parts("driver")["version"]:
+    if not usual or usual == draft.stack.image_parts("driver")["version"]:
         return {}
     draft.comments["driver", "version"] = "what the nodes run now"
     return {"version": usual}
@@ -131,7 +128,7 @@ def _running_version(site: Site, draft: Draft, machines: list[Machine]) -> Data:
 def _for_old_cards(site: Site, draft: Draft, machines: list[Machine]) -> Data:
     """Where the site follows its operator's driver, the stack's may be too new for a card."""
     versions = [stack.image_parts("driver")["version"] for stack in stacks().values()]
-    usual = stacks()[draft.spec["stack"]].image_parts("driver")["version"]
+    usual = draft.stack.image_parts("driver")["version"]
     for machine in machines:
         last = machine.card[1].newest_driver
         if last and usual[:3] > last:
@@ -141,36 +138,31 @@ def _for_old_cards(site: Site, draft: Draft, machines: list[Machine]) -> Data:
     return {}
 
 
-def _per_pool(site: Site, draft: Draft, groups: list[Group], claims: list[Claim]) -> Data:
+def _per_pool(site: Site, draft: Draft) -> Data:
+    selections = [each for each in draft.selections if each.dumped.obj["kind"] == "NVIDIADriver"]
     base: Data = {}
-    selecting = [each.dumped for each in claims]
+    selecting = [each.dumped for each in selections]
     if default := next((d for d in site.of("NVIDIADriver") if d not in selecting), None):
         site.use(default)
         draft.counterparts.append(Counterpart(default, "default"))
         base = _settings(site, draft, site.spec_of(default), PARAMETERS_MAP, auto=True)
-    elif not claims:
+    elif not selections:
         site.notes.ask(
             "The ClusterPolicy leaves drivers to NVIDIADriver objects. Import again with "
             "`kubectl get nvidiadrivers -o yaml`."
         )
-    for each in claims:
-        members = [g for g in groups if g.is_in(each) and "driver" not in g.spec]
+    for each in selections:
+        members = [p for p in draft.pools if p.is_in(each) and "driver" not in p.spec]
         if not members:
             site.leave(each.dumped, "it selects no GPU node of the input.")
             continue
         site.use(each.dumped)
-        each.ours = [f"pool-{group.name}" for group in members]
+        each.ours = [f"pool-{pool.name}" for pool in members]
         draft.counterparts.append(Counterpart(each.dumped, each.ours[0]))
-        own = _settings(
-            site,
-            draft,
-            site.spec_of(each.dumped),
-            f"kmod-{each.ours[0]}",
-            auto=True,
-            pin="version" in base,
-        )
-        for group in members:
-            group.spec["driver"] = _over(base, own)
+        spec, map_name = site.spec_of(each.dumped), f"kmod-{each.ours[0]}"
+        own = _settings(site, draft, spec, map_name, auto=True, pin="version" in base)
+        for pool in members:
+            pool.spec["driver"] = _over(base, own)
     return base | {"perPool": True}
 
 
@@ -180,19 +172,19 @@ def _over(base: Data, own: Data) -> Data:
 
     upgrade = differing(base.get("upgrade", {}), own.get("upgrade", {}), _UPGRADE_UNSET)
     rest = differing(base, {k: v for k, v in own.items() if k != "upgrade"}, _UNSET)
-    return rest | said({"upgrade": upgrade})
+    return rest | non_empty({"upgrade": upgrade})
 
 
 def _settings(
     site: Site, draft: Draft, own: Data, map_name: str, *, auto: bool, pin: bool = False
 ) -> Data:
     """`own` is an NVIDIADriver's spec, or the ClusterPolicy's `driver`. `auto` is its default."""
-    usual = stacks()[draft.spec["stack"]].image_parts("driver")
-    version, image = text(own, "version"), _image(own, usual)
+    usual = draft.stack.image_parts("driver")
+    version, image = text(own, "version"), own_image(own, usual)
     module = text(own, "kernelModuleType").replace("auto", "")
     # Under OLM a version is a pin even where it is the stack's.
     is_pinned = pin or draft.is_openshift or version != usual["version"]
-    return said(
+    return non_empty(
         {
             "version": is_pinned and version,
             "image": image,
@@ -203,19 +195,19 @@ def _settings(
             "parameters": _parameters(
                 site, draft, text(own, "kernelModuleConfig", "name"), map_name
             ),
-            "upgrade": _upgrade(own, auto=auto, drains=False, unset=_UPGRADE_UNSET),
+            "upgrade": upgrade_settings(own, auto=auto, drains=False, unset=_UPGRADE_UNSET),
         }
     )
 
 
-def _image(own: Data, usual: dict[str, str]) -> str:
+def own_image(own: Data, usual: dict[str, str]) -> str:
     """The image without its tag, where it is not the stack's."""
     repository, name = (text(own, key) or usual[key] for key in ("repository", "image"))
     is_usual = (repository, name) == (usual["repository"], usual["image"])
     return "" if is_usual or ":" in name or not text(own, "repository") else f"{repository}/{name}"
 
 
-def _upgrade(own: Data, *, auto: bool, drains: bool, unset: Data) -> Data:
+def upgrade_settings(own: Data, *, auto: bool, drains: bool, unset: Data) -> Data:
     policy = dig_map(own, "upgradePolicy")
     drain: Any = flag(policy, "drain", "enable", default=drains and "drain" in policy)
     found = {
@@ -242,28 +234,5 @@ def _parameters(site: Site, draft: Draft, name: str, ours: str) -> dict[str, str
                 # The map stays the site's own, and a patch names it.
                 return {}
     site.use(found)
-    draft.counterparts.append(Counterpart(found, ours))
+    draft.counterparts.append(Counterpart(found, ours, STEADY))
     return dig_map(site.safe(parameters, f"ConfigMap {name}"))
-
-
-def describe_nic_driver(draft: Draft, policy: Data) -> None:
-    """`policy` is the NicClusterPolicy's spec, or empty."""
-    own = dig_map(policy, "ofedDriver")
-    if not own:
-        put(draft.spec, ("nicDriver", "preinstalled"), True)
-        return
-    usual = stacks()[draft.spec["stack"]].image_parts("ofedDriver")
-    variables = environment(own)
-    if variables.get("UNLOAD_STORAGE_MODULES") == "true":
-        del variables["UNLOAD_STORAGE_MODULES"]
-    if "proxy" in draft.spec:
-        variables = {k: v for k, v in variables.items() if k.upper() not in _PROXY_KEYS.values()}
-    drains = all(fabric.get("drain", True) for fabric in draft.spec.get("fabrics", {}).values())
-    unset = {"auto": drains, "maxParallel": 1, "drain": "force"}
-    settings = {
-        "version": text(own, "version") != usual["version"] and text(own, "version"),
-        "image": _image(own, usual),
-        "env": variables,
-        "upgrade": _upgrade(own, auto=False, drains=True, unset=unset),
-    }
-    draft.spec |= said({"nicDriver": said(settings)})

@@ -1,11 +1,11 @@
-"""The fields of the operators' policies, and the values that they have when nobody sets them.
+"""The fields of the GPU Operator's policies, and the values that they have when nobody sets them.
 
-From the CRDs and charts of NVIDIA/gpu-operator and Mellanox/network-operator.
+From the CRDs and the chart of NVIDIA/gpu-operator.
 """
 
 from __future__ import annotations
 
-from typing import Any
+from gpufleet.extension.importing.differences import Defaults
 
 _IMAGE = "repository image version imagePullPolicy imagePullSecrets resources args env"
 _OPERAND = f"enabled {_IMAGE}"
@@ -70,10 +70,8 @@ ON_UNLESS_SET = (
     "migManager",
     "toolkit",
 )
-NIC_POLICY_GONE = (("nvPeerDriver",), ("psp",), ("secondaryNetwork", "ipamPlugin"))
 
-# By the end of a field's path. Any other field is empty, false or 0.
-DEFAULTS: dict[tuple[str, ...], Any] = {
+DEFAULTS: Defaults = {
     ("imagePullPolicy",): "IfNotPresent",
     ("priorityClassName",): "system-node-critical",
     ("kernelModuleType",): "auto",
@@ -93,16 +91,4 @@ DEFAULTS: dict[tuple[str, ...], Any] = {
     ("startupProbe", "periodSeconds"): 10,
     ("startupProbe", "timeoutSeconds"): 60,
     ("startupProbe", "failureThreshold"): 120,
-    ("ofedDriver", "terminationGracePeriodSeconds"): 300,
-    ("priority",): 99,
-    ("deviceType",): "netdevice",
-    ("eSwitchMode",): "legacy",
-    ("configurationMode",): "daemon",
-    ("logLevel",): "info",
-    ("mode",): "bridge",
 }
-
-
-def is_default(path: tuple[str, ...], value: Any) -> bool:
-    usual = DEFAULTS.get(path[-2:], DEFAULTS.get(path[-1:]))
-    return bool(value == usual or (not value and (usual is None or not isinstance(value, int))))

@@ -1,0 +1,85 @@
+"""The site's GPU nodes, and which of them each of its policies acts on."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, field
+
+from gpufleet.catalog.gpus import Gpu
+from gpufleet.dumps import Dumped, NodeGpus
+from gpufleet.extension.importing.values import Data
+from gpufleet.kube.objects import text
+from gpufleet.kube.selectors import by_labels, selects
+
+# By `osImage`: the id in /etc/os-release, and the version as driver images' tags have it.
+_SYSTEMS = (
+    (r"Ubuntu ([0-9]+\.[0-9]+)", "ubuntu"),
+    (r"Red Hat Enterprise Linux ([0-9]+)", "rhel"),
+    (r"Rocky Linux ([0-9]+)", "rocky"),
+    (r"Debian GNU/Linux ([0-9]+)", "debian"),
+    (r"Amazon Linux ([0-9]+)", "amzn"),
+    (r"Container-Optimized OS()", "cos"),
+)
+_OS_RELEASE = "feature.node.kubernetes.io/system-os_release"
+
+Card = tuple[str, Gpu]
+
+
+@dataclass
+class Machine:
+    name: str
+    labels: dict[str, str]
+    gpus: NodeGpus
+    card: Card
+    taints: tuple[str, ...]
+    # Every extended resource, healthy or not.
+    resources: dict[str, int]
+    info: Data = field(default_factory=dict)
+    # False for one that stands in for nodes which the input does not hold.
+    is_real: bool = True
+    # The keys that find it, where they are not `nodes`, and its pool's `labels`.
+    found_by: Data = field(default_factory=dict)
+    extra_labels: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class NodeSelection:
+    dumped: Dumped
+    # The names of the machines.
+    members: frozenset[str]
+    # None where it selects no node.
+    selector: dict[str, str] | None = None
+    # The names of our objects that it stands for.
+    ours: list[str] = field(default_factory=list)
+
+
+def offered_as(machine: Machine, resource_name: str) -> str | None:
+    """The resource of this name on a node, with its prefix."""
+    return next((name for name in machine.resources if name.endswith(f"/{resource_name}")), None)
+
+
+def select_nodes(
+    dumped: Dumped, machines: list[Machine], selector: dict[str, str], resource_name: str = ""
+) -> NodeSelection:
+    selected = [m for m in machines if selects(by_labels(selector), m.labels)]
+    offering = [m for m in selected or machines if resource_name and offered_as(m, resource_name)]
+    if not selected:
+        return NodeSelection(dumped, frozenset(machine.name for machine in offering))
+    if offering and not selector:
+        return NodeSelection(dumped, frozenset(machine.name for machine in offering), selector)
+    # A wide selector also takes in nodes without such a port. A node like those that have the
+    # resource has only lost it.
+    cards = {machine.card[0] for machine in offering or selected}
+    return NodeSelection(
+        dumped, frozenset(m.name for m in selected if m.card[0] in cards), selector
+    )
+
+
+def node_os(labels: dict[str, str], info: Data) -> str:
+    for pattern, system in _SYSTEMS:
+        if match := re.match(pattern, text(info, "osImage")):
+            return system + match[1]
+    system, version = (labels.get(f"{_OS_RELEASE}.{key}", "") for key in ("ID", "VERSION_ID"))
+    tag = system + version.lstrip("v")
+    tag = tag or text(info, "osImage").partition(" ")[0].lower()
+    return tag if re.fullmatch(r"[a-z][-a-z]*[0-9.]*", tag) else ""

@@ -1,0 +1,133 @@
+"""Imports NFD's install, and NodeFeatureRules that give GPU nodes their configs' labels."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from gpufleet.dumps import Dumped
+from gpufleet.extension.importing.differences import difference
+from gpufleet.extension.importing.draft import Counterpart, Draft
+from gpufleet.extension.importing.installs import operator_settings
+from gpufleet.extension.importing.nodes import Machine
+from gpufleet.extension.importing.site import Site
+from gpufleet.extension.importing.steps import Importing, KindPatching
+from gpufleet.extension.importing.values import (
+    Data,
+    embedded,
+    take,
+    text_map,
+)
+from gpufleet.features.nfd import OPERATOR
+from gpufleet.kube.label_rules import read_rule
+from gpufleet.kube.merging import without_nulls
+from gpufleet.kube.objects import describe, dig, dig_map, dig_maps, put, text
+from gpufleet.model.patterns import found_in, pattern_flaw
+from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
+from gpufleet.yamltext import dump
+
+_OURS = (POOL_LABEL, PLUGIN_LABEL, MIG_LABEL)
+
+
+@dataclass
+class PoolRule:
+    """A rule that finds its nodes in one of the ways that a pool can."""
+
+    name: str
+    labels: dict[str, str]
+    nodes: frozenset[str]
+    pattern: str
+    devices: frozenset[str]
+
+    def mark(self, machine: Machine) -> None:
+        machine.extra_labels |= {k: v for k, v in self.labels.items() if k not in _OURS}
+        pool = {POOL_LABEL: self.labels[POOL_LABEL]} if POOL_LABEL in self.labels else {}
+        machine.labels = pool | machine.extra_labels | machine.labels
+        if self.pattern:
+            anchored = re.fullmatch(r"\^\(\?:(.*)\)\$", self.pattern)
+            whole = anchored[1] if anchored else f".*(?:{self.pattern}).*"
+            machine.found_by = {"nodePattern": whole}
+        elif self.devices:
+            machine.found_by = {"nodeCount": 1}
+
+    def matches(self, machine: Machine) -> bool:
+        if self.pattern:
+            return found_in(self.pattern, machine.name)
+        return machine.name in self.nodes or not self.devices.isdisjoint(
+            machine.card[1].pci_device_ids
+        )
+
+
+class PoolRules(list[PoolRule]):
+    """The rules of the one object that ours can replace."""
+
+
+def _label_machines(site: Site, draft: Draft) -> None:
+    taken = PoolRules()
+    for dumped in site.of("NodeFeatureRule"):
+        written = dig_maps(dumped.obj, "spec", "rules")
+        ours = [rule for rule in written if dig_map(rule, "labels").keys() & _OURS]
+        rules = [rule for each in ours if (rule := _understood(each))]
+        if rules and len(rules) == len(written) and not taken:
+            site.use(dumped)
+            draft.counterparts.append(Counterpart(dumped))
+            taken += rules
+        elif ours:
+            site.use(dumped)
+            site.notes.ask(
+                f"{describe(dumped.obj)} sets labels that gpufleet's rule sets too, and the later "
+                "name wins. Take those labels out of it after the first sync."
+            )
+    draft.remember(taken)
+    for machine in draft.machines:
+        if first := next((rule for rule in taken if rule.matches(machine)), None):
+            first.mark(machine)
+
+
+def _understood(written: Data) -> PoolRule | None:
+    rule = read_rule(written)
+    features = {text(term, "feature") for term in dig_maps(written, "matchFeatures")}
+    if written.keys() - {"name", "labels", "matchFeatures"} or len(features - {"rule.matched"}) > 1:
+        return None
+    names, devices = rule.names or frozenset(), rule.devices or frozenset()
+    pattern = "|".join(sorted(rule.patterns or ()))
+    if sum(map(bool, (names, pattern, devices))) != 1 or (pattern and pattern_flaw(pattern)):
+        return None
+    return PoolRule(text(written, "name"), text_map(written, "labels"), names, pattern, devices)
+
+
+def _describe_install(site: Site, draft: Draft) -> None:
+    namespace = site.usual_namespace("NodeFeatureDiscovery")
+    draft.set_operator(OPERATOR.key, operator_settings(site, draft, OPERATOR, namespace))
+    draft.counterparts += map(Counterpart, site.of("NodeFeatureDiscovery")[:1])
+
+
+def _operand_patch(site: Site, draft: Draft, dumped: Dumped, own: Data) -> Data:
+    theirs = without_nulls(site.spec_of(dumped))
+    source = take(theirs, "workerConfig", "configData")
+    if take(theirs, "operand", "image"):
+        site.notes.leave("The image of NFD's operand: its operator supplies the one that suits it.")
+    take(theirs, "operand", "imagePullPolicy")
+    take(theirs, "operand", "servicePort")
+    patch = difference(theirs, own, {}, exact=False)
+    place = dumped.place
+    config = without_nulls(embedded(source, place, "NFD's worker config"))
+    if config and config != embedded(dig(own, "workerConfig", "configData"), place, ""):
+        put(patch, ("workerConfig", "configData"), dump(config))
+    return patch
+
+
+IMPORTING = Importing(
+    values_files={},
+    read=(),
+    suggests_openshift=lambda site, draft: bool(site.of("NodeFeatureDiscovery")),
+    nodes=(_label_machines,),
+    describe=(_describe_install,),
+    kinds={
+        "NodeFeatureDiscovery": KindPatching(_operand_patch, only_if_there=False, negotiable=True),
+        # The pools give its rules, so only its name and labels are the site's.
+        "NodeFeatureRule": KindPatching(lambda *_: {}, only_if_there=False, negotiable=False),
+    },
+    patch=(),
+    ignorable={},
+)
