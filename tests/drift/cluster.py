@@ -3,6 +3,7 @@
 import json
 
 from tests.support.nodes import node_list, predicted_nodes
+from tests.support.repo import KUBERNETES
 
 AUTOSCALED = {"inference": ["l40s-a", "l40s-b"]}
 
@@ -70,3 +71,7 @@ class Live:
 
 def mixed_prod(repo):
     return Live(repo.examples("mixed-prod"), "mixed-prod", AUTOSCALED)
+
+
+def cluster(repo, *layers, **pool):
+    return Live(repo.cluster(KUBERNETES, {"pools": {"p": pool}}, *layers))

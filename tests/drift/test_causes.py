@@ -2,20 +2,12 @@
 
 import pytest
 
-from tests.drift.cluster import Live, mixed_prod
-from tests.support.repo import KUBERNETES
-
-NFD = "feature.node.kubernetes.io/"
-NIC_WAIT = {"network.nvidia.com/operator.mofed.wait": "true"}
+from tests.drift.cluster import mixed_prod
 
 
 @pytest.fixture
 def live(repo):
     return mixed_prod(repo)
-
-
-def cluster(repo, *layers, **pool):
-    return Live(repo.cluster(KUBERNETES, {"pools": {"p": pool}}, *layers))
 
 
 @pytest.mark.parametrize(
@@ -31,187 +23,12 @@ def test_a_node_that_is_not_ready(live, condition, expected):
     assert expected in live.only("h100-2", "node-not-ready")
 
 
-def test_a_node_without_nfd(live):
-    live.unlabel("h100-2", NFD, "nvidia.com/", "gpufleet.io/")
-    live.withdraw("h100-2")
-    assert "worker does not run" in live.only("h100-2", "no-nfd-labels")
-
-
-def test_a_working_node_needs_no_label_that_the_spec_does_not_ask_for(live):
-    for name in live.nodes:
-        live.unlabel(name, NFD, "nvidia.com/gpu.present", "nvidia.com/cuda.")
-    live.label("h100-1", {"mig.config.state": None})
-    assert live.drift() == []
-
-
-@pytest.mark.parametrize(
-    ("label", "expected"),
-    [("kernel-version.major", "lspci"), ("pci-10de_26b9.present", "deviceLabelFields")],
-)
-def test_a_node_on_which_nfd_shows_no_gpu(live, label, expected):
-    live.unlabel("l40s-a", NFD, "nvidia.com/")
-    live.label("l40s-a", {NFD + label: "true"})
-    live.withdraw("l40s-a")
-    assert expected in live.only("l40s-a", "no-gpu")
-
-
-@pytest.mark.parametrize(
-    ("driver", "labels", "expected"),
-    [
-        ({}, {}, "still being built"),
-        ({}, {"gpu.present": None}, "has no ClusterPolicy"),
-        ({}, {"gpu.deploy.operands": "false"}, "gpu.deploy.operands=false"),
-        ({}, {"gpu.deploy.device-plugin": "paused-for-driver-upgrade"}, "Wait."),
-        ({"preinstalled": True}, {"gpu.deploy.driver": "false"}, "host's driver"),
-    ],
-)
-def test_a_node_without_a_driver(repo, driver, labels, expected):
-    live = cluster(repo, {"driver": driver})
-    live.without_driver("n1")
-    live.label("n1", labels)
-    assert expected in live.only("n1", "no-driver")
-
-
-def test_a_nic_driver_that_holds_up_the_gpu_driver(repo):
-    live = Live(repo.examples("dgx-airgap"), "dgx-airgap")
-    live.without_driver("dgx-02")
-    live.label("dgx-02", NIC_WAIT)
-    assert "waits for the NIC driver" in live.only("dgx-02", "no-driver")
-
-
-@pytest.mark.parametrize(
-    ("state", "expected"), [("upgrade-failed", "evicted"), ("pod-restart-required", "Wait")]
-)
-def test_a_driver_upgrade_explains_the_cordon_and_the_gpus(live, state, expected):
-    live.label("a100-1", {"gpu-driver-upgrade-state": state})
-    live.nodes["a100-1"]["spec"]["unschedulable"] = True
-    live.withdraw("a100-1")
-    assert expected in live.only("a100-1", "driver-upgrade")
-
-
-def test_the_driver_version_counts_only_where_the_spec_names_it(repo):
-    live = cluster(repo)
-    live.label("n1", {"cuda.driver-version.full": "570.86.15"})
-    assert live.drift() == []
-    repo.cluster(KUBERNETES, {"driver": {"version": "580.126.20"}})
-    live.label("n2", {"cuda.driver-version.full": "580.126.20"})
-    assert "runs driver 570.86.15, not 580.126.20" in live.only("n1", "wrong-driver")
-
-
-def test_a_wrong_card_hides_what_follows_from_it(live):
-    live.label("a100-1", {"gpu.product": "Tesla-T4", "gpu.count": 1, "mig.config.state": None})
-    live.withdraw("a100-1", "mig")
-    said = live.only("a100-1", "wrong-card")
-    assert "has Tesla-T4, not NVIDIA-A100-80GB-PCIe" in said and "`gpu: t4`" in said
-
-
-@pytest.mark.parametrize(("count", "kind"), [(7, "lost-gpus"), (16, "extra-gpus")])
-def test_another_number_of_gpus(live, count, kind):
-    live.label("h100-1", {"gpu.count": count})
-    live.offer("h100-1", {"gpu": count})
-    assert f"has {count} GPUs, not 8" in live.only("h100-1", kind)
-
-
-def test_a_lost_gpu_is_counted_through_sharing(live):
-    live.label("l40s-a", {"gpu.count": 1})
-    live.offer("l40s-a", {"gpu": 4})
-    assert "has 1 GPU, not 2" in live.only("l40s-a", "lost-gpus")
-
-
-def test_a_lost_gpu_is_counted_through_the_single_strategy(repo):
-    live = cluster(repo, gpu="a30", mig=[{"profiles": {"1g.6gb": 4}}], migStrategy="single")
-    live.label("n1", {"gpu.count": 12})
-    live.offer("n1", {"gpu": 12})
-    assert "has 3 GPUs, not 4" in live.only("n1", "lost-gpus")
-    # Now the twelve may be an earlier layout of all four cards.
-    live.label("n1", {"mig.config.state": "failed"})
-    live.only("n1", "mig-failed")
-
-
-def test_an_unhealthy_gpu(live):
-    live.offer("h100-1", {"gpu": 7}, ["allocatable"])
-    said = live.only("h100-1", "lost-gpus")
-    assert "offers 7 x nvidia.com/gpu, not 8 x" in said and "unhealthy" in said
-
-
-@pytest.mark.parametrize(("name", "gpus"), [("h100-1", 7), ("l40s-a", 4)])
-def test_a_gpu_that_is_lost_before_the_labels_follow(live, name, gpus):
-    live.offer(name, {"gpu": gpus})
-    assert "fewer GPUs than the labels" in live.only(name, "lost-gpus")
-
-
-def test_a_device_plugin_that_is_down(live):
-    live.withdraw("a100-1")
-    assert "device plugin does not run" in live.only("a100-1", "lost-gpus")
-
-
-@pytest.mark.parametrize(
-    ("state", "kind"),
-    [("failed", "mig-failed"), ("pending", "mig-pending"), ("rebooting", "mig-pending")],
-)
-def test_a_mig_state_explains_the_instances(live, state, kind):
-    live.label("a100-2", {"mig.config.state": state})
-    assert f"mig.config.state={state}" in live.only("a100-2", kind)
-    live.without_driver("a100-2")
-    paused = {"gpu.deploy.device-plugin": "paused-for-mig-change"}
-    live.label("a100-2", paused | {"mig.config.state": state})
-    live.only("a100-2", kind)
-
-
-def test_pods_of_a_single_pool_need_the_mig_state(repo):
-    live = Live(repo.examples("a30-mig"), "a30-mig")
-    live.label("node", {"mig.config.state": None})
-    assert "has not run" in live.only("node", "mig-pending")
-
-
-def test_another_mig_layout(live):
-    live.label("a100-1", {"mig-3g.40gb.count": None, "mig-2g.20gb.count": 3})
-    live.offer("a100-1", {"mig-3g.40gb": 0, "mig-2g.20gb": 3})
-    said = live.only("a100-1", "wrong-mig")
-    assert "16 x 1g.10gb, 3 x 2g.20gb, not 16 x 1g.10gb, 1 x 2g.20gb, 1 x 3g.40gb" in said
-
-
-def test_mig_that_is_off_or_on_against_the_spec(live):
-    live.unlabel("a100-1", "nvidia.com/mig-")
-    live.withdraw("a100-1", "mig")
-    live.offer("a100-1", {"gpu": 4})
-    live.label("h100-1", {"mig-1g.10gb.count": 7})
-    live.offer("h100-1", {"gpu": 7, "mig-1g.10gb": 7})
-    off, on = live.drift()
-    assert (off["kind"], on["kind"]) == ("wrong-mig", "wrong-mig")
-    assert "no MIG instances" in off["message"] and "7 x 1g.10gb, not whole" in on["message"]
-
-
-@pytest.mark.parametrize(("suffix", "gpus"), [("INVALID", 0), ("1g.6gb.me", 4), ("2g.12gb", 2)])
-def test_another_layout_under_the_single_strategy(repo, suffix, gpus):
-    live = Live(repo.examples("a30-mig"), "a30-mig")
-    live.label("node", {"gpu.product": f"NVIDIA-A30-MIG-{suffix}", "gpu.count": gpus})
-    live.offer("node", {"gpu": gpus})
-    live.only("node", "wrong-mig")
-
-
-def test_sharing_that_is_off_or_of_another_kind(live):
-    live.label("l40s-a", {"gpu.product": "NVIDIA-L40S", "gpu.replicas": 1})
-    live.offer("l40s-a", {"gpu": 2})
-    live.label("l40s-b", {"gpu.sharing-strategy": "time-slicing"})
-    assert [(found["kind"], found["message"]) for found in live.drift()] == [
-        ("wrong-resources", "offers 2 x nvidia.com/gpu, not 8 x nvidia.com/gpu"),
-        ("wrong-resources", "shares its GPUs by time-slicing, not by mps"),
-    ]
-
-
 def test_a_missing_config_label_explains_the_resources(live):
     live.label("l40s-a", {"device-plugin.config": None, "gpu.replicas": 1})
     live.offer("l40s-a", {"gpu": 2})
     assert "lacks nvidia.com/device-plugin.config=inference" in live.only(
         "l40s-a", "missing-labels"
     )
-
-
-def test_a_label_with_another_value(live):
-    live.label("a100-1", {"mig.config": "all-balanced"})
-    said = live.only("a100-1", "missing-labels")
-    assert "mig.config=notebooks (it has nvidia.com/mig.config=all-balanced)" in said
 
 
 def test_a_rule_that_is_not_applied_explains_the_vfs(live):
@@ -224,65 +41,6 @@ def test_missing_labels_do_not_hide_failed_hardware(live):
     live.label("h100-1", dict.fromkeys(["gpufleet.io/pool", "mig.config", "device-plugin.config"]))
     live.offer("h100-1", {"gpu": 7, "roce_0": 0})
     assert [kind for _, kind in live.kinds()] == ["missing-labels", "lost-gpus", "lost-vfs"]
-
-
-def test_labels_that_no_rule_sets(repo):
-    live = cluster(repo, selector={"example.com/team": "ml"})
-    live.unlabel("n1", "example.com/")
-    assert "provisioner" in live.only("n1", "missing-labels")
-
-
-def test_labels_follow_a_patch_of_the_rule(repo):
-    ops = [{"op": "add", "path": "/spec/rules/0/labels/example.com~1rack", "value": "r1"}]
-    live = cluster(repo, {"patches": {"x": {"target": {"kind": "NodeFeatureRule"}, "ops": ops}}})
-    live.unlabel("n2", "example.com/")
-    assert "lacks example.com/rack=r1" in live.only("n2", "missing-labels")
-
-
-@pytest.mark.parametrize(
-    ("vfs", "labels", "expected"),
-    [
-        ([4, 0, 4, 4], {}, "0 x nvidia.com/roce_1, not 4 x nvidia.com/roce_1 | The node has no"),
-        ([4, 4, 3, 4], {}, "Not all VFs of ens3np0"),
-        ([0, 0, 0, 0], {}, "not 4 x nvidia.com/roce_[0-3] | Its policies are not applied"),
-        ([0, 0, 0, 0], NIC_WAIT, "NIC driver is not up"),
-        ([0, 0, 0, 0], {f"{NFD}pci-15b3.present": None}, "no Mellanox NIC"),
-    ],
-)
-def test_lost_vfs(live, vfs, labels, expected):
-    live.offer("h100-4", {f"roce_{rail}": n for rail, n in enumerate(vfs)})
-    live.label("h100-4", labels)
-    assert expected in live.only("h100-4", "lost-vfs")
-
-
-def test_more_vfs(live):
-    live.offer("h100-4", {"roce_0": 8})
-    assert "offers 8 x nvidia.com/roce_0" in live.only("h100-4", "extra-vfs")
-
-
-def test_a_node_that_the_sriov_operator_is_draining(live):
-    node = live.nodes["h100-4"]
-    node["metadata"]["annotations"] = {"sriovnetwork.openshift.io/state": "Reboot_Required"}
-    node["spec"]["unschedulable"] = True
-    live.only("h100-4", "cordoned")
-    live.withdraw("h100-4", "roce")
-    assert "reconfiguring" in live.only("h100-4", "lost-vfs")
-
-
-@pytest.mark.parametrize(
-    ("fabric", "ports", "resource"),
-    [
-        ({"mode": "shared"}, {"interfaces": "ib0"}, "rdma/ib_0"),
-        ({"mode": "existing", "resources": {"rdma/hca": 1}}, {}, "rdma/hca"),
-    ],
-)
-def test_lost_rdma_devices(repo, fabric, ports, resource):
-    load = {"type": "mpi", "fabric": "ib"}
-    rest = {"fabrics": {"ib": {"link": "infiniband"} | fabric}, "workloads": {"w": load}}
-    live = cluster(repo, rest, fabrics={"ib": ports} if ports else {})
-    assert live.drift() == []
-    del live.nodes["n1"]["status"]["allocatable"][resource]
-    assert f"offers 0 x {resource}" in live.only("n1", "lost-rdma")
 
 
 def test_faults_that_do_not_follow_from_each_other_are_all_reported(live):
