@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gpufleet.extension.built import Built
 from gpufleet.findings import RULES, Finding, KeyPath, Place, Rule, Severity, suggest
@@ -16,6 +17,16 @@ from gpufleet.model.cluster import Cluster
 KUBE = ("openshift", "kubernetes")
 SCHEDULED = (*KUBE, "slurm")
 ANYWHERE = (*SCHEDULED, "workstation")
+
+# What a mistake can leave wrong besides its own key. Checks that read this then stay quiet.
+Consequence = Literal[
+    # What a pool, tenant or workload offers or requests is not what its author meant.
+    "capacity",
+    # A workload has shares of GPUs, and can use none.
+    "shares",
+    # Objects that are built from a fabric have the same name.
+    "object-names",
+]
 
 BAD_IGNORE = Rule(
     "invalid-ignore",
@@ -64,11 +75,15 @@ class Outcome:
         """
         return any(entry[:2] in self._refused_by(rule) for rule in by)
 
+    def has_consequence(self, entry: KeyPath, consequence: Consequence) -> bool:
+        """The same for every rule that declares this consequence, whichever feature has it."""
+        return self.is_refused(entry, *_CAUSES[consequence])
+
     def _refused_by(self, rule: Rule) -> set[KeyPath]:
         if rule.id not in self._refused:
             cluster = self.cluster
             checks = [c for r, on, c in _MODEL if r is rule and cluster.spec.platform in on]
-            problems = (p for check in checks for p in _heeded(cluster, rule, check(cluster)))
+            problems = (p for check in checks for p in _not_ignored(cluster, rule, check(cluster)))
             self._refused[rule.id] = {path[:2] for p in problems for path in (p.path, p.about)}
         return self._refused[rule.id]
 
@@ -79,13 +94,24 @@ OutcomeCheck = Callable[[Outcome], Iterable[Problem]]
 EveryRule = Callable[[], dict[str, Rule]]
 _MODEL: list[tuple[Rule, tuple[str, ...], ModelCheck]] = []
 _OUTCOME: list[tuple[Rule, tuple[str, ...], OutcomeCheck]] = []
+_CAUSES: defaultdict[Consequence, list[Rule]] = defaultdict(list)
 
 
 def declare(
-    id: str, severity: Severity, *, reason: str, fix: str, source: str, ignorable: bool = True
+    id: str,
+    severity: Severity,
+    *,
+    reason: str,
+    fix: str,
+    source: str,
+    ignorable: bool = True,
+    consequences: tuple[Consequence, ...] = (),
 ) -> Rule:
     """A rule that users may `ignore`, unless doing so could never give a working result."""
-    return Rule(id, severity, reason, fix, source, ignorable)
+    rule = Rule(id, severity, reason, fix, source, ignorable)
+    for consequence in consequences:
+        _CAUSES[consequence].append(rule)
+    return rule
 
 
 def checks_model(rule: Rule, on: tuple[str, ...] = KUBE) -> Callable[[ModelCheck], ModelCheck]:
@@ -141,7 +167,7 @@ def _ignores(cluster: Cluster) -> dict[KeyPath, dict[str, str]]:
     }
 
 
-def _heeded(cluster: Cluster, rule: Rule, problems: Iterable[Problem]) -> Iterator[Problem]:
+def _not_ignored(cluster: Cluster, rule: Rule, problems: Iterable[Problem]) -> Iterator[Problem]:
     ignores = None
     for problem in problems:
         ignores = ignores or _ignores(cluster)
@@ -151,7 +177,7 @@ def _heeded(cluster: Cluster, rule: Rule, problems: Iterable[Problem]) -> Iterat
 
 
 def _findings(cluster: Cluster, rule: Rule, problems: Iterable[Problem]) -> Iterator[Finding]:
-    for problem in _heeded(cluster, rule, problems):
+    for problem in _not_ignored(cluster, rule, problems):
         where = problem.place or cluster.source.place(problem.path)
         yield rule.at(where, problem.message, problem.fix, cluster.name)
 

@@ -34,4 +34,6 @@ JOB = WorkloadType(
     capabilities=(),
     runs_on_slurm=True,
 )
-FEATURE = Feature(package=__name__, operators=(), workload_types=(DEPLOYMENT, JOB), parts=())
+FEATURE = Feature(
+    package=__name__, operators=(), workload_types=(DEPLOYMENT, JOB), parts=("rules",)
+)

@@ -5,11 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpufleet.extension.rules import Problem, checks_model, declare
+from gpufleet.extension.shared_rules import CLAIM_UNUSABLE, MEMORY_AT_RISK
+from gpufleet.features.gpu.rules.sharing import how_to_get_memory, unit_memory
 from gpufleet.features.stable_diffusion.build import MODEL_BYTES, MODEL_SHA256, MODEL_URL
 from gpufleet.features.stable_diffusion.fields import StableDiffusionFields
-from gpufleet.kube.quantities import amount
+from gpufleet.kube.quantities import amount, format_bytes
 from gpufleet.model.cluster import Cluster
 from gpufleet.spec.validation import MISSING_KEY
+
+# leejet/stable-diffusion.cpp docs/quantization_and_gguf.md: SD 1.x at 512x512.
+_MODEL_GPU_BYTES = 2_300_000_000
 
 WRONG_ARCHITECTURE = declare(
     "image-not-for-arm",
@@ -65,11 +70,28 @@ def checksums_have_their_models(cluster: Cluster) -> Iterator[Problem]:
 @checks_model(MODEL_TOO_LARGE)
 def the_default_model_fits_its_claim(cluster: Cluster) -> Iterator[Problem]:
     for load in cluster.workloads_of(StableDiffusionFields):
-        model, size = (
-            load.fields(StableDiffusionFields).model,
-            load.fields(StableDiffusionFields).storage.size,
-        )
+        spec = load.fields(StableDiffusionFields)
+        model, size = spec.model, spec.storage.size
         is_default = model.sha256.lower() == MODEL_SHA256 if model.sha256 else not model.url
         if is_default and (amount(size) or MODEL_BYTES) < MODEL_BYTES:
             message = f"the model has {MODEL_BYTES / 1e9:.1f} GB, and the claim {size}"
             yield Problem((*load.path, "storage", "size"), message)
+
+
+@checks_model(CLAIM_UNUSABLE)
+def the_claim_can_be_written(cluster: Cluster) -> Iterator[Problem]:
+    for load in cluster.workloads_of(StableDiffusionFields):
+        if load.fields(StableDiffusionFields).storage.access_mode == "ReadOnlyMany":
+            message = "the model cannot be downloaded into a ReadOnlyMany claim"
+            yield Problem((*load.path, "storage", "accessMode"), message)
+
+
+@checks_model(MEMORY_AT_RISK)
+def the_default_model_fits_its_gpu(cluster: Cluster) -> Iterator[Problem]:
+    for load in cluster.workloads_of(StableDiffusionFields):
+        spec, (unit, has) = load.fields(StableDiffusionFields), unit_memory(load)
+        is_default = not (amount(spec.gpu_memory) or spec.model.url or spec.image)
+        if is_default and has < _MODEL_GPU_BYTES:
+            message = f"{unit} holds {format_bytes(has)}, and the model needs about 2.3 GB"
+            fix = how_to_get_memory(load, _MODEL_GPU_BYTES)
+            yield Problem(load.path, message, fix, about=load.pool.path)

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpufleet.extension.rules import SCHEDULED, Outcome, Problem, checks_outcome, declare
-from gpufleet.features.gpu.rules.mig import BROKEN_LAYOUT, NOT_UNIFORM
-from gpufleet.features.gpu.rules.sharing import NOTHING_TO_SHARE, RANKS_SHARE_A_GPU
 from gpufleet.findings import KeyPath, count, listing, suggest
 from gpufleet.model.capacity import (
     NO_NODE,
@@ -18,7 +16,6 @@ from gpufleet.model.capacity import (
     node_resources,
 )
 from gpufleet.model.pools import is_gpu_resource
-from gpufleet.platforms.rules.tenants import POOL_NOT_ALLOWED, QUOTA_NOT_OFFERED
 
 _SCHEDULER = "the Kubernetes scheduler"
 _KEYS = {"cpu": "cpus", "memory": "memory"}
@@ -101,12 +98,9 @@ def _placements(outcome: Outcome) -> Iterator[Placement]:
 
 
 def _follows_from_other_mistake(outcome: Outcome, demand: Demand) -> bool:
-    causes = (*BROKEN_LAYOUT, NOT_UNIFORM, NOTHING_TO_SHARE)
-    return (
-        outcome.is_refused(demand.path, RANKS_SHARE_A_GPU, POOL_NOT_ALLOWED)
-        or outcome.is_refused(("tenants", demand.namespace or ""), QUOTA_NOT_OFFERED)
-        or any(outcome.is_refused(("pools", pool), *causes) for pool in demand.pools)
-    )
+    pools = (("pools", pool) for pool in demand.pools)
+    entries = (demand.path, ("tenants", demand.namespace or ""), *pools)
+    return any(outcome.has_consequence(entry, "capacity") for entry in entries)
 
 
 def _problem(demand: Demand, key: str, message: str, fix: str | None = None) -> Problem:

@@ -19,6 +19,7 @@ POOL_NOT_ALLOWED = declare(
     reason="A tenant's `pools` lists the only pools that its workloads may use.",
     fix="Use one of the tenant's pools, or add this one to them.",
     source="gpufleet's spec format",
+    consequences=("capacity",),
 )
 NOT_PRIVILEGED = declare(
     "tenant-not-privileged",
@@ -36,6 +37,7 @@ QUOTA_NOT_OFFERED = declare(
     "the resource that was meant gets 0.",
     fix="Use `gpu`, or a MIG profile of one of the tenant's pools.",
     source=_QUOTAS,
+    consequences=("capacity",),
 )
 QUOTA_TWICE = declare(
     "quota-keys-collide",
@@ -70,7 +72,7 @@ def workloads_use_their_tenants_pools(cluster: Cluster) -> Iterator[Problem]:
 def privileged_workloads_have_privileged_tenants(cluster: Cluster) -> Iterator[Problem]:
     for tenant, workload in _tenants_workloads(cluster):
         if workload.needs_privilege and not tenant.spec.privileged:
-            need = "MPI" if workload.spec.type == "mpi" else "RDMA"
+            need = workload.type.name.upper() if workload.type.capabilities else "RDMA"
             message = f"{workload.name} uses {need}, and tenant {tenant.name} is not privileged"
             yield Problem((*workload.path, "tenant"), message)
 

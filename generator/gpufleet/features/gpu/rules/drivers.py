@@ -1,13 +1,25 @@
-"""The GPU and NIC drivers against the cards, the nodes' OS and each other."""
+"""The GPU driver and the toolkit against the cards and the nodes' OS."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpufleet.extension.rules import Problem, checks_model, declare
-from gpufleet.features.mpi.fields import MpiFields
+from gpufleet.extension.inheritance import PROXY_USERS, unused_section_keys
+from gpufleet.extension.object_checks import needs_packages
+from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
+from gpufleet.extension.shared_rules import (
+    LABEL_LENGTH,
+    NAME_TOO_LONG,
+    NO_DRIVER_IMAGE,
+    NO_EFFECT,
+    NO_PACKAGES,
+    UNSIGNED_DRIVER,
+    too_long,
+)
 from gpufleet.findings import KeyPath, listing
+from gpufleet.kube.objects import dig_map
 from gpufleet.model.cluster import Cluster, Driver, Pool
+from gpufleet.platforms.kubernetes.operands import runs_driver
 
 _DOCS = "NVIDIA/cloud-native-docs gpu-operator/"
 _CONTROLS = "NVIDIA/gpu-operator controllers/object_controls.go"
@@ -15,7 +27,6 @@ _TURING = (7, 5)
 _BLACKWELL = (10, 0)
 _FIRST_FOR_BLACKWELL = "570"
 _LAST_BEFORE_TURING = "580"
-_NIC_DRIVER_OS = ("ubuntu", "rhel", "rhcos", "sles")
 
 WRONG_MODULE = declare(
     "kernel-module-not-for-card",
@@ -29,14 +40,6 @@ WRONG_BRANCH = declare(
     "error",
     reason="A driver knows only the cards of its time, and branch 580 is the last for Volta.",
     fix="Set a `driver.version` that runs the card; with `driver.perPool`, on this pool alone.",
-    source=f"{_DOCS}platform-support.rst",
-)
-NO_IMAGE = declare(
-    "driver-image-missing",
-    "error",
-    reason="NVIDIA builds driver images for whole versions and a few operating systems, and "
-    "precompiled ones for Ubuntu alone. The pod would fail to pull.",
-    fix="Use `preinstalled: true`, or name your own build in `image`.",
     source=f"{_DOCS}platform-support.rst",
 )
 MIXED_OS = declare(
@@ -62,31 +65,6 @@ PER_POOL = declare(
     source="NVIDIA/gpu-operator controllers/nvidiadriver_controller.go",
     ignorable=False,
 )
-PEERMEM_ALONE = declare(
-    "peermem-without-nic-driver",
-    "error",
-    reason="With `peermem`, a node that gets no NIC driver waits for one for ever, and never "
-    "advertises a GPU.",
-    fix="Turn `peermem` off, since DMA-BUF needs none. Or use `driver.perPool`, and turn it on "
-    "only for pools on a fabric.",
-    source="NVIDIA/k8s-driver-manager cmd/driver-manager/main.go",
-)
-NO_GPUDIRECT = declare(
-    "gpudirect-unavailable",
-    "warning",
-    reason="DMA-BUF needs the open kernel module. Without it or `peermem`, NCCL copies through "
-    "host memory in silence.",
-    fix="Set `driver.peermem: true`, use the open module, or set `gpuDirect: false`.",
-    source=f"{_DOCS}gpu-operator-rdma.rst",
-)
-UNSIGNED = declare(
-    "secure-boot-unsigned-driver",
-    "error",
-    reason="A module that is compiled on the node is unsigned, and so is every NIC driver image "
-    "of NVIDIA's. Under Secure Boot the kernel refuses them.",
-    fix="Use a preinstalled or precompiled GPU driver, and a preinstalled or signed NIC driver.",
-    source=f"{_DOCS}precompiled-drivers.rst; Mellanox/network-operator-docs platform-support.rst",
-)
 NO_ISOLATION = declare(
     "isolation-needs-toolkit",
     "error",
@@ -97,7 +75,7 @@ NO_ISOLATION = declare(
 )
 
 
-def _drivers(cluster: Cluster) -> Iterator[tuple[Pool, Driver]]:
+def installed_drivers(cluster: Cluster) -> Iterator[tuple[Pool, Driver]]:
     """Each pool whose driver gpufleet sets up."""
     for pool in cluster.pools.values() if cluster.configures("gpu") else ():
         is_refused = pool.spec.driver is not None and not cluster.spec.driver.per_pool
@@ -105,13 +83,13 @@ def _drivers(cluster: Cluster) -> Iterator[tuple[Pool, Driver]]:
             yield pool, pool.driver
 
 
-def _setting(cluster: Cluster, pool: Pool, key: str) -> KeyPath:
+def driver_setting(cluster: Cluster, pool: Pool, key: str) -> KeyPath:
     """Where a pool's driver gets a setting from; for a default, the pool's card."""
     paths = [(*pool.path, "driver", key), ("driver", key)]
     return next((path for path in paths if cluster.source.has(*path)), (*pool.path, "gpu"))
 
 
-def _os(cluster: Cluster, pool: Pool) -> tuple[str | None, KeyPath]:
+def node_os_of(cluster: Cluster, pool: Pool) -> tuple[str | None, KeyPath]:
     if pool.spec.node_os:
         return pool.spec.node_os, (*pool.path, "nodeOS")
     return cluster.spec.node_os, ("nodeOS",)
@@ -126,23 +104,19 @@ def _is_nvidias(cluster: Cluster, driver: Driver) -> bool:
     return driver.image == cluster.stack.images["driver"].rpartition(":")[0]
 
 
-def _installs_nic_driver(cluster: Cluster) -> bool:
-    return cluster.configures("network") and not cluster.spec.nic_driver.preinstalled
-
-
-def _only_module(pool: Pool) -> str | None:
+def required_module(pool: Pool) -> str | None:
     return pool.gpu.kernel_module or ("proprietary" if pool.gpu.capability < _TURING else None)
 
 
 @checks_model(WRONG_MODULE)
 def modules_run_the_cards(cluster: Cluster) -> Iterator[Problem]:
-    for pool, driver in _drivers(cluster):
-        if (needed := _only_module(pool)) and driver.kernel_module not in ("auto", needed):
+    for pool, driver in installed_drivers(cluster):
+        if (needed := required_module(pool)) and driver.kernel_module not in ("auto", needed):
             message = (
                 f"the {pool.gpu_id} of pool {pool.name} needs the {needed} kernel module, "
                 f"not the {driver.kernel_module} one"
             )
-            yield Problem(_setting(cluster, pool, "kernelModule"), message, about=pool.path)
+            yield Problem(driver_setting(cluster, pool, "kernelModule"), message, about=pool.path)
 
 
 def _is_before(version: str, other: str) -> bool:
@@ -153,7 +127,7 @@ def _is_before(version: str, other: str) -> bool:
 
 @checks_model(WRONG_BRANCH)
 def versions_know_the_cards(cluster: Cluster) -> Iterator[Problem]:
-    for pool, driver in _drivers(cluster):
+    for pool, driver in installed_drivers(cluster):
         gpu, version = pool.gpu, driver.version
         first = gpu.oldest_driver or (
             _FIRST_FOR_BLACKWELL if gpu.capability >= _BLACKWELL else None
@@ -168,13 +142,13 @@ def versions_know_the_cards(cluster: Cluster) -> Iterator[Problem]:
         else:
             continue
         message = f"the {pool.gpu_id} of pool {pool.name} needs {needs}, not {version}"
-        yield Problem(_setting(cluster, pool, "version"), message, about=pool.path)
+        yield Problem(driver_setting(cluster, pool, "version"), message, about=pool.path)
 
 
-@checks_model(NO_IMAGE)
+@checks_model(NO_DRIVER_IMAGE)
 def gpu_driver_images_exist(cluster: Cluster) -> Iterator[Problem]:
-    for pool, driver in _drivers(cluster):
-        node_os, os_path = _os(cluster, pool)
+    for pool, driver in installed_drivers(cluster):
+        node_os, os_path = node_os_of(cluster, pool)
         if not _is_nvidias(cluster, driver) or driver.version.startswith("sha256:"):
             continue
         if node_os and _os_tag(cluster, node_os) not in cluster.stack.driver_os:
@@ -183,36 +157,18 @@ def gpu_driver_images_exist(cluster: Cluster) -> Iterator[Problem]:
             yield Problem(os_path, f"NVIDIA has no GPU driver image for {node_os}", fix)
         elif driver.precompiled and (cluster.is_openshift or (node_os or "ubuntu")[:6] != "ubuntu"):
             message = f"NVIDIA has no precompiled driver for {node_os or 'OpenShift'}"
-            yield Problem(_setting(cluster, pool, "precompiled"), message)
+            yield Problem(driver_setting(cluster, pool, "precompiled"), message)
         elif not driver.precompiled and "." not in driver.version:
             message = f"{driver.version} is a branch, and only precompiled images go by branch"
             fix = "Give a whole version, such as 580.126.20."
-            yield Problem(_setting(cluster, pool, "version"), message, fix)
-
-
-@checks_model(NO_IMAGE)
-def nic_driver_images_exist(cluster: Cluster) -> Iterator[Problem]:
-    if _installs_nic_driver(cluster) and not cluster.spec.nic_driver.image:
-        for pool in cluster.fabric_pools:
-            node_os, path = _os(cluster, pool)
-            if node_os and not node_os.startswith(_NIC_DRIVER_OS):
-                fix = "Set `nicDriver.preinstalled`, or name your own build in `nicDriver.image`."
-                yield Problem(path, f"NVIDIA has no NIC driver image for {node_os}", fix)
-
-
-@checks_model(NO_IMAGE)
-def nic_driver_versions_have_no_suffix(cluster: Cluster) -> Iterator[Problem]:
-    version = cluster.spec.nic_driver.version or ""
-    if _installs_nic_driver(cluster) and version.endswith(("-amd64", "-arm64")):
-        message = "the operator appends the OS and the architecture to this version itself"
-        yield Problem(("nicDriver", "version"), message, "Remove them from its end.")
+            yield Problem(driver_setting(cluster, pool, "version"), message, fix)
 
 
 @checks_model(MIXED_OS)
 def one_driver_has_one_os(cluster: Cluster) -> Iterator[Problem]:
     tags: dict[str, Pool] = {}
-    for pool, _ in () if cluster.spec.driver.per_pool else _drivers(cluster):
-        node_os, _path = _os(cluster, pool)
+    for pool, _ in () if cluster.spec.driver.per_pool else installed_drivers(cluster):
+        node_os, _path = node_os_of(cluster, pool)
         if node_os and (tag := _os_tag(cluster, node_os)) in cluster.stack.driver_os:
             tags.setdefault(tag, pool)
     if len(tags) > 1:
@@ -223,10 +179,10 @@ def one_driver_has_one_os(cluster: Cluster) -> Iterator[Problem]:
 
 @checks_model(GDRCOPY_PRECOMPILED)
 def gdrcopy_can_compile(cluster: Cluster) -> Iterator[Problem]:
-    for pool, driver in _drivers(cluster):
+    for pool, driver in installed_drivers(cluster):
         if driver.gdrcopy and driver.precompiled:
             message = "`gdrcopy` does not work with a precompiled driver"
-            yield Problem(_setting(cluster, pool, "gdrcopy"), message)
+            yield Problem(driver_setting(cluster, pool, "gdrcopy"), message)
 
 
 @checks_model(PER_POOL)
@@ -244,45 +200,16 @@ def pools_can_have_drivers(cluster: Cluster) -> Iterator[Problem]:
             yield Problem(path, f"the `driver` of pool {pool.name} needs `driver.perPool`")
 
 
-@checks_model(PEERMEM_ALONE)
-def peermem_has_a_nic_driver(cluster: Cluster) -> Iterator[Problem]:
-    spec = cluster.spec
-    # Where others set the NIC driver up, the spec does not tell which nodes have it.
-    if spec.nic_driver.preinstalled or spec.operators.network.manage == "none":
-        return
-    on_existing = {load.pool.name for load in cluster.workloads.values() if load.fabric}
-    has_existing = any(fabric.mode == "existing" for fabric in spec.fabrics.values())
-    for pool, driver in () if has_existing and not cluster.fabric_pools else _drivers(cluster):
-        if driver.peermem and not pool.spec.fabrics and pool.name not in on_existing:
-            message = f"pool {pool.name} is on no fabric, so `peermem` finds no NIC driver there"
-            yield Problem(_setting(cluster, pool, "peermem"), message, about=pool.path)
-
-
-@checks_model(NO_GPUDIRECT)
-def gpudirect_has_a_way(cluster: Cluster) -> Iterator[Problem]:
-    without = {
-        pool.name
-        for pool, driver in _drivers(cluster)
-        if not driver.peermem and (_only_module(pool) or driver.kernel_module) == "proprietary"
-    }
-    for load in cluster.workloads.values():
-        wants_it = isinstance(load.spec, MpiFields) and load.fabric and load.spec.gpu_direct
-        if wants_it and load.pool.name in without:
-            message = f"pool {load.pool.name} has the proprietary module and no `peermem`"
-            yield Problem((*load.path, "fabric"), f"{load.name} gets no GPUDirect: {message}")
-
-
-@checks_model(UNSIGNED)
+@checks_model(UNSIGNED_DRIVER)
 def secure_boot_has_signed_modules(cluster: Cluster) -> Iterator[Problem]:
     if not cluster.spec.secure_boot:
         return
-    if pools := [pool.name for pool, driver in _drivers(cluster) if not driver.precompiled]:
+    if pools := [
+        pool.name for pool, driver in installed_drivers(cluster) if not driver.precompiled
+    ]:
         message = f"the GPU driver of pool {listing(pools)} is compiled on the node, and unsigned"
         fix = "Set `driver.precompiled` or `driver.preinstalled`."
         yield Problem(("secureBoot",), message, fix)
-    if _installs_nic_driver(cluster) and not cluster.spec.nic_driver.image:
-        fix = "Set `nicDriver.preinstalled`, or name your own signed build in `nicDriver.image`."
-        yield Problem(("secureBoot",), "NVIDIA's NIC driver is unsigned", fix)
 
 
 @checks_model(NO_ISOLATION)
@@ -290,3 +217,38 @@ def isolation_has_a_toolkit_pod(cluster: Cluster) -> Iterator[Problem]:
     toolkit, path = cluster.spec.toolkit, ("toolkit", "isolation")
     if toolkit.preinstalled and toolkit.isolation and cluster.source.has(*path):
         yield Problem(path, "with a preinstalled toolkit, the hosts decide about isolation")
+
+
+@checks_model(NO_EFFECT)
+def driver_keys_have_an_effect(cluster: Cluster) -> Iterator[Problem]:
+    # GDRCopy also tells the device plugin to give pods the host's device.
+    kept = ("gdrcopy",) if cluster.spec.driver.preinstalled else None
+    yield from unused_section_keys(cluster, "driver", "gpu", kept)
+    yield from unused_section_keys(cluster, "toolkit", "gpu", None)
+
+
+@checks_model(NAME_TOO_LONG)
+def pool_driver_names_fit(cluster: Cluster) -> Iterator[Problem]:
+    for pool in cluster.pools.values() if cluster.spec.driver.per_pool else ():
+        if pool.spec.driver is not None:
+            # The operator labels each node with the name of its NVIDIADriver.
+            name = f"pool-{pool.name}"
+            yield from too_long(pool.path, f"the NVIDIADriver {name}", len(name), LABEL_LENGTH)
+
+
+@checks_outcome(NO_PACKAGES, on=("kubernetes",))
+def driver_has_a_package_mirror(outcome: Outcome) -> Iterator[Problem]:
+    """On OpenShift the Driver Toolkit has the headers."""
+    for obj in outcome.built.objects("ClusterPolicy", "NVIDIADriver"):
+        is_policy = obj["kind"] == "ClusterPolicy"
+        driver = dig_map(obj, "spec", "driver") if is_policy else dig_map(obj, "spec")
+        # Kyverno has a ClusterPolicy too.
+        runs = obj["apiVersion"].startswith("nvidia.com/") and (not is_policy or runs_driver(obj))
+        has_modules = driver.get("usePrecompiled") or driver.get("repoConfig")
+        if outcome.cluster.spec.airgap and runs and not has_modules:
+            yield needs_packages(outcome, obj, "GPU")
+
+
+PROXY_USERS.append(
+    lambda cluster: cluster.configures("gpu") and not cluster.spec.driver.preinstalled
+)

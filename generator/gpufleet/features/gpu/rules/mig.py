@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpufleet.catalog.gpus import MigLayout, profile_memory_gb
+from gpufleet.extension.inheritance import is_written_here, no_effect
 from gpufleet.extension.rules import SCHEDULED, Problem, checks_model, declare
+from gpufleet.extension.shared_rules import NO_EFFECT
 from gpufleet.findings import KeyPath, count, listing
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.model.mig import arrange, nearest_fit, spell, takes_media_engines
 from gpufleet.spec.ranges import indexes
+from gpufleet.spec.validation import dotted
 
 _GUIDE = "NVIDIA's MIG user guide, supported GPUs and profiles"
 _PARTED = "NVIDIA/mig-parted api/spec/v1/spec.go"
@@ -20,6 +23,7 @@ NO_MIG = declare(
     reason="The card has no MIG, so the instances would never exist.",
     fix="Remove `mig`. To share this card, use `sharing` with time-slicing or MPS.",
     source=_GUIDE,
+    consequences=("capacity",),
 )
 UNCHECKED = declare(
     "mig-layout-unchecked",
@@ -35,6 +39,7 @@ UNKNOWN_PROFILE = declare(
     reason="Each card has its own profiles, named after its memory.",
     fix="Use a profile that `gpufleet explain <card>` lists.",
     source=_GUIDE,
+    consequences=("capacity",),
 )
 DOES_NOT_FIT = declare(
     "mig-layout-does-not-fit",
@@ -43,6 +48,7 @@ DOES_NOT_FIT = declare(
     "gets the media engines. mig-parted clears the old layout before it finds this out.",
     fix="Use a layout that `gpufleet explain <card>` draws.",
     source="NVIDIA/mig-parted pkg/mig/config/config.go",
+    consequences=("capacity",),
 )
 NO_INSTANCES = declare(
     "mig-layout-empty",
@@ -50,6 +56,7 @@ NO_INSTANCES = declare(
     reason="A layout whose counts are all 0 creates nothing.",
     fix="Raise a count, or remove the entry: GPUs that no entry lists stay whole.",
     source=_PARTED,
+    consequences=("capacity",),
 )
 NO_SUCH_DEVICE = declare(
     "mig-device-out-of-range",
@@ -57,6 +64,7 @@ NO_SUCH_DEVICE = declare(
     reason="mig-parted passes over an index that the node lacks, so instances would be missing.",
     fix="Correct `devices`; GPUs count from 0.",
     source="NVIDIA/mig-parted cmd/nvidia-mig-parted/assert/assert.go",
+    consequences=("capacity",),
 )
 DEVICE_TWICE = declare(
     "mig-device-listed-twice",
@@ -64,6 +72,7 @@ DEVICE_TWICE = declare(
     reason="A GPU holds one layout; two entries for it do not add up.",
     fix="List each GPU in one entry. `devices` is `all` where it is left out.",
     source=_PARTED,
+    consequences=("capacity",),
 )
 NOT_UNIFORM = declare(
     "mig-single-not-uniform",
@@ -72,9 +81,8 @@ NOT_UNIFORM = declare(
     "Otherwise the node advertises no GPU at all.",
     fix="Use one profile on every GPU, or `migStrategy: mixed`.",
     source="NVIDIA/k8s-device-plugin internal/rm/device_map.go",
+    consequences=("capacity",),
 )
-# After any of these, what the pool seems to offer is not what its author meant.
-BROKEN_LAYOUT = (NO_MIG, UNKNOWN_PROFILE, DOES_NOT_FIT, NO_INSTANCES, NO_SUCH_DEVICE, DEVICE_TWICE)
 
 
 def has_mig_hardware(pool: Pool) -> bool:
@@ -203,3 +211,19 @@ def single_is_uniform(cluster: Cluster) -> Iterator[Problem]:
             )
             message = f"the single strategy needs one profile on every GPU, but {pool.name} {found}"
             yield Problem((*pool.path, "migStrategy"), message)
+
+
+@checks_model(NO_EFFECT)
+def mig_keys_have_an_effect(cluster: Cluster) -> Iterator[Problem]:
+    rebooting = next((p.name for p in cluster.pools.values() if p.spec.mig_reboot), None)
+    for pool in cluster.pools.values():
+        reboot = (*pool.path, "migReboot")
+        if not pool.spec.mig:
+            yield from no_effect(cluster, (*pool.path, "migStrategy"), "without `mig`")
+            if pool.spec.mig_reboot and is_written_here(cluster, reboot):
+                fix = "Remove it. While the pool's nodes are leaving MIG, `ignore` this instead."
+                yield Problem(reboot, f"{dotted(reboot)} does nothing without `mig`", fix)
+        elif rebooting and not pool.spec.mig_reboot:
+            yield from no_effect(
+                cluster, reboot, f"while pool {rebooting} turns it on cluster-wide"
+            )

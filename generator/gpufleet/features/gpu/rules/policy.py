@@ -1,21 +1,27 @@
-"""A patched ClusterPolicy, NVIDIADriver or NFD against what the GPU Operator needs."""
+"""A patched ClusterPolicy or NVIDIADriver against what the GPU Operator needs."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
-from gpufleet.extension.inspection import blame, edited, is_on, texts, variables
+from gpufleet.extension.building import proxy_env
+from gpufleet.extension.inspection import blame, edited, is_on, variables
+from gpufleet.extension.object_checks import (
+    SAFEGUARDS,
+    Flaw,
+    blame_each,
+    checks_edited,
+    lost_variables,
+    second_of_its_kind,
+    unreached_pool,
+)
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
-from gpufleet.features.gpu.build import configs as gpu_configs
+from gpufleet.extension.shared_rules import BROKEN_GPU_POLICY, FORBIDDEN
+from gpufleet.features.gpu.build.policy import toolkit_env
 from gpufleet.findings import listing
-from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps
+from gpufleet.kube.objects import Object, describe, dig, dig_map, identity
 from gpufleet.model.cluster import Cluster
-from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL
-from gpufleet.platforms.kubernetes.rules.safeguards import Flaw, pci_label_flaw, unreached_pool
-from gpufleet.spec.nodes import InvalidInput, to_data
-from gpufleet.spec.reader import parse
 
 _CONTROLS = "NVIDIA/gpu-operator controllers/object_controls.go"
 _REQUIRED = (
@@ -50,21 +56,6 @@ NO_IMAGE = declare(
     fix="Give all three fields.",
     source="NVIDIA/gpu-operator internal/image/image.go",
 )
-BROKEN_POLICY = declare(
-    "gpu-policy-broken",
-    "error",
-    reason="With this change the GPU Operator deploys no driver, misses a pool's nodes, cannot "
-    "find a pool's config, or leaves a node cordoned in an upgrade.",
-    fix="Take this out of the patch.",
-    source=_CONTROLS,
-)
-HIDDEN_FROM_CAPACITY = declare(
-    "patch-changes-capacity",
-    "warning",
-    reason="Rules and capacity take what nodes advertise from the spec, not from a patched config.",
-    fix="Say it with the pool's `sharing`, `mig` or `fabrics` instead.",
-    source="gpufleet's spec format",
-)
 
 
 def _policies(outcome: Outcome, *kinds: str) -> Iterator[tuple[Object, dict[str, Any]]]:
@@ -73,15 +64,6 @@ def _policies(outcome: Outcome, *kinds: str) -> Iterator[tuple[Object, dict[str,
         is_second = outcome.built.origin(obj).place and outcome.cluster.configures("gpu")
         if obj["apiVersion"].startswith("nvidia.com/") and not is_second:
             yield obj, dig_map(obj, "spec")
-
-
-def _read(text: object) -> dict[str, Any]:
-    """YAML that a patch put into a string."""
-    try:
-        documents, _ = parse(str(text), "")
-    except InvalidInput:
-        return {}
-    return dig_map(to_data(documents[0])) if documents else {}
 
 
 @checks_outcome(STRATEGY_OVERRIDDEN)
@@ -171,110 +153,33 @@ def _policy_flaws(cluster: Cluster, spec: dict[str, Any]) -> Iterator[Flaw]:
             yield key, f"has no {key} with the pools' configs"
 
 
-@checks_outcome(BROKEN_POLICY)
+@checks_outcome(BROKEN_GPU_POLICY)
 def policies_can_be_carried_out(outcome: Outcome) -> Iterator[Problem]:
     for obj, spec in _policies(outcome, "ClusterPolicy", "NVIDIADriver"):
         is_policy = obj["kind"] == "ClusterPolicy"
         flaws = _policy_flaws(outcome.cluster, spec) if is_policy else _driver_flaws(spec, spec)
-        for word, flaw in flaws:
-            yield blame(outcome, obj, word, f"{describe(obj)} {flaw}")
+        yield from blame_each(outcome, obj, flaws)
 
 
-@checks_outcome(BROKEN_POLICY)
-def operators_find_the_nodes(outcome: Outcome) -> Iterator[Problem]:
-    for obj in edited(outcome, "NodeFeatureDiscovery"):
-        config = _read(dig(obj, "spec", "workerConfig", "configData") or "")
-        if flaw := pci_label_flaw(outcome.cluster, config):
-            yield blame(outcome, obj, "configData", f"the worker config of {describe(obj)} {flaw}")
-    for obj in edited(outcome, "OperatorGroup"):
-        is_ours = outcome.built.origin(obj).place is None
-        if is_ours and not texts(dig(obj, "spec", "targetNamespaces")):
-            message = f"{describe(obj)} has no targetNamespaces, which its operator needs"
-            yield blame(outcome, obj, "targetNamespaces", message)
+@checks_edited(FORBIDDEN, "ClusterPolicy", "GPUCluster")
+def there_is_one_policy(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
+    # Kyverno has a ClusterPolicy too, and any number of them.
+    if identity(obj)[:2] == ("nvidia.com", "ClusterPolicy"):
+        yield from second_of_its_kind(outcome, obj, per_namespace=False)
+    elif identity(obj)[0] == "nvidia.com" and outcome.cluster.configures("gpu"):
+        yield obj["kind"], "must not be synced: it cannot exist beside a ClusterPolicy"
 
 
-def _config_maps(outcome: Outcome) -> Iterator[tuple[Object, Object, dict[str, Any], str]]:
-    """Once either is edited, each map that the policy names, with its configs and their label."""
-    cluster = outcome.cluster
-    if not (edited(outcome, "ConfigMap", "ClusterPolicy") and cluster.configures("gpu")):
+@SAFEGUARDS.append
+def policy_keeps_its_safeguards(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
+    if obj["kind"] != "ClusterPolicy":
         return
-    maps = {obj["metadata"]["name"]: obj for obj in outcome.built.objects("ConfigMap")}
-    for policy in islice(outcome.built.objects("ClusterPolicy"), 1):
-        if obj := maps.get(str(dig(policy, "spec", "devicePlugin", "config", "name"))):
-            configs = {key: _read(text) for key, text in dig_map(obj, "data").items()}
-            yield obj, policy, configs, PLUGIN_LABEL
-        if obj := maps.get(str(dig(policy, "spec", "migManager", "config", "name"))):
-            yield (
-                obj,
-                policy,
-                dig_map(_read(dig(obj, "data", "config.yaml")), "mig-configs"),
-                MIG_LABEL,
-            )
-
-
-def _plugin_flaw(config: dict[str, Any]) -> str | None:
-    if config.get("version", "v1") != "v1" or not config:
-        return "is not a config of version v1"
-    if dig(config, "flags", "migStrategy") not in (None, "none", "single", "mixed"):
-        return "has an unknown migStrategy"
-    if dig(config, "sharing", "mps") and dig(config, "flags", "migStrategy") == "mixed":
-        return "has MPS under the mixed strategy"
-    for mode in dig_map(config, "sharing").values():
-        replicas = [
-            each.get("name") and each.get("replicas") for each in dig_maps(mode, "resources")
-        ]
-        if not replicas or not all(isinstance(n, int) and n > 1 for n in replicas):
-            return "needs a name and at least 2 replicas for each shared resource"
-    return None
-
-
-def _config_flaws(
-    cluster: Cluster, policy: Object, configs: dict[str, Any], label: str
-) -> Iterator[Flaw]:
-    keys = [pool.labels.get(label) for pool in cluster.pools.values()]
-    if label == PLUGIN_LABEL:
-        keys.append(str(dig(policy, "spec", "devicePlugin", "config", "default") or ""))
-    for key in filter(None, dict.fromkeys(keys)):
-        if key not in configs:
-            yield key, f"has no config {key}, which {label} names"
-        elif label == PLUGIN_LABEL and (flaw := _plugin_flaw(configs[key])):
-            yield key, f"stops the device plugin: {key} {flaw}"
-
-
-@checks_outcome(BROKEN_POLICY)
-def labels_name_working_configs(outcome: Outcome) -> Iterator[Problem]:
-    for obj, policy, configs, label in _config_maps(outcome):
-        for word, flaw in _config_flaws(outcome.cluster, policy, configs, label):
-            culprit = obj if obj in outcome.edited else policy
-            yield blame(outcome, culprit, word, f"{describe(obj)} {flaw}")
-
-
-def _advertised(config: Any) -> object:
-    """The parts of a device-plugin config that decide what a node advertises."""
-    shares = {
-        mode: (
-            is_on(of, "renameByDefault"),
-            [(e.get("name"), e.get("replicas")) for e in dig_maps(of, "resources")],
-        )
-        for mode, of in dig_map(config, "sharing").items()
-    }
-    return shares, dig(config, "flags", "migStrategy") == "mixed"
-
-
-@checks_outcome(HIDDEN_FROM_CAPACITY)
-def configs_match_the_spec(outcome: Outcome) -> Iterator[Problem]:
     cluster = outcome.cluster
-    for obj, policy, configs, label in _config_maps(outcome):
-        if any(_config_flaws(cluster, policy, configs, label)):
-            continue
-        for pool in cluster.pools.values():
-            config = configs.get(pool.labels.get(label, ""))
-            if label == MIG_LABEL:
-                differs = pool.has_mig and config != gpu_configs.mig_config(pool)
-            else:
-                differs = _advertised(config) != _advertised(gpu_configs.plugin_config(pool))
-            if config is not None and differs:
-                message = (
-                    f"{describe(obj)} gives pool {pool.name} another config than its spec does"
-                )
-                yield blame(outcome, obj, pool.config_name, message)._replace(about=pool.path)
+    has_mig = any(pool.has_mig for pool in cluster.pools.values())
+    if has_mig and dig(obj, "spec", "migManager", "config", "default") != "":
+        yield "default", "tears MIG down on a node that loses its label"
+    if dig(obj, "spec", "daemonsets", "rollingUpdate", "maxUnavailable") == "100%":
+        yield "maxUnavailable", "restarts a changed operand on every node at once"
+    yield from lost_variables(obj, "toolkit", toolkit_env(cluster))
+    if not is_on(obj, "spec", "driver", "useNvidiaDriverCRD"):
+        yield from lost_variables(obj, "driver", filter(str.isupper, proxy_env(cluster)))

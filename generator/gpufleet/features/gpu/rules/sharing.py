@@ -4,16 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from gpufleet.extension.inheritance import no_effect
 from gpufleet.extension.rules import SCHEDULED, Problem, checks_model, declare
+from gpufleet.extension.shared_rules import MEMORY_AT_RISK, NO_EFFECT
 from gpufleet.features.gpu.rules.mig import has_mig_hardware
-from gpufleet.features.stable_diffusion.fields import StableDiffusionFields
-from gpufleet.findings import count, listing, suggest
+from gpufleet.findings import listing, suggest
 from gpufleet.kube.quantities import amount, format_bytes
 from gpufleet.model.cluster import WHOLE, Cluster, Workload
 
 _MPS_DAEMON = "NVIDIA/k8s-device-plugin cmd/mps-control-daemon/mps/"
-# leejet/stable-diffusion.cpp docs/quantization_and_gguf.md: SD 1.x at 512x512.
-_DEFAULT_MODEL_BYTES = 2_300_000_000
 
 MPS_ON_MIG = declare(
     "mps-on-mig",
@@ -35,6 +34,7 @@ NOTHING_TO_SHARE = declare(
     reason="The device plugin passes over a resource that the node lacks, so nothing is shared.",
     fix="Name profiles that the pool's `mig` creates, or `gpu` for whole GPUs.",
     source="NVIDIA/k8s-device-plugin internal/rm/device_map.go",
+    consequences=("capacity",),
 )
 TOO_LITTLE_MEMORY = declare(
     "gpu-memory-too-small",
@@ -42,28 +42,6 @@ TOO_LITTLE_MEMORY = declare(
     reason="A card, a MIG instance and an MPS share each have a hard memory limit.",
     fix="Use a larger profile or card, or fewer MPS replicas.",
     source=f"{_MPS_DAEMON}daemon.go",
-)
-MEMORY_AT_RISK = declare(
-    "gpu-memory-at-risk",
-    "warning",
-    reason="Time slices share a card's memory without limits, so a pod that needs more than its "
-    "part fails once the others use theirs. The default Stable Diffusion model needs about 2.3 GB.",
-    fix="Lower the pool's `sharing.replicas`, or use a pool of whole GPUs or MIG instances.",
-    source="NVIDIA/cloud-native-docs gpu-operator/gpu-sharing.rst",
-)
-RANKS_SHARE_A_GPU = declare(
-    "mpi-on-shared-gpus",
-    "error",
-    reason="Two shares can lie on one GPU, and NCCL refuses two ranks on one GPU.",
-    fix="Run the job on a pool of whole GPUs.",
-    source="NVIDIA/nccl, its check for a duplicate GPU",
-)
-RANKS_ON_MIG = declare(
-    "mpi-on-mig",
-    "warning",
-    reason="NCCL on MIG is experimental at best, and instances cannot reach each other's memory.",
-    fix="Run the job on whole GPUs, unless its ranks talk through MPI alone.",
-    source="NVIDIA/nccl issue 1716",
 )
 SHM_ON_MPS = declare(
     "shm-on-mps",
@@ -105,7 +83,7 @@ def shared_profiles_exist(cluster: Cluster) -> Iterator[Problem]:
                 yield Problem((*path, index), message, suggest(profile, offered))
 
 
-def _unit(workload: Workload) -> tuple[str, int]:
+def unit_memory(workload: Workload) -> tuple[str, int]:
     """What one unit of the workload is, and the bytes that it can use at most."""
     offer, card = workload.offer, workload.pool.gpu_id
     device = f"a {card}" if offer.key == WHOLE else f"a {offer.key} instance"
@@ -117,14 +95,14 @@ def _unit(workload: Workload) -> tuple[str, int]:
 @checks_model(TOO_LITTLE_MEMORY, on=SCHEDULED)
 def units_hold_the_memory(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads.values():
-        needs, (unit, has) = amount(workload.spec.gpu_memory), _unit(workload)
+        needs, (unit, has) = amount(workload.spec.gpu_memory), unit_memory(workload)
         if needs and needs > has:
             message = f"{unit} holds {format_bytes(has)}, not {workload.spec.gpu_memory}"
-            fix = _more_memory(workload, needs)
+            fix = how_to_get_memory(workload, needs)
             yield Problem((*workload.path, "gpuMemory"), message, fix, about=workload.pool.path)
 
 
-def _more_memory(workload: Workload, needs: int) -> str:
+def how_to_get_memory(workload: Workload, needs: int) -> str:
     shares = workload.offer.memory // needs
     if shares > 1:
         return f"Set the pool's `sharing.replicas` to {shares} or less."
@@ -137,42 +115,15 @@ def _more_memory(workload: Workload, needs: int) -> str:
 @checks_model(MEMORY_AT_RISK, on=SCHEDULED)
 def shares_leave_enough_memory(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads.values():
-        spec, offer, (unit, has) = workload.spec, workload.offer, _unit(workload)
+        spec, offer, (unit, has) = workload.spec, workload.offer, unit_memory(workload)
         needs, average = amount(spec.gpu_memory), offer.memory // offer.replicas
-        is_default_model = isinstance(spec, StableDiffusionFields) and not (
-            spec.model.url or spec.image
-        )
         if needs and average < needs <= has:
             message = (
                 f"{offer.replicas} time slices of {unit} average {format_bytes(average)} each, "
                 f"and {workload.name} needs {spec.gpu_memory}"
             )
-            fix = _more_memory(workload, needs)
+            fix = how_to_get_memory(workload, needs)
             yield Problem((*workload.path, "gpuMemory"), message, fix, about=workload.pool.path)
-        elif not needs and is_default_model and has < _DEFAULT_MODEL_BYTES:
-            message = f"{unit} holds {format_bytes(has)}, and the model needs about 2.3 GB"
-            fix = _more_memory(workload, _DEFAULT_MODEL_BYTES)
-            yield Problem(workload.path, message, fix, about=workload.pool.path)
-
-
-def _several_ranks(cluster: Cluster) -> Iterator[tuple[Workload, str]]:
-    for workload in cluster.workloads.values():
-        if workload.spec.type == "mpi" and (ranks := workload.pods * workload.spec.gpus) > 1:
-            yield workload, f"{workload.name} runs {count(ranks, 'rank')}"
-
-
-@checks_model(RANKS_SHARE_A_GPU)
-def ranks_have_their_own_gpus(cluster: Cluster) -> Iterator[Problem]:
-    for workload, runs in _several_ranks(cluster):
-        if workload.offer.sharing:
-            yield Problem(workload.path, f"{runs} on shared GPUs of pool {workload.pool.name}")
-
-
-@checks_model(RANKS_ON_MIG)
-def ranks_have_whole_gpus(cluster: Cluster) -> Iterator[Problem]:
-    for workload, runs in _several_ranks(cluster):
-        if workload.offer.key != WHOLE and not workload.offer.sharing:
-            yield Problem(workload.path, f"{runs} on {workload.offer.key} instances")
 
 
 @checks_model(SHM_ON_MPS)
@@ -181,3 +132,19 @@ def mps_keeps_its_shm(cluster: Cluster) -> Iterator[Problem]:
         if workload.spec.shm and workload.offer.sharing == "mps":
             message = f"pool {workload.pool.name} uses MPS, so `shm` cannot be set"
             yield Problem((*workload.path, "shm"), message)
+
+
+def allows_several_shares(cluster: Cluster, pool: str) -> bool:
+    sharing = cluster.pools[pool].spec.sharing
+    if sharing is None or not sharing.allow_multiple:
+        return False
+    return sharing.mode != "mps" or cluster.stack.allows_multiple_mps_shares
+
+
+@checks_model(NO_EFFECT)
+def several_shares_can_be_allowed(cluster: Cluster) -> Iterator[Problem]:
+    for pool in cluster.pools.values():
+        sharing = pool.spec.sharing
+        if sharing and sharing.allow_multiple and not allows_several_shares(cluster, pool.name):
+            path = (*pool.path, "sharing", "allowMultiple")
+            yield from no_effect(cluster, path, f"with MPS on stack {cluster.spec.stack}")

@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterator
 
 from gpufleet.extension.inspection import blame, edited
+from gpufleet.extension.object_checks import ADDED_VOLUMES, Flaw, checks_edited
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
+from gpufleet.extension.shared_rules import LABEL_LENGTH, NOT_IN_TREE
 from gpufleet.features.mpi import build as mpi
 from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps
-from gpufleet.platforms.kubernetes.rules.names import LABEL_LENGTH
-from gpufleet.platforms.kubernetes.rules.safeguards import Flaw
 
 _COUNTS = ("ttlSecondsAfterFinished", "activeDeadlineSeconds", "backoffLimit")
+ADDED_VOLUMES["MPIJob"] = ("ssh-auth", "mpi-job-config")
 
 INVALID_JOB = declare(
     "mpijob-invalid",
@@ -57,15 +58,12 @@ def _flaws(obj: Object, *, is_carried: bool) -> Iterator[Flaw]:
             yield key, f"has a negative {key}"
 
 
-@checks_outcome(INVALID_JOB)
-def jobs_are_valid(outcome: Outcome) -> Iterator[Problem]:
-    for obj in edited(outcome, "MPIJob"):
-        if obj["apiVersion"] == mpi.API:
-            for word, flaw in _flaws(obj, is_carried=outcome.built.origin(obj).place is not None):
-                yield blame(outcome, obj, word, f"{describe(obj)} {flaw}")
-        elif outcome.cluster.installs("mpi"):
-            message = f"{describe(obj)} is {obj['apiVersion']}, and the operator serves {mpi.API}"
-            yield blame(outcome, obj, "apiVersion", message)
+@checks_edited(INVALID_JOB, "MPIJob")
+def jobs_are_valid(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
+    if obj["apiVersion"] == mpi.API:
+        yield from _flaws(obj, is_carried=outcome.built.origin(obj).place is not None)
+    elif outcome.cluster.installs("mpi"):
+        yield "apiVersion", f"is {obj['apiVersion']}, and the operator serves {mpi.API}"
 
 
 @checks_outcome(KEEPS_GPUS)
@@ -75,3 +73,15 @@ def finished_jobs_free_their_gpus(outcome: Outcome) -> Iterator[Problem]:
         if keeps and obj["apiVersion"] == mpi.API:
             message = f"the workers of {describe(obj)} keep their GPUs after it ends"
             yield blame(outcome, obj, "cleanPodPolicy", message)
+
+
+@checks_outcome(NOT_IN_TREE)
+def mpi_jobs_have_an_operator(outcome: Outcome) -> Iterator[Problem]:
+    cluster = outcome.cluster
+    if "mpi" not in cluster.operators and cluster.spec.operators.mpi.manage == "all":
+        for obj in edited(outcome, "MPIJob")[:1]:
+            message = (
+                f"{describe(obj)} needs the MPI operator, which only an `mpi` workload installs"
+            )
+            fix = "If someone else installs it, say so with `operators.mpi.manage: config`."
+            yield blame(outcome, obj, "MPIJob", message, fix)

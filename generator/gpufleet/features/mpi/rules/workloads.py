@@ -1,16 +1,27 @@
-"""An MPI workload's program and transport."""
+"""An MPI workload's name, program, GPUs and transport."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 
+from gpufleet.extension.inheritance import no_effect
 from gpufleet.extension.rules import Problem, checks_model, declare
+from gpufleet.extension.shared_rules import (
+    NAME_TOO_LONG,
+    NO_EFFECT,
+    NOT_A_HOST_NAME,
+    hashed_name_too_long,
+)
+from gpufleet.features.gpu.rules.drivers import installed_drivers, required_module
 from gpufleet.features.mpi.fields import MpiFields
-from gpufleet.findings import listing
+from gpufleet.findings import count, listing
 from gpufleet.kube.objects import dig_maps
-from gpufleet.model.cluster import Cluster
+from gpufleet.model.cluster import WHOLE, Cluster, Workload
 
 _NCCL = "NVIDIA/nccl docs/userguide/source/env.rst"
+# Open MPI 4 copies a host name, up to its first digit, into 50 bytes.
+_NAME_LENGTH = 40
 
 MPIRUN_TWICE = declare(
     "mpirun-given-twice",
@@ -41,6 +52,29 @@ CROSSES_RAILS = declare(
     "nodes may pair different rails, and unrouted RoCE rails then time out.",
     fix="Give each worker all of a node's GPUs, choose one rail in `rails`, or route the fabric.",
     source=_NCCL,
+)
+NO_GPUDIRECT = declare(
+    "gpudirect-unavailable",
+    "warning",
+    reason="DMA-BUF needs the open kernel module. Without it or `peermem`, NCCL copies through "
+    "host memory in silence.",
+    fix="Set `driver.peermem: true`, use the open module, or set `gpuDirect: false`.",
+    source="NVIDIA/cloud-native-docs gpu-operator/gpu-operator-rdma.rst",
+)
+RANKS_SHARE_A_GPU = declare(
+    "mpi-on-shared-gpus",
+    "error",
+    reason="Two shares can lie on one GPU, and NCCL refuses two ranks on one GPU.",
+    fix="Run the job on a pool of whole GPUs.",
+    source="NVIDIA/nccl, its check for a duplicate GPU",
+    consequences=("capacity", "shares"),
+)
+RANKS_ON_MIG = declare(
+    "mpi-on-mig",
+    "warning",
+    reason="NCCL on MIG is experimental at best, and instances cannot reach each other's memory.",
+    fix="Run the job on whole GPUs, unless its ranks talk through MPI alone.",
+    source="NVIDIA/nccl issue 1716",
 )
 
 
@@ -94,3 +128,57 @@ def workers_stay_on_their_rails(cluster: Cluster) -> Iterator[Problem]:
                 f"{load.pool.spec.gpus_per_node} GPUs, on {len(load.networks)} unrouted rails"
             )
             yield Problem((*load.path, "gpus"), message)
+
+
+@checks_model(NO_GPUDIRECT)
+def gpudirect_has_a_way(cluster: Cluster) -> Iterator[Problem]:
+    without = {
+        pool.name
+        for pool, driver in installed_drivers(cluster)
+        if not driver.peermem and (required_module(pool) or driver.kernel_module) == "proprietary"
+    }
+    for load in cluster.workloads_of(MpiFields):
+        if load.fabric and load.fields(MpiFields).gpu_direct and load.pool.name in without:
+            message = f"pool {load.pool.name} has the proprietary module and no `peermem`"
+            yield Problem((*load.path, "fabric"), f"{load.name} gets no GPUDirect: {message}")
+
+
+def _several_ranks(cluster: Cluster) -> Iterator[tuple[Workload, str]]:
+    for workload in cluster.workloads_of(MpiFields):
+        if (ranks := workload.pods * workload.spec.gpus) > 1:
+            yield workload, f"{workload.name} runs {count(ranks, 'rank')}"
+
+
+@checks_model(RANKS_SHARE_A_GPU)
+def ranks_have_their_own_gpus(cluster: Cluster) -> Iterator[Problem]:
+    for workload, runs in _several_ranks(cluster):
+        if workload.offer.sharing:
+            yield Problem(workload.path, f"{runs} on shared GPUs of pool {workload.pool.name}")
+
+
+@checks_model(RANKS_ON_MIG)
+def ranks_have_whole_gpus(cluster: Cluster) -> Iterator[Problem]:
+    for workload, runs in _several_ranks(cluster):
+        if workload.offer.key != WHOLE and not workload.offer.sharing:
+            yield Problem(workload.path, f"{runs} on {workload.offer.key} instances")
+
+
+@checks_model(NO_EFFECT)
+def gpudirect_has_a_fabric(cluster: Cluster) -> Iterator[Problem]:
+    for load in cluster.workloads_of(MpiFields):
+        if load.fields(MpiFields).gpu_direct and not load.fabric:
+            yield from no_effect(cluster, (*load.path, "gpuDirect"), "without `fabric`")
+
+
+@checks_model(NAME_TOO_LONG)
+def names_fit_open_mpi(cluster: Cluster) -> Iterator[Problem]:
+    for load in cluster.workloads_of(MpiFields):
+        yield from hashed_name_too_long(load, "MPIJob", _NAME_LENGTH)
+
+
+@checks_model(NOT_A_HOST_NAME)
+def open_mpi_can_read_the_numbers(cluster: Cluster) -> Iterator[Problem]:
+    for load in cluster.workloads_of(MpiFields):
+        # A name that starts with a digit is reported for its Service.
+        if re.match("[^0-9].*[0-9]{10}", load.name):
+            yield Problem(load.path, f"Open MPI cannot read the number in {load.name}")

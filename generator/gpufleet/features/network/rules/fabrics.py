@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from gpufleet.extension.inheritance import is_written_here
+from gpufleet.extension.inheritance import idle_fabrics, is_written_here, no_effect
 from gpufleet.extension.rules import Problem, checks_model, declare
+from gpufleet.extension.shared_rules import NO_EFFECT, UNUSED
 from gpufleet.findings import KeyPath, count, listing
 from gpufleet.model.cluster import Cluster, Fabric, Pool, Port
 from gpufleet.model.pools import is_gpu_resource
@@ -14,13 +15,6 @@ from gpufleet.spec.ranges import expand
 
 SRIOV_OPERATOR = "k8snetworkplumbingwg/sriov-network-operator"
 SRIOV_WEBHOOK = f"{SRIOV_OPERATOR} pkg/webhook/validate.go"
-# openshift/cluster-network-operator bindata/network/multus/multus.yaml
-GLOBAL_NAMESPACES = (
-    "default",
-    "openshift-multus",
-    "openshift-sriov-network-operator",
-    "openshift-cnv",
-)
 VF_RESOURCE_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9_]{0,61}[A-Za-z0-9])?"
 
 WRONG_LENGTH = declare(
@@ -30,6 +24,7 @@ WRONG_LENGTH = declare(
     fix="Give each list one entry for each rail.",
     source="gpufleet's spec format",
     ignorable=False,
+    consequences=("object-names",),
 )
 PORT_TWICE = declare(
     "port-claimed-twice",
@@ -38,6 +33,7 @@ PORT_TWICE = declare(
     "and without the webhook one wins in silence.",
     fix="Put each port on one fabric.",
     source=SRIOV_WEBHOOK,
+    consequences=("object-names",),
 )
 NOT_AN_INTERFACE = declare(
     "port-is-an-rdma-device",
@@ -70,6 +66,7 @@ NAME_TWICE = declare(
     fix="Set `resourceNames`, `networkNames` or `policyNames` so that each is used once.",
     source=f"{SRIOV_OPERATOR} controllers/",
     ignorable=False,
+    consequences=("object-names",),
 )
 SHARED_NEEDS_NAMES = declare(
     "shared-fabric-ports",
@@ -99,21 +96,6 @@ NEVER_DRAINS = declare(
     reason="A percentage is rounded down, and with 0 no node is ever drained, so none gets VFs.",
     fix="Set `maxUnavailable` to 1 or more.",
     source=f"{SRIOV_OPERATOR} api/v1/helper.go",
-)
-UPGRADE_STALLS = declare(
-    "nic-upgrade-on-one-worker",
-    "warning",
-    reason="`drain: false` says that there is one worker, where an automatic upgrade cannot end.",
-    fix="Remove `nicDriver.upgrade.auto`.",
-    source="Mellanox/network-operator-docs openshift/deployment-guide-openshift.rst",
-)
-NOT_VISIBLE = declare(
-    "network-not-visible",
-    "error",
-    reason="On OpenShift a pod can attach only networks of its own namespace, of `default` and of "
-    "three of OpenShift's own.",
-    fix="Remove the fabric's `namespace`, or run the workload in that namespace.",
-    source="openshift/cluster-network-operator bindata/network/multus/multus.yaml",
 )
 
 
@@ -325,19 +307,36 @@ def some_node_may_be_drained(cluster: Cluster) -> Iterator[Problem]:
             yield Problem((*fabric.path, "maxUnavailable"), message, about=pool.path)
 
 
-@checks_model(UPGRADE_STALLS)
-def nic_upgrades_can_drain(cluster: Cluster) -> Iterator[Problem]:
-    driver = cluster.spec.nic_driver
-    undrained = [fabric.name for fabric in managed_fabrics(cluster) if not fabric.spec.drain]
-    if undrained and driver.upgrade.auto and not driver.preinstalled:
-        message = f"the NIC driver upgrades itself, but fabric {undrained[0]} has `drain: false`"
-        yield Problem(("nicDriver", "upgrade", "auto"), message)
+@checks_model(NO_EFFECT)
+def port_keys_have_an_effect(cluster: Cluster) -> Iterator[Problem]:
+    for pool in cluster.pools.values():
+        for name in pool.spec.fabrics.keys() & cluster.fabrics.keys():
+            mode = cluster.fabrics[name].spec.mode
+            keys = ["vfs", "externallyManaged", "policyNames"] if mode != "sriov" else []
+            keys += ["interfaces", "pciAddresses"] if mode == "existing" else []
+            for key in keys:
+                path = (*pool.path, "fabrics", name, key)
+                yield from no_effect(cluster, path, f"in mode {mode}", ("fabrics", name, "mode"))
 
 
-@checks_model(NOT_VISIBLE, on=("openshift",))
-def workloads_see_their_networks(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads.values():
-        namespace = load.fabric.spec.namespace if load.fabric and load.networks else "default"
-        if namespace not in (load.namespace, *GLOBAL_NAMESPACES):
-            message = f"{load.name} runs in {load.namespace}, and its networks are in {namespace}"
-            yield Problem((*load.path, "fabric"), message)
+@checks_model(NO_EFFECT)
+def fabric_keys_have_an_effect(cluster: Cluster) -> Iterator[Problem]:
+    for fabric in cluster.fabrics.values():
+        switch = (*fabric.path, "mode")
+        if not fabric.is_attached:
+            for key in ("exclude", "mtu", "namespace", "networkNames", "gateways", "routes"):
+                yield from no_effect(cluster, (*fabric.path, key), "without `subnets`", switch)
+        elif fabric.spec.mode == "shared" and fabric.spec.link == "infiniband":
+            why = "on shared InfiniBand, where pods get the port's own MTU"
+            yield from no_effect(cluster, (*fabric.path, "mtu"), why, switch)
+        elif fabric.spec.mode == "existing" and not fabric.networks:
+            yield from no_effect(
+                cluster, (*fabric.path, "namespace"), "without `networkNames`", switch
+            )
+
+
+@checks_model(UNUSED)
+def fabrics_are_needed(cluster: Cluster) -> Iterator[Problem]:
+    for fabric in idle_fabrics(cluster) if cluster.complete else ():
+        fix = "Add its ports to a pool's `fabrics`, or remove it."
+        yield Problem(fabric.path, f"no pool has ports on fabric {fabric.name}", fix)

@@ -8,12 +8,12 @@ from typing import Any
 
 from gpufleet.extension.inspection import blame, edited, is_on, namespace_of, texts
 from gpufleet.extension.node_matching import NodeMatcher
+from gpufleet.extension.object_checks import Flaw, checks_edited, unreached_pool
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
-from gpufleet.features.gpu.rules.policy import HIDDEN_FROM_CAPACITY
+from gpufleet.extension.shared_rules import HIDDEN_FROM_CAPACITY
 from gpufleet.features.network.rules.fabrics import PORT_TWICE, SRIOV_WEBHOOK, VF_RESOURCE_NAME
 from gpufleet.kube.objects import Object, describe, dig, dig_map, tolerate_all
 from gpufleet.model.cluster import Cluster
-from gpufleet.platforms.kubernetes.rules.safeguards import Flaw, unreached_pool
 from gpufleet.spec import limits
 from gpufleet.spec.schema import strict_schema
 
@@ -129,18 +129,14 @@ _CHECKS = {
 }
 
 
-@checks_outcome(BROKEN)
-def policies_are_accepted(outcome: Outcome) -> Iterator[Problem]:
-    cluster = outcome.cluster
-    home = cluster.operators["sriov"].namespace if "sriov" in cluster.operators else None
-    for obj in edited(outcome, *_CHECKS):
-        flaws = list(_CHECKS[obj["kind"]](cluster, obj, dig_map(obj, "spec")))
-        # OpenShift also takes a network from its workload's namespace.
-        is_bound = obj["kind"].startswith("Sriov") and obj["kind"] != "SriovNetwork"
-        if is_bound and home and namespace_of(obj) not in ("", home):
-            flaws.append(("namespace", f"is passed over outside the namespace {home}"))
-        for word, flaw in flaws:
-            yield blame(outcome, obj, word, f"{describe(obj)} {flaw}")
+@checks_edited(BROKEN, *_CHECKS)
+def policies_are_accepted(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
+    yield from _CHECKS[obj["kind"]](outcome.cluster, obj, dig_map(obj, "spec"))
+    sriov = outcome.cluster.operators.get("sriov")
+    # OpenShift also takes a network from its workload's namespace.
+    is_bound = obj["kind"].startswith("Sriov") and obj["kind"] != "SriovNetwork"
+    if is_bound and sriov and namespace_of(obj) not in ("", sriov.namespace):
+        yield "namespace", f"is passed over outside the namespace {sriov.namespace}"
 
 
 def _claims(matcher: NodeMatcher, obj: Object) -> Iterator[tuple[tuple[str, str], range]]:

@@ -9,12 +9,13 @@ from ipaddress import ip_network
 
 from gpufleet.extension.inspection import edited
 from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
+from gpufleet.extension.shared_rules import UNUSED
 from gpufleet.features.network.rules.fabrics import managed_fabrics
 from gpufleet.findings import count, listing
+from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import dig
 from gpufleet.model import addresses
 from gpufleet.model.cluster import Cluster, Fabric, Network, Subnet
-from gpufleet.platforms.rules.unused_keys import UNUSED
 from gpufleet.spec.ranges import expand
 
 _WHEREABOUTS = "k8snetworkplumbingwg/whereabouts"
@@ -120,7 +121,7 @@ def subnets_avoid_the_clusters_own(cluster: Cluster) -> Iterator[Problem]:
 
 @checks_outcome(UNUSED, on=("openshift",))
 def patches_leave_the_subnets_in_force(outcome: Outcome) -> Iterator[Problem]:
-    networks = edited(outcome, "SriovNetwork", "SriovIBNetwork", "MacvlanNetwork", "IPoIBNetwork")
+    networks = edited(outcome, *kinds("network"))
     for fabric, network, subnet in _rails(outcome.cluster) if networks else ():
         for obj in (obj for obj in networks if obj["metadata"]["name"] == network.name):
             ranges = re.findall(r'"range"\s*:\s*"([^"-]+)"', str(dig(obj, "spec", "ipam")))
@@ -141,7 +142,7 @@ def _shortage(cluster: Cluster, fabric: Fabric, network: Network, subnet: Subnet
     if not usable:
         return f"{subnet} has no address left for pods"
     for load in cluster.workloads.values():
-        pods = load.pods if load.spec.type == "mpi" else 1
+        pods = load.pods if load.type.is_distributed else 1
         needed = pods * sum(attached is network for attached in load.networks)
         if needed > usable:
             return f"{subnet} has {usable} for pods, and {load.name} needs {needed} addresses"

@@ -207,7 +207,8 @@ def _states(container: dict[str, Any], counted: str) -> bool:
 
 @checks_outcome(REFUSED)
 def operands_may_mount_the_host(outcome: Outcome) -> Iterator[Problem]:
-    homes = {op.namespace for key, op in outcome.cluster.operators.items() if key != "mpi"}
+    cluster = outcome.cluster
+    homes = {op.namespace for key, op in cluster.operators.items() if key not in cluster.stack.git}
     for obj in edited(outcome, "Namespace"):
         level = dig(obj, "metadata", "labels", POD_SECURITY)
         if obj["metadata"]["name"] in homes and level in ("baseline", "restricted"):

@@ -9,13 +9,10 @@ from typing import Any, NamedTuple
 
 from gpufleet.extension.built import Built, Chart, ImageUse
 from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
-from gpufleet.features.stable_diffusion.build import MODEL_URL
-from gpufleet.features.stable_diffusion.fields import StableDiffusionFields
 from gpufleet.findings import KeyPath
 from gpufleet.kube.image_names import names_host, on_mirror
-from gpufleet.kube.objects import Object, describe, dig, dig_map
+from gpufleet.kube.objects import Object, describe, dig
 from gpufleet.model.cluster import Cluster
-from gpufleet.platforms.kubernetes.operands import NIC_POLICY_KINDS, runs_driver
 from gpufleet.spec.validation import dotted
 
 PUBLIC_SOURCE = declare(
@@ -38,14 +35,6 @@ BAD_REGISTRY = declare(
     reason="Every image is pulled from `airgap.registry`, so it must be a host inside.",
     fix="Set `airgap.registry` to the site's own registry, such as registry.example.com:5000.",
     source="distribution/reference normalize.go",
-)
-NO_PACKAGES = declare(
-    "airgap-needs-package-mirror",
-    "error",
-    reason="A driver that compiles on the node first installs kernel headers and a compiler.",
-    fix="Set `airgap.packageRepoConfig` to a ConfigMap that holds your package mirror's "
-    "repository files, or use a preinstalled or precompiled driver.",
-    source="Mellanox/network-operator-docs docs/advanced/proxy-airgapped.rst",
 )
 NAME_COLLISION = declare(
     "airgap-images-collide",
@@ -116,11 +105,11 @@ def _sources(cluster: Cluster, built: Built) -> Iterator[_Source]:
             key = own if cluster.source.has(*own) else ("airgap", "charts")
             yield _Source(f"the chart {source.name}", source.repo, key)
         elif source:
-            yield _Source("the MPI operator", source.repo, own)
+            title = cluster.features.operators[str(component.path[1])].title
+            yield _Source(f"the {title}", source.repo, own)
     for load in cluster.workloads.values():
-        if isinstance(load.spec, StableDiffusionFields):
-            url = load.spec.model.url or MODEL_URL
-            yield _Source(f"the model of workload {load.name}", url, (*load.path, "model", "url"))
+        for what, key, url, _ in load.type.downloads(load.spec):
+            yield _Source(f"the {what} of workload {load.name}", url, (*load.path, *key))
     if (gitops := cluster.spec.gitops) and gitops.repo:
         yield _Source("the config repository", gitops.repo, ("gitops", "repo"))
 
@@ -235,41 +224,6 @@ def registry_is_inside(cluster: Cluster) -> Iterator[Problem]:
         yield Problem(path, message)
     elif host := public_host(f"{registry}/"):
         yield Problem(path, f"airgap.registry is on {host}, a public registry")
-
-
-def _lacks_packages(cluster: Cluster, policy: Object) -> bool:
-    kind, spec = policy["kind"], dig_map(policy, "spec")
-    if kind in NIC_POLICY_KINDS:
-        driver = dig_map(spec, "ofedDriver")
-        # A digest, and an image that is signed for Secure Boot, hold built modules.
-        is_built = (
-            driver.get("forcePrecompiled")
-            or str(driver.get("version")).startswith("sha256:")
-            or (cluster.spec.secure_boot and cluster.spec.nic_driver.image)
-        )
-        return bool(driver) and not is_built and not driver.get("repoConfig")
-    # On OpenShift the Driver Toolkit has the headers.
-    if cluster.is_openshift or (kind == "ClusterPolicy" and not runs_driver(policy)):
-        return False
-    driver = dig_map(spec, "driver") if kind == "ClusterPolicy" else spec
-    return not (driver.get("usePrecompiled") or driver.get("repoConfig"))
-
-
-@checks_outcome(NO_PACKAGES)
-def package_mirror(outcome: Outcome) -> Iterator[Problem]:
-    cluster = outcome.cluster
-    if cluster.spec.airgap is None:
-        return
-    for policy in outcome.built.objects("ClusterPolicy", "NVIDIADriver", *NIC_POLICY_KINDS):
-        # Kyverno has a ClusterPolicy too.
-        is_nvidias = policy["apiVersion"].startswith(("nvidia.com/", "mellanox.com/"))
-        if is_nvidias and _lacks_packages(cluster, policy):
-            driver = "NIC" if policy["kind"] in NIC_POLICY_KINDS else "GPU"
-            start = f"the {driver} driver compiles on the node, from public package repositories"
-            if place := outcome.built.origin(policy).place:
-                yield Problem((), start, f"Give {describe(policy)} a `repoConfig`.", place)
-            else:
-                yield Problem(("airgap",), f"{start}: set airgap.packageRepoConfig")
 
 
 @checks_outcome(NAME_COLLISION)

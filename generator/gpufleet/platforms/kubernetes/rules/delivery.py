@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from gpufleet.extension.inspection import blame, edited
+from gpufleet.extension.object_checks import Flaw, checks_edited
 from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
-from gpufleet.features.stable_diffusion.fields import StableDiffusionFields
 from gpufleet.findings import KeyPath
-from gpufleet.kube.objects import describe, dig
+from gpufleet.kube.objects import Object, describe, dig
 from gpufleet.model.cluster import Cluster
 from gpufleet.spec.validation import MISSING_KEY, dotted
 
@@ -74,8 +73,8 @@ def _urls(cluster: Cluster) -> Iterator[tuple[KeyPath, str | None]]:
     for key in cluster.operators:
         yield ("operators", key, "repo"), getattr(spec.operators, key).repo
     for load in cluster.workloads.values():
-        if isinstance(load.spec, StableDiffusionFields):
-            yield (*load.path, "model", "url"), load.spec.model.url
+        for download in load.type.downloads(load.spec):
+            yield (*load.path, *download.key), download.url
 
 
 @checks_model(SECRET_IN_GIT)
@@ -86,8 +85,7 @@ def urls_hold_no_passwords(cluster: Cluster) -> Iterator[Problem]:
             yield Problem(path, f"{dotted(path)} holds a password", fix)
 
 
-@checks_outcome(SECRET_IN_GIT)
-def secrets_hold_no_data(outcome: Outcome) -> Iterator[Problem]:
-    for obj in edited(outcome, "Secret"):
-        if obj.get("data") or obj.get("stringData"):
-            yield blame(outcome, obj, "data", f"{describe(obj)} would be committed in the clear")
+@checks_edited(SECRET_IN_GIT, "Secret")
+def secrets_hold_no_data(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
+    if obj.get("data") or obj.get("stringData"):
+        yield "data", "would be committed in the clear"

@@ -7,35 +7,35 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from gpufleet.catalog.stacks import OPENSHIFT_LAG
-from gpufleet.extension.inspection import blame, edited, namespace_of
+from gpufleet.extension.inspection import blame, namespace_of
+from gpufleet.extension.object_checks import (
+    Flaw,
+    checks_edited,
+    final_name_too_long,
+    second_of_its_kind,
+)
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
-from gpufleet.features.network.rules.fabrics import NAME_TWICE, PORT_TWICE, WRONG_LENGTH
+from gpufleet.extension.shared_rules import FORBIDDEN, NAME_TOO_LONG
+from gpufleet.kube.kinds import KINDS, groups, kinds
 from gpufleet.kube.objects import RBAC, Object, describe, identity, pod_templates
 from gpufleet.model.cluster import Cluster, version_tuple
-from gpufleet.platforms.kubernetes.engines import engine_namespace
-from gpufleet.platforms.kubernetes.rules.names import LABEL_LENGTH, TOO_LONG
+from gpufleet.platforms.kubernetes.rules.operators import is_reserved
 
 if TYPE_CHECKING:
     from gpufleet.tools.schema_set import SchemaSet
 
-# A kind that is in neither list may be of either scope, for all that gpufleet knows.
-_NAMESPACED = frozenset(
-    """
-    ConfigMap CronJob DaemonSet Deployment HorizontalPodAutoscaler Ingress Job LimitRange
-    NetworkPolicy PersistentVolumeClaim Pod PodDisruptionBudget ReplicaSet ResourceQuota Role
-    RoleBinding Secret Service ServiceAccount StatefulSet Route MPIJob PyTorchJob TFJob LocalQueue
-    NetworkAttachmentDefinition SriovNetwork SriovIBNetwork SriovNetworkNodePolicy
-    SriovNetworkPoolConfig SriovOperatorConfig Subscription OperatorGroup CatalogSource AppProject
-    Application HelmRelease HelmRepository GitRepository OCIRepository Kustomization PodMonitor
-    ServiceMonitor PrometheusRule NodeFeatureDiscovery SealedSecret ExternalSecret
-    """.split()  # noqa: SIM905
-)
-_CLUSTER_WIDE = frozenset(
-    """
-    Namespace ClusterRole ClusterRoleBinding PriorityClass RuntimeClass StorageClass
-    PersistentVolume CustomResourceDefinition ClusterPolicy NVIDIADriver NicClusterPolicy
-    """.split()  # noqa: SIM905
-)
+# A kind that is in neither set may be of either scope, for all that gpufleet knows.
+_NAMESPACED = {kind.name for kind in KINDS} - set(kinds("cluster-scoped", "common-name")) | {
+    *("Application", "CatalogSource", "ExternalSecret", "HorizontalPodAutoscaler", "Job"),
+    *("LocalQueue", "NetworkPolicy", "PodMonitor", "PyTorchJob", "ReplicaSet", "SealedSecret"),
+    *("Service", "Subscription", "TFJob"),
+}
+_CLUSTER_WIDE = {
+    *groups("cluster-scoped").items(),
+    ("PersistentVolume", ""),
+    ("RuntimeClass", "node.k8s.io"),
+    ("StorageClass", "storage.k8s.io"),
+}
 # Of each custom kind that gpufleet builds.
 _TOP_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status", "operation")
 _BUILT_IN_GROUPS = ("", "apps", "batch", "networking.k8s.io", RBAC)
@@ -47,14 +47,6 @@ DUPLICATE = declare(
     fix="Rename one of them. To change an object of gpufleet's, use `patches`.",
     source="kustomize, which refuses two objects with one id",
     ignorable=False,
-)
-FORBIDDEN = declare(
-    "forbidden-object",
-    "error",
-    reason="Pruning a Node or another's Namespace deletes it, applying part of Argo CD's settings "
-    "erases the rest, and a second policy, NFD or OperatorGroup is ignored or blocks the first.",
-    fix="Remove the object.",
-    source="argoproj/argo-cd docs/user-guide/sync-options.md; NVIDIA/gpu-operator controllers/",
 )
 NO_NAMESPACE = declare(
     "namespace-missing",
@@ -80,9 +72,8 @@ def objects_are_defined_once(outcome: Outcome) -> Iterator[Problem]:
     touched = {id(obj) for obj in outcome.edited}
     for obj in outcome.built.objects():
         group, kind, namespace, name = identity(obj)
-        first = seen.setdefault(
-            (group, kind, "" if kind in _CLUSTER_WIDE else namespace, name), obj
-        )
+        scope = "" if (kind, group) in _CLUSTER_WIDE else namespace
+        first = seen.setdefault((group, kind, scope, name), obj)
         if first is obj:
             continue
         culprit = first if id(first) in touched and id(obj) not in touched else obj
@@ -94,64 +85,40 @@ def _follows_from_fabrics(outcome: Outcome, obj: Object) -> bool:
     cluster = outcome.cluster
     entries = [*(f.path for f in cluster.fabrics.values()), *(p.path for p in cluster.fabric_pools)]
     return outcome.built.origin(obj).path == ("fabrics",) and any(
-        outcome.is_refused(entry, NAME_TWICE, PORT_TWICE, WRONG_LENGTH) for entry in entries
+        outcome.has_consequence(entry, "object-names") for entry in entries
     )
 
 
-def _why_forbidden(cluster: Cluster, obj: Object) -> tuple[str, str] | None:
+@checks_edited(FORBIDDEN)
+def objects_do_no_harm(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
     group, kind, _, name = identity(obj)
+    start = "must not be synced"
     if (group, kind) == ("", "Node"):
-        return "pruning it would delete the node", "Use a pool's `labels`."
-    if kind == "ArgoCD" or (kind, name) == ("ConfigMap", "argocd-cm"):
-        return "it would erase Argo CD's other settings", "Apply it with `kubectl patch`."
-    if (group, kind) == ("nvidia.com", "GPUCluster") and cluster.configures("gpu"):
-        return "it cannot exist beside a ClusterPolicy", FORBIDDEN.fix
-    mpi = cluster.operators["mpi"].namespace if cluster.installs("mpi") else None
-    is_owned = name in ("default", engine_namespace(cluster), mpi) or name.startswith("kube-")
-    if kind == "Namespace" and is_owned:
-        return "it has another owner", FORBIDDEN.fix
-    return None
+        yield kind, f"{start}: pruning it would delete the node", "Use a pool's `labels`."
+    elif kind == "ArgoCD" or (kind, name) == ("ConfigMap", "argocd-cm"):
+        fix = "Apply it with `kubectl patch`."
+        yield kind, f"{start}: it would erase Argo CD's other settings", fix
+    elif kind == "Namespace" and _has_another_owner(outcome.cluster, name):
+        yield kind, f"{start}: it has another owner"
+    elif kind == "OperatorGroup":
+        yield from second_of_its_kind(outcome, obj, per_namespace=True)
 
 
-@checks_outcome(FORBIDDEN)
-def objects_do_no_harm(outcome: Outcome) -> Iterator[Problem]:
-    for obj in outcome.edited:
-        if found := _why_forbidden(outcome.cluster, obj):
-            message = f"{describe(obj)} must not be synced: {found[0]}"
-            yield blame(outcome, obj, obj["kind"], message, found[1])
-    for obj in edited(outcome, "ClusterPolicy", "NodeFeatureDiscovery", "OperatorGroup"):
-        scope = 3 if obj["kind"] == "OperatorGroup" else 2
-        kin = [o for o in outcome.built.objects() if identity(o)[:scope] == identity(obj)[:scope]]
-        first = min(kin, key=lambda other: outcome.built.origin(other).place is not None)
-        # Kyverno has a ClusterPolicy too, and any number of them.
-        is_single = obj["kind"] != "ClusterPolicy" or identity(obj)[0] == "nvidia.com"
-        if is_single and first["metadata"]["name"] != obj["metadata"]["name"]:
-            message = f"{describe(obj)} is a second one, beside {describe(first)}"
-            yield blame(outcome, obj, obj["kind"], message, "Use `patches` on the first instead.")
+def _has_another_owner(cluster: Cluster, namespace: str) -> bool:
+    from_git = (cluster.operators[key] for key in cluster.stack.git if cluster.installs(key))
+    return is_reserved(cluster, namespace) or any(op.namespace == namespace for op in from_git)
 
 
-@checks_outcome(NO_NAMESPACE)
-def objects_name_their_namespace(outcome: Outcome) -> Iterator[Problem]:
-    for obj in outcome.edited:
-        is_namespaced = obj["kind"] in _NAMESPACED or any(pod_templates(obj))
-        if is_namespaced and not namespace_of(obj):
-            yield blame(outcome, obj, "namespace", f"{describe(obj)} has no namespace")
+@checks_edited(NO_NAMESPACE)
+def objects_name_their_namespace(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
+    if (obj["kind"] in _NAMESPACED or any(pod_templates(obj))) and not namespace_of(obj):
+        yield "namespace", "has no namespace"
 
 
-@checks_outcome(TOO_LONG)
-def final_names_fit(outcome: Outcome) -> Iterator[Problem]:
-    """The operator names a volume after each ConfigMap of its policies."""
-    for obj in outcome.built.objects("ConfigMap", "Job"):
-        name, origin = obj["metadata"]["name"], outcome.built.origin(obj)
-        if len(name) <= LABEL_LENGTH or not (origin.stem or obj["kind"] == "Job"):
-            continue
-        message = f"{describe(obj)} has {len(name)} characters, and may have {LABEL_LENGTH}"
-        pool = ("pools", (origin.stem or "").removeprefix("kmod-pool-"))
-        path = pool if pool[1] in outcome.cluster.pools and obj["kind"] != "Job" else origin.path
-        if origin.place or origin.patches:
-            yield blame(outcome, obj, name, message)
-        elif not outcome.is_refused(path, TOO_LONG):
-            yield Problem(path, message)
+@checks_outcome(NAME_TOO_LONG)
+def job_names_fit(outcome: Outcome) -> Iterator[Problem]:
+    for obj in outcome.built.objects("Job"):
+        yield from final_name_too_long(outcome, obj, outcome.built.origin(obj).path)
 
 
 @cache
@@ -165,7 +132,7 @@ def _checkable(obj: Object) -> Iterator[tuple[Object, str]]:
     """The object if Kubernetes defines its kind, or else the pods in it."""
     if identity(obj)[0] in _BUILT_IN_GROUPS:
         yield obj, ""
-    elif obj["kind"] == "MPIJob":
+    elif groups("workload").get(obj["kind"]) == identity(obj)[0]:
         for template, _ in pod_templates(obj):
             yield {**template, "apiVersion": "v1", "kind": "Pod"}, "a pod's "
 

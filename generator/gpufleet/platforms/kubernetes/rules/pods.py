@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from gpufleet.extension.inspection import blame, edited, edited_pods, is_on, namespace_of
-from gpufleet.extension.node_matching import NodeMatcher, selects_labels
+from gpufleet.extension.inspection import blame, edited, edited_pods, is_on
+from gpufleet.extension.node_matching import selects_labels
+from gpufleet.extension.object_checks import ADDED_VOLUMES, Flaw, checks_edited
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
-from gpufleet.features.gpu.rules.sharing import MPS_ON_MIG, RANKS_SHARE_A_GPU, SHM_ON_MPS
 from gpufleet.findings import listing, nearest
+from gpufleet.kube.kinds import groups, kinds
 from gpufleet.kube.objects import (
     Object,
     containers,
@@ -18,20 +19,15 @@ from gpufleet.kube.objects import (
     dig,
     dig_map,
     dig_maps,
+    identity,
     pod_templates,
 )
 from gpufleet.kube.quantities import quantity
 from gpufleet.kube.requests import container_requests, pod_requests
-from gpufleet.model.capacity import Demand, node_resources
-from gpufleet.model.cluster import Pool
+from gpufleet.model.capacity import node_resources
 from gpufleet.model.pools import is_gpu_resource
 from gpufleet.platforms.kubernetes.rules.admission import refusal
 from gpufleet.platforms.rules.scheduling import NOT_ADVERTISED
-from gpufleet.platforms.rules.unused_keys import allows_several_shares
-
-_PLUGIN = "NVIDIA/k8s-device-plugin"
-# The MPI operator adds these to a job's pods.
-_MPI_VOLUMES = ("ssh-auth", "mpi-job-config")
 
 INVALID_POD = declare(
     "pod-invalid",
@@ -48,31 +44,6 @@ GPU_LOST = declare(
     fix="Use the workload's `pod`, which matches containers by name, or a patch with `ops`.",
     source="RFC 7386",
 )
-SEVERAL_SHARES = declare(
-    "several-shares-for-one-pod",
-    "error",
-    reason="Two shares may lie on one GPU, and give no more compute than one. The pod is "
-    "scheduled, and then the device plugin refuses it.",
-    fix="Ask for one share, or use whole GPUs. `sharing.allowMultiple` lifts the limit.",
-    source=f"{_PLUGIN} internal/rm/rm.go",
-)
-MAY_GET_SHARES = declare(
-    "pod-may-land-on-shares",
-    "warning",
-    reason="Whole GPUs and shares have the same resource name, and a node with shares refuses a "
-    "container that asks for several.",
-    fix="Select a pool of whole GPUs, with `gpufleet.io/pool` in the pod's `nodeSelector`.",
-    source=f"{_PLUGIN} internal/rm/rm.go",
-)
-MPS_USERS = declare(
-    "mps-users-differ",
-    "warning",
-    reason="A node's MPS daemon serves one user id at a time, so another's pods hang. OpenShift "
-    "gives each namespace its own.",
-    fix="Run the pool's pods as one user: on OpenShift in one namespace, elsewhere with one "
-    "`runAsUser` in `pod.securityContext`.",
-    source=f"{_PLUGIN} cmd/mps-control-daemon/mps/daemon.go",
-)
 PRIVILEGED = declare(
     "privileged-gpu-pod",
     "warning",
@@ -88,7 +59,7 @@ def _repeated(entries: list[dict[str, Any]], key: str) -> list[str]:
 
 def _volume_flaws(obj: Object, template: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
     volumes = dig_maps(template, "spec", "volumes")
-    volumes += [{"name": name} for name in _MPI_VOLUMES if obj["kind"] == "MPIJob"]
+    volumes += [{"name": name} for name in ADDED_VOLUMES.get(obj["kind"], ())]
     for name in _repeated(volumes, "name"):
         yield name, f"has two volumes called {name}", "Rename the volume."
     claims = [dig_map(claim, "metadata") for claim in dig_maps(obj, "spec", "volumeClaimTemplates")]
@@ -144,21 +115,22 @@ def _controller_flaws(obj: Object, template: dict[str, Any]) -> Iterator[tuple[s
         yield "restartPolicy", "has a restartPolicy that its kind does not allow", fix
 
 
-@checks_outcome(INVALID_POD)
-def pods_are_valid(outcome: Outcome) -> Iterator[Problem]:
-    for obj, template in edited_pods(outcome):
-        # A kind that gpufleet does not know may have a controller that completes its pods.
-        if "." in obj["apiVersion"] and obj["kind"] != "MPIJob":
-            continue
-        flaws = (*_volume_flaws(obj, template), *_container_flaws(template))
-        for word, flaw, fix in (*flaws, *_controller_flaws(obj, template)):
-            yield blame(outcome, obj, word, f"{describe(obj)} {flaw}", fix)
+@checks_edited(INVALID_POD)
+def pods_are_valid(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
+    # A kind that gpufleet does not know may have a controller that completes its pods.
+    is_known = (
+        "." not in obj["apiVersion"] or groups("workload").get(obj["kind"]) == identity(obj)[0]
+    )
+    for template, _ in pod_templates(obj) if is_known else ():
+        yield from _volume_flaws(obj, template)
+        yield from _container_flaws(template)
+        yield from _controller_flaws(obj, template)
 
 
 @checks_outcome(GPU_LOST)
 def workloads_keep_their_gpus(outcome: Outcome) -> Iterator[Problem]:
     with_gpus = {demand.path for demand in outcome.built.demands}
-    for obj in edited(outcome, "Deployment", "Job", "MPIJob"):
+    for obj in edited(outcome, *kinds("workload")):
         path = outcome.built.origin(obj).path
         # A pod without an image has its own finding.
         pods = [containers(template) for template, _ in pod_templates(obj)]
@@ -171,116 +143,21 @@ def workloads_keep_their_gpus(outcome: Outcome) -> Iterator[Problem]:
 def volumes_leave_ours_alone(outcome: Outcome) -> Iterator[Problem]:
     paths = {load.path for load in outcome.cluster.workloads.values() if load.spec.volumes}
     touched = {id(obj) for obj in outcome.edited}
-    for obj in outcome.built.objects("Deployment", "Job", "MPIJob") if paths else ():
+    for obj in outcome.built.objects(*kinds("workload")) if paths else ():
         path = outcome.built.origin(obj).path
         for template, _ in pod_templates(obj) if path in paths and id(obj) not in touched else ():
             for word, flaw, fix in _volume_flaws(obj, template):
                 yield Problem((*path, "volumes", word), f"{describe(obj)} {flaw}", fix)
 
 
-def _gpu_containers(
-    outcome: Outcome, demands: list[Demand]
-) -> Iterator[tuple[Object, dict[str, Any], dict[str, Any], str, list[Pool]]]:
-    """The GPU containers behind these demands, with their resource and the pools that have it."""
-    if not demands:
-        return
-    matcher, paths = NodeMatcher(outcome.cluster), {demand.path for demand in demands}
-    for obj in outcome.built.objects():
-        for template, _ in pod_templates(obj) if outcome.built.origin(obj).path in paths else ():
-            for container in containers(template):
-                for resource in filter(is_gpu_resource, container_requests(container)):
-                    pools = [p for p in matcher.pools_for(template) if resource in p.advertised]
-                    yield obj, template, container, resource, pools
-
-
-def _greedy_containers(outcome: Outcome) -> Iterator[tuple[Object, str, bool]]:
-    """Those that some pool would refuse, and whether every one of their pools would."""
-    cluster = outcome.cluster
-    strict = {
-        name
-        for name, pool in cluster.pools.items()
-        if pool.spec.sharing and not allows_several_shares(cluster, name)
-    }
-    greedy = [d for d in outcome.built.demands if strict & set(d.pools) and _asks_for_several(d)]
-    for obj, _, container, resource, pools in _gpu_containers(outcome, greedy):
-        shares = container_requests(container)[resource]
-        refusing = [
-            pool.name
-            for pool in pools
-            if pool.name in strict and any(o.sharing for o in pool.offers if o.resource == resource)
-        ]
-        if shares > 1 and refusing:
-            asks = f"asks for {shares} of {resource}, which pool {listing(refusing)} shares"
-            yield obj, f"{describe(obj)} {asks}", len(refusing) == len(pools)
-
-
-def _asks_for_several(demand: Demand) -> bool:
-    return any(n > 1 and is_gpu_resource(key) for key, n in demand.requests.items())
-
-
-@checks_outcome(SEVERAL_SHARES)
-def containers_take_one_share(outcome: Outcome) -> Iterator[Problem]:
-    for obj, message, is_everywhere in _greedy_containers(outcome):
-        path = outcome.built.origin(obj).path
-        if is_everywhere and not outcome.is_refused(path, RANKS_SHARE_A_GPU):
-            is_written = outcome.cluster.source.has(*path, "gpus")
-            problem = blame(outcome, obj, "nvidia.com/", message)
-            yield Problem((*path, "gpus"), message) if is_written else problem
-
-
-@checks_outcome(MAY_GET_SHARES)
-def greedy_containers_avoid_shares(outcome: Outcome) -> Iterator[Problem]:
-    for obj, message, is_everywhere in _greedy_containers(outcome):
-        if not is_everywhere:
-            yield blame(outcome, obj, "nvidia.com/", message)
-
-
-def _on_mps(outcome: Outcome) -> list[Demand]:
-    pools = outcome.cluster.pools
-    return [d for d in outcome.built.demands if any(pools[name].uses_mps for name in d.pools)]
-
-
-def _user(outcome: Outcome, obj: Object, *holders: Any) -> str:
-    """An image that names no user runs as root, and most CUDA images name none."""
-    for holder in holders:
-        if (uid := dig(holder, "securityContext", "runAsUser")) is not None:
-            return f"user {uid}"
-    return f"the user of {namespace_of(obj)}" if outcome.cluster.is_openshift else "user 0"
-
-
-@checks_outcome(MPS_USERS)
-def mps_pods_have_one_user(outcome: Outcome) -> Iterator[Problem]:
-    first: dict[str, tuple[Object, str]] = {}
-    for obj, template, container, _, pools in _gpu_containers(outcome, _on_mps(outcome)):
-        user = _user(outcome, obj, container, template.get("spec"))
-        for pool in (pool for pool in pools if pool.uses_mps):
-            other, theirs = first.setdefault(pool.name, (obj, user))
-            if theirs != user and not outcome.is_refused(pool.path, MPS_ON_MIG):
-                message = (
-                    f"on MPS pool {pool.name}, {describe(obj)} runs as {user} "
-                    f"and {describe(other)} as {theirs}"
-                )
-                yield blame(outcome, obj, "runAsUser", message)._replace(about=pool.path)
-                break
-
-
-@checks_outcome(SHM_ON_MPS)
-def mps_pods_mount_no_shm(outcome: Outcome) -> Iterator[Problem]:
-    for obj, _, container, _, pools in _gpu_containers(outcome, _on_mps(outcome)):
-        mounts = [mount.get("mountPath") for mount in dig_maps(container, "volumeMounts")]
-        if "/dev/shm" in mounts and pools and all(pool.uses_mps for pool in pools):
-            yield blame(outcome, obj, "/dev/shm", f"{describe(obj)} mounts /dev/shm on an MPS pool")
-
-
-@checks_outcome(PRIVILEGED)
-def gpu_containers_are_confined(outcome: Outcome) -> Iterator[Problem]:
-    for obj, template in edited_pods(outcome):
+@checks_edited(PRIVILEGED)
+def gpu_containers_are_confined(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
+    for template, _ in pod_templates(obj):
         for container in containers(template):
             has_gpu = any(map(is_gpu_resource, container_requests(container)))
             is_privileged = has_gpu and is_on(container, "securityContext", "privileged")
             if is_privileged and not refusal(outcome, obj, template):
-                message = f"{describe(obj)} is privileged, so it sees every GPU of its node"
-                yield blame(outcome, obj, "privileged", message)
+                yield "privileged", "is privileged, so it sees every GPU of its node"
 
 
 @checks_outcome(NOT_ADVERTISED)
@@ -312,13 +189,11 @@ def _requested(value: Any, key: str = "") -> Iterator[str]:
             yield from _requested(inner)
 
 
-@checks_outcome(NOT_ADVERTISED)
-def other_kinds_ask_for_what_there_is(outcome: Outcome) -> Iterator[Problem]:
+@checks_edited(NOT_ADVERTISED)
+def other_kinds_ask_for_what_there_is(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
     """For kinds, such as an InferenceService, whose pods gpufleet cannot count."""
-    offered = {key for pool in outcome.cluster.pools.values() for key in pool.advertised}
-    for obj in outcome.edited:
-        if not any(pod_templates(obj)):
-            for resource in sorted(set(filter(is_gpu_resource, _requested(obj))) - offered):
-                message = f"{describe(obj)} asks for {resource}, which no pool advertises"
-                fix = f"Use one of: {listing(sorted(filter(is_gpu_resource, offered)))}."
-                yield blame(outcome, obj, resource, message, fix)
+    if not any(pod_templates(obj)) and (asked := set(filter(is_gpu_resource, _requested(obj)))):
+        offered = {key for pool in outcome.cluster.pools.values() for key in pool.advertised}
+        fix = f"Use one of: {listing(sorted(filter(is_gpu_resource, offered)))}."
+        for resource in sorted(asked - offered):
+            yield resource, f"asks for {resource}, which no pool advertises", fix

@@ -6,13 +6,11 @@ from collections.abc import Iterator
 
 from gpufleet.extension.pods import NAME_LABEL
 from gpufleet.extension.rules import SCHEDULED, Problem, checks_model, declare
-from gpufleet.features.stable_diffusion.fields import StableDiffusionFields
+from gpufleet.extension.shared_rules import CLAIM_UNUSABLE
 from gpufleet.findings import KeyPath, count
 from gpufleet.model.cluster import Cluster, Workload
 from gpufleet.spec import types
-from gpufleet.spec.types import Served
-
-_VOLUMES = "Kubernetes' access modes of persistent volumes"
+from gpufleet.spec.types.workloads import Served
 
 ONE_WORD = declare(
     "command-is-one-word",
@@ -21,28 +19,13 @@ ONE_WORD = declare(
     fix="Give each word its own entry, or write [sh, -c, <the line>].",
     source="Kubernetes' pod API",
 )
-ON_THE_HOST = declare(
-    "fabric-on-host-network",
-    "error",
-    reason="No CNI runs for a pod on the host's network, so it gets no interface on a rail.",
-    fix="Remove `hostNetwork`.",
-    source="Kubernetes' pod API",
-)
-CLAIM_UNUSABLE = declare(
-    "claim-cannot-be-shared",
-    "error",
-    reason="A ReadWriteOnce claim serves one node, ReadWriteOncePod one pod, and nothing can fill "
-    "a new ReadOnlyMany claim.",
-    fix="Use `accessMode: ReadWriteMany`, with a storage class that has it.",
-    source=_VOLUMES,
-)
 CLAIM_AT_RISK = declare(
     "claim-on-several-nodes",
     "warning",
     reason="The scheduler spreads replicas, and a ReadWriteOnce volume attaches to one node. The "
     "others hold their GPUs and never start.",
     fix="Use `accessMode: ReadWriteMany`, or one replica.",
-    source=_VOLUMES,
+    source=CLAIM_UNUSABLE.source,
 )
 HOST_TWICE = declare(
     "host-exposed-twice",
@@ -69,18 +52,10 @@ def commands_are_split(cluster: Cluster) -> Iterator[Problem]:
                 yield Problem((*load.path, "command"), f'"{program[:80]}" is taken for one word')
 
 
-@checks_model(ON_THE_HOST)
-def fabric_pods_have_their_own_network(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads.values():
-        if load.networks and load.spec.pod.get("hostNetwork") is True:
-            message = f"{load.name} attaches fabric {load.spec.fabric}, but uses the host's network"
-            yield Problem((*load.path, "pod", "hostNetwork"), message)
-
-
 def _new_claims(cluster: Cluster) -> Iterator[tuple[Workload, KeyPath, types.Storage]]:
     for load in cluster.workloads.values():
-        if isinstance(load.spec, StableDiffusionFields):
-            yield load, (*load.path, "storage", "accessMode"), load.spec.storage
+        for key, storage in load.type.claims(load.spec).items():
+            yield load, (*load.path, key, "accessMode"), storage
         for name, volume in load.spec.volumes.items():
             if volume.size:
                 yield load, (*load.path, "volumes", name, "accessMode"), volume
@@ -89,16 +64,14 @@ def _new_claims(cluster: Cluster) -> Iterator[tuple[Workload, KeyPath, types.Sto
 def _needs_several_nodes(load: Workload) -> bool:
     """Whether pods that must all run at once cannot lie on one node."""
     too_many = load.pods * load.spec.gpus > load.offer.count
-    return load.spec.type == "mpi" and too_many and load.pods > 1
+    return load.type.is_distributed and too_many and load.pods > 1
 
 
 @checks_model(CLAIM_UNUSABLE)
 def claims_serve_their_pods(cluster: Cluster) -> Iterator[Problem]:
     for load, path, storage in _new_claims(cluster):
         mode = storage.access_mode
-        if mode == "ReadOnlyMany" and path[2] == "storage":
-            yield Problem(path, "the model cannot be downloaded into a ReadOnlyMany claim")
-        elif mode == "ReadWriteOncePod" and load.pods > 1:
+        if mode == "ReadWriteOncePod" and load.pods > 1:
             yield Problem(path, f"{count(load.pods, 'pod')} would share a {mode} claim")
         elif mode == "ReadWriteOnce" and _needs_several_nodes(load):
             yield Problem(path, f"workers on several nodes would share a {mode} claim")

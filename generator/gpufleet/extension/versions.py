@@ -1,0 +1,41 @@
+"""For rules about an operator's version."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from gpufleet.catalog.stacks import VersionSpan
+from gpufleet.extension.rules import Problem
+from gpufleet.model.cluster import Cluster, version_tuple
+from gpufleet.spec import types
+
+
+def release_line(version: str | None) -> tuple[int, ...] | None:
+    """The release line of a version or a channel such as v26.7; None for `stable`."""
+    match = re.match(r"v?([0-9]{1,9})\.([0-9]{1,9})", version or "")
+    return (int(match[1]), int(match[2])) if match else None
+
+
+def has_stacks_version(cluster: Cluster, key: str) -> bool:
+    pins = ("version", "channel", "repo")
+    return cluster.installs(key) and not any(cluster.source.has("operators", key, p) for p in pins)
+
+
+def is_outside(version: str | None, span: VersionSpan) -> bool:
+    """False for another major version, which is not this platform's and has its own finding."""
+    first, last, given = map(version_tuple, (*span, version))
+    return given[0] == first[0] and not first <= given <= last
+
+
+def missing_from_channel(cluster: Cluster, key: str) -> Iterator[Problem]:
+    settings: types.PackagedOperator = getattr(cluster.spec.operators, key)
+    line, channel = (
+        release_line(settings.version),
+        settings.channel or cluster.stack.packages[key].channel,
+    )
+    if cluster.installs(key) and line and line > (release_line(channel) or line):
+        message = f"channel {channel} has no version {settings.version}"
+        yield Problem(
+            ("operators", key, "version"), message, "Set `channel` to the version's own line."
+        )

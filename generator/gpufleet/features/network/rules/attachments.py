@@ -1,0 +1,182 @@
+"""The networks that pods attach, and the resources and address pools behind them."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from gpufleet.extension.inspection import blame, namespace_of
+from gpufleet.extension.pods import NETWORKS_ANNOTATION
+from gpufleet.extension.references import PROVIDES, REFERENCES, Name, Reference
+from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
+from gpufleet.extension.shared_rules import DANGLING, NOT_IN_TREE
+from gpufleet.features.network.rules.fabrics import WRONG_LENGTH
+from gpufleet.findings import suggest
+from gpufleet.kube.kinds import kinds
+from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps, pod_templates
+from gpufleet.kube.requests import pod_requests
+from gpufleet.model.cluster import Cluster
+
+_NETWORK = "network"
+_VF_RESOURCE = "SR-IOV resource"
+# openshift/cluster-network-operator bindata/network/multus/multus.yaml
+GLOBAL_NAMESPACES = (
+    "default",
+    "openshift-multus",
+    "openshift-sriov-network-operator",
+    "openshift-cnv",
+)
+
+NO_VF = declare(
+    "network-without-vf",
+    "error",
+    reason="Under Helm nothing adds a VF to the requests of a pod that attaches an SR-IOV network, "
+    "so its sandbox never starts.",
+    fix="Add one of the network's resource to the container's limits.",
+    source="Mellanox/network-operator deployment/network-operator/values.yaml",
+)
+NOT_VISIBLE = declare(
+    "network-not-visible",
+    "error",
+    reason="On OpenShift a pod can attach only networks of its own namespace, of `default` and of "
+    "three of OpenShift's own.",
+    fix="Remove the fabric's `namespace`, or run the workload in that namespace.",
+    source="openshift/cluster-network-operator bindata/network/multus/multus.yaml",
+)
+ON_THE_HOST = declare(
+    "fabric-on-host-network",
+    "error",
+    reason="No CNI runs for a pod on the host's network, so it gets no interface on a rail.",
+    fix="Remove `hostNetwork`.",
+    source="Kubernetes' pod API",
+)
+
+
+@checks_model(ON_THE_HOST)
+def fabric_pods_have_their_own_network(cluster: Cluster) -> Iterator[Problem]:
+    for load in cluster.workloads.values():
+        if load.networks and load.spec.pod.get("hostNetwork") is True:
+            message = f"{load.name} attaches fabric {load.spec.fabric}, but uses the host's network"
+            yield Problem((*load.path, "pod", "hostNetwork"), message)
+
+
+@checks_model(NOT_VISIBLE, on=("openshift",))
+def workloads_see_their_networks(cluster: Cluster) -> Iterator[Problem]:
+    for load in cluster.workloads.values():
+        namespace = load.fabric.spec.namespace if load.fabric and load.networks else "default"
+        if namespace not in (load.namespace, *GLOBAL_NAMESPACES):
+            message = f"{load.name} runs in {load.namespace}, and its networks are in {namespace}"
+            yield Problem((*load.path, "fabric"), message)
+
+
+def _json(text: object) -> Any:
+    try:
+        return json.loads(str(text))
+    except (ValueError, RecursionError):
+        return None
+
+
+def _attachments(obj: Object, template: dict[str, Any]) -> list[Name]:
+    """As Multus reads the annotation: a JSON list, or names with commas between them."""
+    text = str(dig(template, "metadata", "annotations", NETWORKS_ANNOTATION) or "")
+    entries = dig_maps({"": _json(text)}, "")
+    pairs = [(entry.get("namespace"), entry.get("name")) for entry in entries]
+    for item in text.split(",") if text.strip() and not text.lstrip().startswith("[") else ():
+        namespace, _, name = item.strip().partition("@")[0].rpartition("/")
+        pairs.append((namespace, name))
+    return [Name(_NETWORK, str(space or namespace_of(obj)), str(name)) for space, name in pairs]
+
+
+@PROVIDES.append
+def networks_and_resources(obj: Object) -> Iterator[Name]:
+    if obj["kind"] in (*kinds("network"), "HostDeviceNetwork", "NetworkAttachmentDefinition"):
+        namespace = dig(obj, "spec", "networkNamespace") or namespace_of(obj) or "default"
+        yield Name(_NETWORK, str(namespace), obj["metadata"]["name"])
+    elif obj["kind"] == "SriovNetworkNodePolicy":
+        yield Name(_VF_RESOURCE, "", str(dig(obj, "spec", "resourceName")))
+
+
+@REFERENCES.append
+def networks_exist(outcome: Outcome, provided: set[Name]) -> Iterator[Reference]:
+    cluster = outcome.cluster
+    if any(outcome.is_refused(fabric.path, WRONG_LENGTH) for fabric in cluster.fabrics.values()):
+        return
+    networks = sorted(name for name in provided if name.kind == _NETWORK)
+    homes = {name.name for name in provided if name.kind == "Namespace"}
+    homes |= {name.namespace for name in networks}
+    # What the spec says exists without gpufleet, and the cluster's README lists.
+    known = provided | {
+        Name(_NETWORK, fabric.spec.namespace, network.name)
+        for fabric in cluster.fabrics.values()
+        for network in fabric.networks
+        if not cluster.configures({"sriov": "sriov", "shared": "network"}.get(fabric.spec.mode, ""))
+    }
+    for obj, _, attached in _pods(outcome.built.objects()):
+        for name in (name for name in attached if name not in known):
+            rule = DANGLING if name.namespace in homes else NOT_IN_TREE
+            yield Reference(obj, name, rule, _hint(name, networks))
+
+
+def _hint(name: Name, networks: list[Name]) -> str:
+    if not re.fullmatch(r"[-a-z0-9.]+", name.name):
+        return "Beside `fabric`, write the annotation as names with commas between them."
+    choices = {f"{other.namespace}/{other.name}": other.name for other in networks}
+    if same := next((full for full, short in choices.items() if short == name.name), None):
+        return f'Did you mean "{same}"?'
+    otherwise = "Correct the name, or describe the network in a fabric with `mode: existing`."
+    return suggest(f"{name.namespace}/{name.name}", choices, otherwise)
+
+
+@REFERENCES.append
+def networks_have_vfs_and_addresses(outcome: Outcome, provided: set[Name]) -> Iterator[Reference]:
+    cluster = outcome.cluster
+    for obj in outcome.built.objects(*kinds("network")):
+        spec = dig_map(obj, "spec")
+        if obj["kind"].startswith("Sriov") and cluster.configures("sriov"):
+            yield Reference(obj, Name(_VF_RESOURCE, "", str(spec.get("resourceName"))), DANGLING)
+        pool = dig(_json(spec.get("ipam")), "poolName")
+        is_ip_pool = pool and "cidrpool" not in str(spec["ipam"]).lower() and "," not in str(pool)
+        if is_ip_pool and cluster.configures("network"):
+            home = cluster.operators["network"].namespace
+            yield Reference(obj, Name("IPPool", home, str(pool)), DANGLING)
+
+
+def _pods(objects: Iterable[Object]) -> Iterator[tuple[Object, dict[str, Any], list[Name]]]:
+    for obj in objects:
+        for template, _ in pod_templates(obj):
+            yield obj, template, _attachments(obj, template)
+
+
+@checks_outcome(NOT_VISIBLE, on=("openshift",))
+def pods_see_their_networks(outcome: Outcome) -> Iterator[Problem]:
+    for obj, _, networks in _pods(outcome.edited):
+        hidden = [n for n in networks if n.namespace not in (namespace_of(obj), *GLOBAL_NAMESPACES)]
+        if hidden and not outcome.is_refused(outcome.built.origin(obj).path, NOT_VISIBLE):
+            message = f"{describe(obj)} cannot attach the {hidden[0]} from its own namespace"
+            yield blame(outcome, obj, hidden[0].name, message)
+
+
+@checks_outcome(NO_VF, on=("kubernetes",))
+def pods_request_their_vfs(outcome: Outcome) -> Iterator[Problem]:
+    cluster = outcome.cluster
+    if not outcome.edited or not cluster.installs("sriov") or _may_inject(cluster):
+        return
+    resources = {
+        Name(_NETWORK, fabric.spec.namespace, network.name): network.resource
+        for fabric in cluster.fabrics.values()
+        for network in fabric.networks
+        if fabric.spec.mode == "sriov"
+    }
+    for obj, template, networks in _pods(outcome.edited):
+        needed = [resources[network] for network in networks if network in resources]
+        requests = pod_requests(template)
+        if short := next((key for key in needed if requests.get(key, 0) < needed.count(key)), None):
+            message = f"{describe(obj)} attaches an SR-IOV network, and requests too few {short}"
+            yield blame(outcome, obj, short, message)
+
+
+def _may_inject(cluster: Cluster) -> bool:
+    operators = cluster.spec.operators
+    return "admissionControllers" in repr((operators.network.values, operators.sriov.values))

@@ -1,0 +1,74 @@
+"""The versions, values and namespaces of the Network Operator and the SR-IOV operator."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+from gpufleet.extension.inheritance import no_effect, unused_install_keys
+from gpufleet.extension.object_checks import checks_values
+from gpufleet.extension.rules import Problem, checks_model
+from gpufleet.extension.shared_rules import (
+    NO_EFFECT,
+    VERSION_NOT_SUPPORTED,
+    WRONG_NAMESPACE,
+    wrong_namespace,
+)
+from gpufleet.extension.versions import has_stacks_version, is_outside, missing_from_channel
+from gpufleet.features.gpu.rules.install import catalog_has_the_stack
+from gpufleet.kube.objects import dig, dig_map
+from gpufleet.model.cluster import Cluster
+from gpufleet.model.operators import vf_prefix
+
+_SUBCHART = "sriov-network-operator"
+
+
+@checks_model(VERSION_NOT_SUPPORTED, on=("openshift",))
+def catalog_has_the_operator(cluster: Cluster) -> Iterator[Problem]:
+    yield from missing_from_channel(cluster, "network")
+    version, span = cluster.spec.version, cluster.stack.packages["network"].openshift
+    is_missing = span and has_stacks_version(cluster, "network") and is_outside(version, span)
+    if span and is_missing and not any(catalog_has_the_stack(cluster)):
+        message = (
+            f"the stack's Network Operator is for OpenShift {span[0]} to {span[1]}, not {version}"
+        )
+        fix = "Set `operators.network.channel` to one that your catalog has."
+        yield Problem(("version",), message, fix)
+
+
+@checks_values("network", sriov=_SUBCHART)
+def chart_brings_sriov(cluster: Cluster, values: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    if not cluster.installs("sriov"):
+        return
+    config, path = (
+        dig_map(values, _SUBCHART, "sriovOperatorConfig"),
+        f"{_SUBCHART}.sriovOperatorConfig",
+    )
+    if not dig(values, "sriovNetworkOperator", "enabled"):
+        yield "sriovNetworkOperator.enabled", "leaves the SR-IOV operator out"
+    if dig(values, _SUBCHART, "operator", "resourcePrefix") != vf_prefix(cluster.spec):
+        effect = "renames the VF resources; `operators.sriov.resourcePrefix` is for that"
+        yield f"{_SUBCHART}.operator.resourcePrefix", effect
+    if config.get("deploy") is False:
+        yield f"{path}.deploy", "leaves out the config without which no policy is applied"
+    if any("sriov.capable" in key for key in dig_map(config, "configDaemonNodeSelector")):
+        effect = "selects on sriov.capable, which NFD sets only after this daemon has run"
+        yield f"{path}.configDaemonNodeSelector", effect
+
+
+@checks_model(NO_EFFECT, on=("kubernetes",))
+def sriov_keys_have_an_effect(cluster: Cluster) -> Iterator[Problem]:
+    if cluster.installs("sriov"):
+        for name in ("version", "repo"):
+            why = "on Kubernetes, where the network chart brings this operator"
+            yield from no_effect(cluster, ("operators", "sriov", name), why, ("platform",))
+    elif "sriov" in cluster.operators and cluster.spec.operators.sriov.manage == "all":
+        yield from unused_install_keys(cluster, "sriov", decided_by="network")
+
+
+@checks_model(WRONG_NAMESPACE, on=("kubernetes",))
+def sriov_stays_with_its_chart(cluster: Cluster) -> Iterator[Problem]:
+    if cluster.installs("sriov"):
+        home = cluster.operators["network"].namespace
+        if cluster.operators["sriov"].namespace != home:
+            yield wrong_namespace(cluster, "sriov", f"it comes in the network chart, in {home}")

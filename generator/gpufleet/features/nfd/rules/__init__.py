@@ -1,0 +1,1 @@
+"""What NFD would refuse, or read as something else."""
