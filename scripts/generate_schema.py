@@ -10,7 +10,7 @@ from msgspec import NODEFAULT, inspect
 
 from gpufleet.features import FEATURES
 from gpufleet.spec.schema import Schema, types_of
-from gpufleet.spec.types import Spec, Workload
+from gpufleet.spec.types import Operators, Spec, Workload
 
 DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
@@ -29,6 +29,8 @@ def _schema(info: inspect.Type) -> Schema:
             return _schema(info.type) | (info.extra_json_schema or {})
         case inspect.StructType(cls=cls) if cls is Workload:
             return _with_branches(_workload(info))
+        case inspect.StructType(cls=cls) if cls is Operators:
+            return _schema(inspect.type_info(FEATURES.fields.operators))
         case inspect.StructType():
             return _with_branches(_object(info))
         case inspect.UnionType():

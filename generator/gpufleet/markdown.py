@@ -38,3 +38,7 @@ def table(headings: list[str], rows: Iterable[Iterable[object]]) -> str:
     return "\n".join(
         "| " + " | ".join(str(cell).replace("|", "\\|") for cell in line) + " |" for line in lines
     )
+
+
+def codes(words: Iterable[str]) -> str:
+    return ", ".join(map(code, words))

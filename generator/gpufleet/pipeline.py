@@ -47,7 +47,7 @@ class Compiled:
 def compile_cluster(repository: Repository, file: str) -> Compiled:
     """read, merge, validate -> resolve -> model rules -> build, patch -> outcome rules"""
     load_rules()
-    loaded = load(repository, file, FEATURES.workload_fields)
+    loaded = load(repository, file, FEATURES.fields)
     findings, outcome = list(loaded.findings), None
     if loaded.spec and loaded.source:
         cluster, unresolved = resolve(loaded.spec, loaded.source, FEATURES)

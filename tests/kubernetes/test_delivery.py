@@ -68,7 +68,7 @@ def test_argocd_waves_follow_what_each_component_needs(repo, platform):
         for name in components
     }
     for name, component in components.items():
-        assert all(wave[other] < wave[name] for other in component.after if other in wave)
+        assert all(wave[other] < wave[name] for other in component.waits_for if other in wave)
     assert int(notes(objects.one("AppProject"))["argocd.argoproj.io/sync-wave"]) < min(
         wave.values()
     )

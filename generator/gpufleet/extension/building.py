@@ -29,3 +29,35 @@ def selector_terms(pools: list[Pool]) -> dict[str, Any]:
         for pool in sorted(pools, key=lambda pool: pool.name)
     ]
     return {"nodeSelectorTerms": [{"matchExpressions": term} for term in terms]}
+
+
+def mig_config(pool: Pool) -> list[dict[str, Any]]:
+    """For mig-parted. It covers each GPU: one that no entry matches never counts as configured."""
+    alike: dict[tuple[tuple[str, int], ...], list[int]] = {}
+    for index, layout in enumerate(pool.layouts):
+        alike.setdefault(tuple(layout.items()), []).append(index)
+    return [
+        {
+            "devices": "all" if len(alike) == 1 else devices,
+            "mig-enabled": bool(layout),
+            **({"mig-devices": dict(layout)} if layout else {}),
+        }
+        for layout, devices in alike.items()
+    ]
+
+
+def policy_health_check(waiting: str) -> str:
+    """For Argo CD. NVIDIA's policies all report one `state`."""
+    return f"""\
+local state = obj.status and obj.status.state
+if state == "ready" then
+  return {{status = "Healthy"}}
+elseif state == "error" or state == "ignore" or state == "ignored" then
+  return {{status = "Degraded", message = "state: " .. state}}
+end
+return {{status = "Progressing", message = "{waiting}"}}
+"""
+
+
+def pull_secret_names(cluster: Cluster) -> list[dict[str, str]]:
+    return [{"name": name} for name in cluster.spec.pull_secrets]

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
+from gpufleet.extension.operands import DriverTag
 from gpufleet.findings import Finding, KeyPath, Place
 from gpufleet.kube.objects import Object
 from gpufleet.model.capacity import Demand
 
 # Of the hash that ends the name of a job or a config.
 HASH_LENGTH = 8
-DriverSuffix = Literal["gpu", "gpu-precompiled", "nic", "nic-precompiled"]
 
 
 @dataclass
@@ -24,10 +24,8 @@ class Chart:
     version: str
     namespace: str
     values: dict[str, Any]
-    # False for a chart whose DaemonSet would let one sick node fail the release.
-    wait: bool = True
-    # True for a chart whose delete hook takes running things with it.
-    retained: bool = False
+    wait: bool
+    retained: bool
 
 
 @dataclass
@@ -38,9 +36,9 @@ class GitSource:
     revision: str
     path: str
     # Kustomize's `images` entries and JSON 6902 `patches`, and another namespace if any.
-    images: list[dict[str, str]] = field(default_factory=list)
-    patches: list[dict[str, Any]] = field(default_factory=list)
-    namespace: str | None = None
+    images: list[dict[str, str]]
+    patches: list[dict[str, Any]]
+    namespace: str | None
 
 
 @dataclass
@@ -49,8 +47,8 @@ class Component:
 
     name: str
     objects: list[Object] = field(default_factory=list)
-    # The components that must come first. Those that the cluster lacks are passed over.
-    after: tuple[str, ...] = ()
+    # The components that must be ready first. Those that the cluster lacks are passed over.
+    waits_for: tuple[str, ...] = ()
     source: Chart | GitSource | None = None
     installs_operator: bool = False
     # Only workloads take their objects with them when they are removed.
@@ -59,15 +57,42 @@ class Component:
     path: KeyPath = ()
 
 
+class Edit(NamedTuple):
+    # The key of the patch, or of the workload's `pod`.
+    by: KeyPath
+    # The keys and values that it added, changed or removed, with the keys that lead to them.
+    terms: frozenset[str]
+
+
 class Origin(NamedTuple):
     """The part of the spec behind an object, and for a carried one its place in its own file."""
 
     path: KeyPath
     place: Place | None = None
-    # The names of the patches that changed it, in order.
-    patches: tuple[str, ...] = ()
+    # What a workload's `pod` and the patches did to it, in order.
+    edits: tuple[Edit, ...] = ()
     # For a name that ends in a hash of the content: the name without it.
     stem: str | None = None
+
+    @property
+    def patches(self) -> tuple[str, ...]:
+        """The names of the patches that were applied to it, in order."""
+        return tuple(str(edit.by[1]) for edit in self.edits if edit.by[0] == "patches")
+
+
+class TracedObject(Object):
+    """An object that carries its origin through every change that is made to it in place."""
+
+    __slots__ = ("origin",)
+
+    def __init__(self, obj: Object, origin: Origin) -> None:
+        super().__init__(obj)
+        self.origin = origin
+
+
+def traced(obj: Object) -> TracedObject:
+    assert isinstance(obj, TracedObject), "only the objects of a built cluster have an origin"
+    return obj
 
 
 class ImageUse(NamedTuple):
@@ -78,9 +103,7 @@ class ImageUse(NamedTuple):
     # `:tag`, `@digest` or both.
     version: str
     origin: Origin
-    # For a driver: how its operator completes the tag, and the pools whose nodes run it.
-    suffix: DriverSuffix | None = None
-    pools: tuple[str, ...] = ()
+    driver: DriverTag | None
 
 
 @dataclass
@@ -101,8 +124,6 @@ class Built:
     demands: list[Demand] = field(default_factory=list)
     quotas: dict[str, dict[str, int]] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
-    # By id(): objects are changed in place, and are not hashable.
-    origins: dict[int, Origin] = field(default_factory=dict)
     # With `airgap` only: the images as they were named before they moved to the mirror.
     mirrored: ImageUses | None = None
 
@@ -114,4 +135,4 @@ class Built:
                     yield obj
 
     def origin(self, obj: Object) -> Origin:
-        return self.origins[id(obj)]
+        return traced(obj).origin

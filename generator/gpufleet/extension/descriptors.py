@@ -9,17 +9,27 @@ import importlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from graphlib import TopologicalSorter
 from types import ModuleType
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, cast
 
+import msgspec
+
+from gpufleet.catalog.stacks import Stack
+from gpufleet.extension.built import Built
+from gpufleet.extension.operands import Operands
 from gpufleet.findings import KeyPath
 from gpufleet.kube.objects import Object
 from gpufleet.model.cluster import Cluster, Workload
+from gpufleet.model.operators import Install
 from gpufleet.spec import types
-from gpufleet.spec.loading import WorkloadFields
+from gpufleet.spec.fields import doc
+from gpufleet.spec.loading import FeatureFields
 
 # The modules that only some commands need. Each is imported when one of those runs.
 Part = Literal["rules", "impacts", "drift", "importing"]
+# The component that comes first, and that no feature owns.
+NAMESPACES = "namespaces"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +40,53 @@ class Operator:
     # The names of its chart, its OLM package or its Git path, by which an install is recognised.
     names: tuple[str, ...]
     needed: Callable[[types.Spec], bool]
+    # The keys under `operators.<key>`, and their description in the spec's reference.
+    settings: type[types.Operator]
+    description: str
+    install: Callable[[types.Spec, Stack], Install]
+    # As in a FeatureComponent, for the component that installs it.
+    waits_for: tuple[str, ...]
+    after: tuple[str, ...]
+    # Whether its driver needs the package mirror's files. None if it runs no driver.
+    compiles_driver: Callable[[Cluster], bool] | None
+
+    @property
+    def component(self) -> str:
+        return f"{self.key}-operator"
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureComponent:
+    """A folder of objects that a feature adds to a cluster's tree, unless it builds none."""
+
+    name: str
+    build: Callable[[Cluster], list[Object]]
+    # The part of the spec that findings about its objects point at.
+    path: KeyPath
+    # The components that must be ready first. They become Flux's `dependsOn`.
+    waits_for: tuple[str, ...]
+    # The components that it only follows. Argo CD's sync waves come from both lists.
+    after: tuple[str, ...]
+    # Which workloads wait for it.
+    awaited_by: Literal["all", "on-fabric", "none"]
+    # The kinds whose names end in a hash of their content, since an edit would go unnoticed.
+    hashed_kinds: tuple[str, ...]
+    # Given its objects in a cluster that says nothing: those that go into the Kustomize base.
+    base: Callable[[list[Object]], list[Object]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class CustomResource:
+    """A kind that a feature's operator reads, and that needs more than to be written out."""
+
+    group: str
+    kind: str
+    # A Lua script for Argo CD.
+    health_check: str | None
+    # The images that it names outside pod templates.
+    operands: Callable[[Cluster, Built, Object], Operands] | None
+    # Where it names a ConfigMap that has a hash, and whether that map must outlive its removal.
+    config_maps: dict[tuple[str, ...], Literal["pruned", "retained"]]
 
 
 class MissingKey(NamedTuple):
@@ -80,7 +137,11 @@ class WorkloadType:
 class Feature:
     package: str
     operators: tuple[Operator, ...]
+    components: tuple[FeatureComponent, ...]
+    custom_resources: tuple[CustomResource, ...]
     workload_types: tuple[WorkloadType, ...]
+    # What a cluster needs that gpufleet cannot set up, as sentences for its README.
+    prerequisites: Callable[[Cluster, Built], Iterable[str]] | None
     parts: tuple[Part, ...]
 
 
@@ -97,8 +158,36 @@ class Features:
         return {each.name: each for feature in self.all for each in feature.workload_types}
 
     @cached_property
-    def workload_fields(self) -> WorkloadFields:
-        return {name: each.fields for name, each in self.workload_types.items()}
+    def components(self) -> dict[str, FeatureComponent]:
+        return {each.name: each for feature in self.all for each in feature.components}
+
+    @cached_property
+    def custom_resources(self) -> dict[str, CustomResource]:
+        return {each.kind: each for feature in self.all for each in feature.custom_resources}
+
+    @cached_property
+    def depths(self) -> dict[str, int]:
+        """How long a chain of components comes before each.
+
+        It counts those that a cluster lacks too, so that a change to a spec moves no component.
+        """
+        earlier = {op.component: op.waits_for + op.after for op in self.operators.values()}
+        earlier |= {name: each.waits_for + each.after for name, each in self.components.items()}
+        depths = {NAMESPACES: 0}
+        for name in TopologicalSorter(earlier).static_order():
+            if name != NAMESPACES:
+                depths[name] = 1 + max(depths[other] for other in (NAMESPACES, *earlier[name]))
+        return depths
+
+    @cached_property
+    def fields(self) -> FeatureFields:
+        keys = [
+            (key, cast(Any, Annotated)[each.settings, doc(each.description)], each.settings())
+            for key, each in self.operators.items()
+        ]
+        operators = msgspec.defstruct("Operators", keys, bases=(types.Operators,))
+        workloads = {name: each.fields for name, each in self.workload_types.items()}
+        return FeatureFields(cast(type[types.Operators], operators), workloads)
 
     def modules(self, part: Part) -> list[ModuleType]:
         """That part of each feature that has it."""

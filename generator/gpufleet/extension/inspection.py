@@ -40,14 +40,12 @@ def texts(value: Any) -> list[str]:
 def blame(
     outcome: Outcome, obj: Object, word: str, message: str, fix: str | None = None
 ) -> Problem:
-    """A problem at what put it into the object. `word` is a key or value that it would mention."""
-    spec, origin = outcome.cluster.spec, outcome.built.origin(obj)
-    patches = [name for name in origin.patches if word in repr(spec.patches[name])]
-    load = spec.workloads.get(str(origin.path[1])) if origin.path[:1] == ("workloads",) else None
-    if not patches and origin.place:
+    """A problem at what put it into the object. `word` is part of a key or value at fault."""
+    origin = outcome.built.origin(obj)
+    culprits = [edit for edit in origin.edits if any(word in term for term in edit.terms)]
+    if origin.place and not culprits:
         return Problem(origin.path, message, fix, origin.place)
-    if not patches and load and (word in repr(load.pod) or not origin.patches):
-        return Problem((*origin.path, "pod"), message, fix)
-    if names := patches or origin.patches:
-        return Problem(("patches", names[-1]), message, fix, about=origin.path)
+    if edits := culprits or origin.edits:
+        by = edits[-1].by
+        return Problem(by, message, fix, about=origin.path if by[0] == "patches" else ())
     return Problem(origin.path, message, fix)

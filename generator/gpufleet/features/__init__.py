@@ -1,4 +1,7 @@
-"""Every feature, in sync order. Code outside this package names none of them."""
+"""Every feature. Their order is that of the components that share a sync wave, and of READMEs.
+
+Code outside this package names none of them.
+"""
 
 from gpufleet.extension.descriptors import Features
 from gpufleet.features import containers, gpu, mpi, network, nfd, stable_diffusion

@@ -16,6 +16,7 @@ from gpufleet.spec.loading import Source
 
 if TYPE_CHECKING:
     from gpufleet.extension.descriptors import Features, WorkloadType
+    from gpufleet.model.operators import Install
 
 Fields = TypeVar("Fields", bound=types.Workload)
 Subnet = IPv4Network | IPv6Network
@@ -213,6 +214,7 @@ class Operator:
     namespace: str
     installed: bool
     configured: bool
+    install: Install
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ class _Resolver:
         self._fabrics = {name: resolve_fabric(name, spec, vf_prefix(spec)) for name in spec.fabrics}
         self._pools = {name: pool for name in spec.pools if (pool := self._pool(name))}
         self._tenants = {name: self._tenant(name) for name in spec.tenants}
-        workloads = {name: load for name in spec.workloads if (load := self._workload(name))}
+        workloads = {name: each for name in spec.workloads if (each := self._workload(name))}
         return Cluster(
             name=self._source.name,
             spec=spec,
@@ -160,42 +160,44 @@ class _Resolver:
         return Tenant(name, tenant, [pool.name for pool in pools], quota)
 
     def _workload(self, name: str) -> Workload | None:
-        load, path = self._spec.workloads[name], ("workloads", name)
+        workload, path = self._spec.workloads[name], ("workloads", name)
         before = len(self.mistakes)
-        self._check_keys(load, path)
-        for section, value in (("tenant", load.tenant), ("fabric", load.fabric)):
+        self._check_keys(workload, path)
+        for section, value in (("tenant", workload.tenant), ("fabric", workload.fabric)):
             if value:
                 self._check_name(f"{section}s", value, (*path, section))
-        pool = self._pool_of(load, path)
-        offer = self._offer_of(load, pool, path) if pool else None
-        tenant, fabric = self._tenants.get(load.tenant or ""), self._fabrics.get(load.fabric or "")
-        if not pool or not offer or (load.tenant and not tenant) or (load.fabric and not fabric):
+        pool = self._pool_of(workload, path)
+        offer = self._offer_of(workload, pool, path) if pool else None
+        tenant = self._tenants.get(workload.tenant or "")
+        fabric = self._fabrics.get(workload.fabric or "")
+        is_broken = (workload.tenant and not tenant) or (workload.fabric and not fabric)
+        if not pool or not offer or is_broken:
             return None
-        requests = {offer.resource: load.gpus * offer.unit}
-        networks = self._attach(load, pool, fabric, requests, path) if fabric else []
+        requests = {offer.resource: workload.gpus * offer.unit}
+        networks = self._attach(workload, pool, fabric, requests, path) if fabric else []
         if len(self.mistakes) > before:
             return None
-        namespace = load.tenant or load.namespace or name
-        own_type = self._features.workload_types[load.type]
+        namespace = workload.tenant or workload.namespace or name
+        own_type = self._features.workload_types[workload.type]
         return Workload(
-            name, load, own_type, pool, offer, tenant, namespace, fabric, networks, requests
+            name, workload, own_type, pool, offer, tenant, namespace, fabric, networks, requests
         )
 
-    def _check_keys(self, load: types.Workload, path: KeyPath) -> None:
+    def _check_keys(self, workload: types.Workload, path: KeyPath) -> None:
         """Keys that need or exclude each other."""
         self._one_of(path, "tenant", "namespace")
-        own_type = self._features.workload_types[load.type]
+        own_type = self._features.workload_types[workload.type]
         if self._spec.platform == "slurm":
             if not own_type.runs_on_slurm:
-                message = f"Slurm runs jobs, not the type {load.type}"
+                message = f"Slurm runs jobs, not the type {workload.type}"
                 self._refuse(INVALID_VALUE, (*path, "type"), message, "Use `type: job`.")
             return
-        for key, fix, needed_by in own_type.missing_keys(load):
+        for key, fix, needed_by in own_type.missing_keys(workload):
             who = f"`{dotted(needed_by)}`" if needed_by else dotted(path)
             self._refuse(MISSING_KEY, (*path, *needed_by), f"{who} needs `{key}`", fix)
-        if load.rails and not load.fabric:
+        if workload.rails and not workload.fabric:
             self._refuse(MISSING_KEY, (*path, "rails"), "`rails` needs `fabric`", "Add `fabric`.")
-        for name, volume in load.volumes.items():
+        for name, volume in workload.volumes.items():
             at = (*path, "volumes", name)
             for key in ("size", "storageClass", "accessMode"):
                 self._one_of(at, "claim", key)
@@ -203,36 +205,34 @@ class _Resolver:
                 fix = "Add `claim` for a claim that exists, or `size` for a new one."
                 self._refuse(MISSING_KEY, at, f"{dotted(at)} has no storage", fix)
 
-    def _pool_of(self, load: types.Workload, path: KeyPath) -> Pool | None:
+    def _pool_of(self, workload: types.Workload, path: KeyPath) -> Pool | None:
         written = list(self._source.data["pools"])
-        if load.pool:
-            self._check_name("pools", load.pool, (*path, "pool"))
+        if workload.pool:
+            self._check_name("pools", workload.pool, (*path, "pool"))
         elif len(written) > 1:
             message = f"{dotted(path)} needs `pool`, as there are {count(len(written), 'pool')}"
             self._refuse(MISSING_KEY, path, message, f"Add `pool`: one of {listing(written)}.")
             return None
-        return self._pools.get(load.pool or written[0])
+        return self._pools.get(workload.pool or written[0])
 
-    def _offer_of(self, load: types.Workload, pool: Pool, path: KeyPath) -> Offer | None:
-        offers = {offer.key: offer for offer in pool.offers}
-        if load.profile is None:
+    def _offer_of(self, workload: types.Workload, pool: Pool, path: KeyPath) -> Offer | None:
+        profile, offers = workload.profile, {offer.key: offer for offer in pool.offers}
+        if profile is None:
             if len({offer.resource for offer in pool.offers}) == 1:
                 return pool.offers[0]
             message = f"{dotted(path)} needs `profile`, as pool {pool.name} offers several"
             self._refuse(MISSING_KEY, path, message, f"Add `profile`: one of {listing(offers)}.")
-        elif load.profile not in offers:
-            wanted = (
-                pool.gpu.memory_gb if load.profile == WHOLE else profile_memory_gb(load.profile)
-            )
+        elif profile not in offers:
+            wanted = pool.gpu.memory_gb if profile == WHOLE else profile_memory_gb(profile)
             close = min(pool.offers, key=lambda offer: abs((offer.memory >> 30) - wanted))
-            message = f"pool {pool.name} offers {listing(offers)}, but not {load.profile}"
-            fix = f'Did you mean "{close.key}"? Otherwise add {load.profile} to the pool\'s `mig`.'
+            message = f"pool {pool.name} offers {listing(offers)}, but not {profile}"
+            fix = f'Did you mean "{close.key}"? Otherwise add {profile} to the pool\'s `mig`.'
             self._refuse(PROFILE_NOT_OFFERED, (*path, "profile"), message, fix)
-        return offers.get(load.profile or "")
+        return offers.get(profile or "")
 
     def _attach(
         self,
-        load: types.Workload,
+        workload: types.Workload,
         pool: Pool,
         fabric: Fabric,
         requests: dict[str, int],
@@ -246,16 +246,16 @@ class _Resolver:
             message = f"pool {pool.name} has no ports on fabric {fabric.name}"
             self._refuse(NO_SUCH_RAIL, (*path, "fabric"), message)
             return []
-        if load.rails and not fabric.spec.per_rail:
+        if workload.rails and not fabric.spec.per_rail:
             message = f"fabric {fabric.name} has one resource for all ports, so none can be chosen"
             fix = "Remove `rails`, or the fabric's `perRail: false`."
             self._refuse(NO_SUCH_RAIL, (*path, "rails"), message, fix)
-        elif missing := [rail for rail in load.rails or () if rail >= len(rails)]:
+        elif missing := [rail for rail in workload.rails or () if rail >= len(rails)]:
             message = f"pool {pool.name} has no rail {listing(missing)} on fabric {fabric.name}"
             fix = f"The rails are 0 to {len(rails) - 1}." if rails else "Remove `rails`."
             self._refuse(NO_SUCH_RAIL, (*path, "rails"), message, fix)
-        elif load.rails:
-            rails = [rails[rail] for rail in load.rails]
+        elif workload.rails:
+            rails = [rails[rail] for rail in workload.rails]
         if is_existing:
             requests |= fabric.spec.resources
             return rails

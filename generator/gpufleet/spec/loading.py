@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -17,7 +17,7 @@ from gpufleet.spec.nodes import InvalidInput, Mapping, Scalar, locate, trail
 from gpufleet.spec.repository import Repository
 from gpufleet.spec.scalars import as_wanted, stray_keys
 from gpufleet.spec.schema import strict_schema
-from gpufleet.spec.types import Spec, Workload
+from gpufleet.spec.types import Operators, Spec, Workload
 from gpufleet.spec.validation import (
     INVALID_VALUE,
     KEY_NOT_HERE,
@@ -27,12 +27,18 @@ from gpufleet.spec.validation import (
     schema_mistakes,
 )
 
-# The keys of each type of workload, by its name.
-WorkloadFields = dict[str, type[Workload]]
 # Sections whose entries stand alone, so that the others can be checked when one is invalid.
 _SEPARABLE = ("pools", "workloads", "tenants", "fabrics", "patches", "manifests")
 _STANDALONE = (("gitops",), ("airgap",), ("proxy",), ("toolkit",), ("pullSecrets",))
 _NOT_RELIED_ON = {"workloads", "gitops", "airgap", "proxy"}
+
+
+class FeatureFields(NamedTuple):
+    """The parts of the spec whose keys the features give."""
+
+    operators: type[Operators]
+    # By the name of the type.
+    workloads: dict[str, type[Workload]]
 
 
 @dataclass(frozen=True)
@@ -77,7 +83,7 @@ def cluster_name(repository: Repository, file: str) -> str:
     return PurePosixPath(file).stem
 
 
-def load(repository: Repository, file: str, workload_fields: WorkloadFields) -> Loaded:
+def load(repository: Repository, file: str, fields: FeatureFields) -> Loaded:
     """The spec in `file`. With invalid entries it is partial; with other errors there is none."""
     try:
         tree, findings = merged_spec(repository, file)
@@ -95,7 +101,7 @@ def load(repository: Repository, file: str, workload_fields: WorkloadFields) -> 
         return Loaded([*findings, INVALID_VALUE.at(Place(file), message, fix)], source)
     parts = [_dispensable(mistake) for mistake in mistakes]
     source.broken.update(filter(None, parts))
-    spec = _typed(data, source.broken, workload_fields) if all(parts) else None
+    spec = _typed(data, source.broken, fields) if all(parts) else None
     return Loaded(findings, source, spec)
 
 
@@ -118,16 +124,18 @@ def _stray(path: KeyPath) -> Mistake:
     return Mistake(INVALID_VALUE, path, message, fix, at_key=True)
 
 
-def _typed(data: dict[str, Any], broken: set[KeyPath], fields: WorkloadFields) -> Spec | None:
+def _typed(data: dict[str, Any], broken: set[KeyPath], fields: FeatureFields) -> Spec | None:
     sound = {key: value for key, value in data.items() if (key,) not in broken}
     for section in {str(path[0]) for path in broken if path[1:]} & sound.keys():
         if not isinstance(data[section], dict):
             return None
         sound[section] = {k: v for k, v in data[section].items() if (section, k) not in broken}
     workloads = {
-        name: msgspec.convert(workload, fields[workload["type"]])
+        name: msgspec.convert(workload, fields.workloads[workload["type"]])
         for name, workload in sound.pop("workloads", {}).items()
     }
     if not sound["pools"]:
         return None
-    return msgspec.structs.replace(msgspec.convert(sound, Spec), workloads=workloads)
+    operators = msgspec.convert(sound.pop("operators", {}), fields.operators)
+    spec = msgspec.convert(sound, Spec)
+    return msgspec.structs.replace(spec, operators=operators, workloads=workloads)

@@ -53,7 +53,7 @@ class CommittedSpecs(Repository):
         """No rule runs: a spec that a newer rule refuses still tells its nodes and capacity."""
         is_there = likely_file in self._contents and cluster_name(self, likely_file) == name
         file = likely_file if is_there else self.named().get(name)
-        loaded = load(self, file, FEATURES.workload_fields) if file else None
+        loaded = load(self, file, FEATURES.fields) if file else None
         if not (loaded and loaded.spec and loaded.source):
             return None
         cluster, _ = resolve(loaded.spec, loaded.source, FEATURES)

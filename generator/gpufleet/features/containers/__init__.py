@@ -35,5 +35,11 @@ JOB = WorkloadType(
     runs_on_slurm=True,
 )
 FEATURE = Feature(
-    package=__name__, operators=(), workload_types=(DEPLOYMENT, JOB), parts=("rules",)
+    package=__name__,
+    operators=(),
+    components=(),
+    custom_resources=(),
+    workload_types=(DEPLOYMENT, JOB),
+    prerequisites=None,
+    parts=("rules",),
 )

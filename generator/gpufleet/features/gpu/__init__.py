@@ -1,16 +1,68 @@
 """The GPU Operator: drivers, the toolkit, MIG and shared GPUs."""
 
-from gpufleet.extension.descriptors import Feature, Operator
+from gpufleet.extension.building import policy_health_check
+from gpufleet.extension.descriptors import (
+    NAMESPACES,
+    CustomResource,
+    Feature,
+    FeatureComponent,
+    Operator,
+)
+from gpufleet.features.gpu.build.operands import operands
+from gpufleet.features.gpu.build.policy import gpu_policy
+from gpufleet.features.gpu.install import compiles_driver, install, prerequisites
+from gpufleet.spec.types.operators import GpuOperator
 
 OPERATOR = Operator(
     key="gpu",
     title="GPU Operator",
     names=("gpu-operator", "gpu-operator-certified"),
     needed=lambda spec: True,
+    settings=GpuOperator,
+    description="The GPU Operator.",
+    install=install,
+    waits_for=(NAMESPACES,),
+    after=("nfd",),
+    compiles_driver=compiles_driver,
+)
+POLICY = FeatureComponent(
+    name="gpu-policy",
+    build=gpu_policy,
+    path=(),
+    waits_for=(NAMESPACES, OPERATOR.component, "nfd", "nic-policy"),
+    # It must not wait for the SR-IOV policies: their webhook refuses them while a node is sick.
+    after=("fabrics",),
+    awaited_by="all",
+    # The operator's pods do not notice a changed ConfigMap.
+    hashed_kinds=("ConfigMap",),
+    # The maps depend on the pools.
+    base=lambda objects: [obj for obj in objects if obj["kind"] != "ConfigMap"],
+)
+CLUSTER_POLICY = CustomResource(
+    group="nvidia.com",
+    kind="ClusterPolicy",
+    health_check=policy_health_check("waiting for the operands"),
+    operands=operands,
+    config_maps={
+        ("spec", "devicePlugin", "config"): "pruned",
+        ("spec", "migManager", "config"): "pruned",
+        # A driver that stays, or whose pods wait for their turn, still mounts its old map.
+        ("spec", "driver", "kernelModuleConfig"): "retained",
+    },
+)
+DRIVER = CustomResource(
+    group="nvidia.com",
+    kind="NVIDIADriver",
+    health_check=None,
+    operands=operands,
+    config_maps={("spec", "kernelModuleConfig"): "retained"},
 )
 FEATURE = Feature(
     package=__name__,
     operators=(OPERATOR,),
+    components=(POLICY,),
+    custom_resources=(CLUSTER_POLICY, DRIVER),
     workload_types=(),
+    prerequisites=prerequisites,
     parts=("rules", "impacts", "drift", "importing"),
 )

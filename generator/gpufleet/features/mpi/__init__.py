@@ -1,8 +1,16 @@
 """`type: mpi`: jobs across nodes, through the MPI operator."""
 
-from gpufleet.extension.descriptors import Feature, Operator, WorkloadType
-from gpufleet.features.mpi.build import mpi_job
+from gpufleet.extension.descriptors import (
+    NAMESPACES,
+    CustomResource,
+    Feature,
+    Operator,
+    WorkloadType,
+)
+from gpufleet.features.mpi.build import HEALTH_CHECK, mpi_job
 from gpufleet.features.mpi.fields import MpiFields, missing_keys
+from gpufleet.features.mpi.install import install
+from gpufleet.spec import types
 
 _OWN_IMAGE = (
     "an image with Open MPI, ssh and sshd that runs as root, `/var/run/sshd`, "
@@ -14,6 +22,12 @@ OPERATOR = Operator(
     title="MPI operator",
     names=("manifests/overlays/standalone",),
     needed=lambda spec: any(isinstance(each, MpiFields) for each in spec.workloads.values()),
+    settings=types.Operator,
+    description="The MPI operator, installed from Git.",
+    install=install,
+    waits_for=(NAMESPACES,),
+    after=("nfd",),
+    compiles_driver=None,
 )
 MPI = WorkloadType(
     name="mpi",
@@ -31,6 +45,15 @@ MPI = WorkloadType(
     capabilities=("SYS_CHROOT", "AUDIT_WRITE"),
     runs_on_slurm=False,
 )
+MPI_JOB = CustomResource(
+    group="kubeflow.org", kind="MPIJob", health_check=HEALTH_CHECK, operands=None, config_maps={}
+)
 FEATURE = Feature(
-    package=__name__, operators=(OPERATOR,), workload_types=(MPI,), parts=("rules", "impacts")
+    package=__name__,
+    operators=(OPERATOR,),
+    components=(),
+    custom_resources=(MPI_JOB,),
+    workload_types=(MPI,),
+    prerequisites=None,
+    parts=("rules", "impacts"),
 )

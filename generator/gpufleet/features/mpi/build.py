@@ -30,6 +30,16 @@ _MPI_ON_ETH0 = {
     "OMPI_MCA_btl_tcp_if_include": "eth0",
     "OMPI_MCA_oob_tcp_if_include": "eth0",
 }
+HEALTH_CHECK = """\
+for _, condition in ipairs(obj.status and obj.status.conditions or {}) do
+  if condition.status == "True" and condition.type == "Succeeded" then
+    return {status = "Healthy", message = condition.message}
+  elseif condition.status == "True" and condition.type == "Failed" then
+    return {status = "Degraded", message = condition.message}
+  end
+end
+return {status = "Progressing", message = "not finished"}
+"""
 
 
 def mpi_job(cluster: Cluster, workload: Workload) -> list[Object]:

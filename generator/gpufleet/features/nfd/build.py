@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from gpufleet.extension.built import Component
 from gpufleet.kube.objects import Object, make
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.model.pools import POOL_LABEL
@@ -17,7 +16,7 @@ def worker_config() -> dict[str, Any]:
     return {"sources": {"pci": pci}}
 
 
-def nfd(cluster: Cluster) -> list[Component]:
+def nfd(cluster: Cluster) -> list[Object]:
     if not cluster.configures("nfd"):
         return []
     namespace = cluster.operators["nfd"].namespace
@@ -29,7 +28,7 @@ def nfd(cluster: Cluster) -> list[Component]:
         objects.append(make(api, "NodeFeatureDiscovery", "nfd-instance", namespace, spec=spec))
     if rules := _pool_rules(cluster):
         objects.append(_rule_object(cluster, rules))
-    return [Component("nfd", objects, ("nfd-operator",), path=("pools",))] if objects else []
+    return objects
 
 
 def _rule_object(cluster: Cluster, rules: list[dict[str, Any]]) -> Object:

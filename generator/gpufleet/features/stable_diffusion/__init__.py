@@ -22,5 +22,11 @@ STABLE_DIFFUSION = WorkloadType(
     runs_on_slurm=False,
 )
 FEATURE = Feature(
-    package=__name__, operators=(), workload_types=(STABLE_DIFFUSION,), parts=("rules",)
+    package=__name__,
+    operators=(),
+    components=(),
+    custom_resources=(),
+    workload_types=(STABLE_DIFFUSION,),
+    prerequisites=None,
+    parts=("rules",),
 )

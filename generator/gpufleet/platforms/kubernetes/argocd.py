@@ -30,22 +30,6 @@ COMPARE_OPTIONS = "argocd.argoproj.io/compare-options"
 # The plain finalizer waits for every pod, even on a dead node.
 CASCADE = "resources-finalizer.argocd.argoproj.io/background"
 
-# Fixed, so that adding a component changes no other's Application.
-_WAVES = {
-    "namespaces": 0,
-    "nfd-operator": 10,
-    "nfd": 20,
-    "gpu-operator": 30,
-    "network-operator": 30,
-    "sriov-operator": 30,
-    "mpi-operator": 30,
-    "sriov-config": 40,
-    "nic-policy": 40,
-    "fabrics": 50,
-    "gpu-policy": 60,
-}
-_WORKLOAD_WAVE = 100
-
 
 def retain(obj: Object) -> None:
     """Keeps an object when it leaves Git or its Application is deleted."""
@@ -124,13 +108,21 @@ def _component_application(
         destination,
         is_external=external is not None,
     )
-    annotate(app, {WAVE: str(_WAVES.get(component.name, _WORKLOAD_WAVE))})
+    annotate(app, {WAVE: str(_wave(cluster, component))})
     if component.cascades:
         app["metadata"]["finalizers"] = [CASCADE]
     if isinstance(external, Chart) and external.retained:
         # Argo CD runs a chart's delete hooks even without the finalizer.
         retain(app)
     return app
+
+
+def _wave(cluster: Cluster, component: Component) -> int:
+    depths = cluster.features.depths
+    if component.cascades:
+        # The next hundred, so that a new feature seldom changes a workload's Application.
+        return 100 * (max(depths.values()) // 10 + 1)
+    return 10 * depths[component.name]
 
 
 def _chart_source(chart: Chart) -> dict[str, Any]:

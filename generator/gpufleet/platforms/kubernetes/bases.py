@@ -14,19 +14,16 @@ from gpufleet.spec import types
 from gpufleet.spec.loading import Source
 from gpufleet.spec.nodes import Mapping
 
-# Kinds whose names or presence depend on the pools.
-_OWN_KINDS = ("ConfigMap", "NodeFeatureRule")
-_NETWORK = ("network-operator", "sriov-operator", "sriov-config", "nic-policy")
-
 
 @cache
 def base_objects(platform: types.Platform, stack: str) -> dict[str, list[Object]]:
     """By component. Shared between clusters, so nothing may change them."""
-    plain, on_fabric = (_reference(platform, stack, fabric=fabric) for fabric in (False, True))
-    chosen = [*components(plain), *(c for c in components(on_fabric) if c.name in _NETWORK)]
-    bases = {c.name: [obj for obj in c.objects if obj["kind"] not in _OWN_KINDS] for c in chosen}
-    for policy in bases["nic-policy"]:
-        del policy["spec"]["nodeAffinity"]
+    bases = {}
+    # A component that both clusters have comes from the plain one.
+    for fabric in (True, False):
+        for component in components(_reference(platform, stack, fabric=fabric)):
+            own = FEATURES.components.get(component.name)
+            bases[component.name] = own.base(component.objects) if own else component.objects
     return {name: objects for name, objects in bases.items() if objects}
 
 
@@ -36,6 +33,7 @@ def _reference(platform: types.Platform, stack: str, *, fabric: bool) -> Cluster
         api_version="gpufleet/v1",
         platform=platform,
         stack=stack,
+        operators=FEATURES.fields.operators(),
         pools={"any": types.Pool(gpu="t4", gpus_per_node=1, nodes="any", fabrics=ports)},
         fabrics={name: types.Fabric(link="infiniband") for name in ports},
     )

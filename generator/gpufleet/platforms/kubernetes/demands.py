@@ -1,4 +1,4 @@
-"""What the built objects ask of the cluster. Read after patches, so that it is what will run."""
+"""What the built objects ask of the cluster."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from gpufleet.extension.node_matching import (
     node_labels,
     unmodelled_constraint,
 )
+from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, dig, dig_map, pod_templates
 from gpufleet.kube.requests import amounts, pod_requests
 from gpufleet.model.capacity import Demand
@@ -61,7 +62,7 @@ def _demand(
         requests=requests,
         pools=[pool.name for pool in pools],
         namespace=obj["metadata"].get("namespace"),
-        gang=obj["kind"] == "MPIJob",
+        gang=obj["kind"] in kinds("gang"),
         nodes=pinned,
         one_per_node=obj["kind"] == "DaemonSet" or is_one_per_node(template),
         unmodelled="a node's name" if is_unnamed else unmodelled_constraint(template),

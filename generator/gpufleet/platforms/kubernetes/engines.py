@@ -11,19 +11,6 @@ from gpufleet.spec.types import GitOps
 
 SYNC = "sync"
 BOOTSTRAP = "bootstrap"
-# Pruning one of these deletes data, reboots nodes or takes the drivers away.
-RETAINED_KINDS = frozenset(
-    (
-        "Namespace",
-        "PersistentVolumeClaim",
-        "SriovNetworkNodePolicy",
-        "SriovOperatorConfig",
-        "ClusterPolicy",
-        "NVIDIADriver",
-        "NicClusterPolicy",
-        "AppProject",
-    )
-)
 
 
 def engine_namespace(cluster: Cluster) -> str | None:

@@ -47,7 +47,7 @@ def deliver(cluster: Cluster, gitops: GitOps, components: list[Component]) -> li
             if obj["kind"] == "Deployment":
                 annotate(obj, {"kustomize.toolkit.fluxcd.io/substitute": "disabled"})
         settings = {
-            "dependsOn": [{"name": names[other]} for other in component.after if other in names],
+            "dependsOn": [{"name": names[each]} for each in component.waits_for if each in names],
             **(_awaited(component) if component.installs_operator else {}),
         }
         path = repository_path(cluster, gitops, component.name)

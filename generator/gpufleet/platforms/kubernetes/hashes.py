@@ -1,34 +1,30 @@
 """Ends names in a hash of the content, where an edit in place would not take effect.
 
-Jobs are immutable, an MPIJob ignores edits, and the GPU Operator's pods do not notice a changed
-ConfigMap. Kustomize's own hashing misses references in custom resources.
+Jobs are immutable or ignore edits, and some operators' pods do not notice a changed ConfigMap.
+Kustomize's own hashing misses references in custom resources.
 """
 
 from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Iterator
+from typing import Any
 
-from gpufleet.extension.built import HASH_LENGTH, Built
+from gpufleet.extension.built import HASH_LENGTH, Built, traced
+from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, dig_map
-
-_HASHED = {"gpu-policy": ("ConfigMap",), "workload": ("Job", "MPIJob")}
-# Where a ClusterPolicy or an NVIDIADriver names one of our ConfigMaps.
-_REFERENCES = (
-    ("spec", "devicePlugin", "config"),
-    ("spec", "migManager", "config"),
-    ("spec", "driver", "kernelModuleConfig"),
-    ("spec", "kernelModuleConfig"),
-)
+from gpufleet.model.cluster import Cluster
 
 
-def mark_hashed(built: Built) -> None:
+def mark_hashed(cluster: Cluster, built: Built) -> None:
     """Notes which of our own objects get a hash."""
+    own = {name: each.hashed_kinds for name, each in cluster.features.components.items()}
     for component in built.components:
-        kinds = _HASHED.get("workload" if component.cascades else component.name, ())
+        hashed = kinds("job") if component.cascades else own.get(component.name, ())
         for obj in component.objects:
-            if obj["kind"] in kinds:
-                built.origins[id(obj)] = built.origin(obj)._replace(stem=obj["metadata"]["name"])
+            if obj["kind"] in hashed:
+                traced(obj).origin = built.origin(obj)._replace(stem=obj["metadata"]["name"])
 
 
 def hashed_name(obj: Object, stem: str) -> str:
@@ -37,8 +33,8 @@ def hashed_name(obj: Object, stem: str) -> str:
     return f"{stem}-{digest[:HASH_LENGTH]}"
 
 
-def apply_hashes(built: Built) -> None:
-    """Runs after patches, so that a patched edit takes effect too. A patched name stands."""
+def apply_hashes(cluster: Cluster, built: Built) -> None:
+    """A patched name stands."""
     maps = {}
     for obj in built.objects():
         stem = built.origin(obj).stem
@@ -47,8 +43,19 @@ def apply_hashes(built: Built) -> None:
                 obj["metadata"]["name"] = hashed_name(obj, stem)
             if obj["kind"] == "ConfigMap":
                 maps[stem] = obj["metadata"]["name"]
-    for policy in built.objects("ClusterPolicy", "NVIDIADriver"):
-        for path in _REFERENCES:
-            reference = dig_map(policy, *path)
-            if str(reference.get("name")) in maps:
-                reference["name"] = maps[reference["name"]]
+    for reference, _ in _map_references(cluster, built):
+        if str(reference.get("name")) in maps:
+            reference["name"] = maps[reference["name"]]
+
+
+def retained_maps(cluster: Cluster, built: Built) -> list[Object]:
+    references = _map_references(cluster, built)
+    names = [reference.get("name") for reference, fate in references if fate == "retained"]
+    return [obj for obj in built.objects("ConfigMap") if obj["metadata"]["name"] in names]
+
+
+def _map_references(cluster: Cluster, built: Built) -> Iterator[tuple[dict[str, Any], str]]:
+    resources = cluster.features.custom_resources
+    for obj in built.objects(*resources):
+        for path, fate in resources[obj["kind"]].config_maps.items():
+            yield dig_map(obj, *path), fate

@@ -6,15 +6,14 @@ from typing import Any
 
 from gpufleet.catalog import stacks
 from gpufleet.extension.built import Built, Chart, GitSource, ImageUse, ImageUses, Origin
+from gpufleet.extension.operands import DriverTag, Operands
 from gpufleet.kube.image_names import joined, names_host, on_mirror, split
+from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps
 from gpufleet.model.cluster import Cluster
-from gpufleet.platforms.kubernetes import operands
+from gpufleet.model.operators import Helm
 
 _CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
-# What these hold is data, even where it looks like a pod.
-_OPAQUE = ("ConfigMap", "Secret", "CustomResourceDefinition")
-_ENGINE_KINDS = ("Application", "HelmRelease", "Kustomization")
 
 
 def search(cluster: Cluster, built: Built, registry: str | None = None) -> ImageUses:
@@ -30,12 +29,15 @@ def search(cluster: Cluster, built: Built, registry: str | None = None) -> Image
         for obj in component.objects:
             kind = obj["kind"]
             searcher.origin = origin = built.origin(obj)
-            if kind in operands.POLICY_KINDS:
-                searcher.policy(obj, built)
-            elif kind in _ENGINE_KINDS:
+            resource = cluster.features.custom_resources.get(kind)
+            if resource and resource.operands:
+                searcher.policy(resource.operands(cluster, built, obj))
+            elif kind in kinds("sync-unit", "helm-values"):
                 searcher.engine_object(obj, built)
             # Of our own objects, only workloads hold pods.
-            elif (component.cascades or origin.place or origin.patches) and kind not in _OPAQUE:
+            elif (component.cascades or origin.place or origin.edits) and kind not in kinds(
+                "opaque"
+            ):
                 searcher.anywhere(obj)
     return searcher.found
 
@@ -48,7 +50,7 @@ class _Searcher:
         self.origin = Origin(())
 
     def _see(
-        self, reference: str, *, pulled: bool = True, operand: operands.Operand | None = None
+        self, reference: str, *, pulled: bool = True, driver: DriverTag | None = None
     ) -> tuple[str, str] | None:
         """Notes an image. Returns its name on the mirror and its version, if it has to move."""
         parts = split(reference)
@@ -57,8 +59,7 @@ class _Searcher:
             return None
         name, version = parts
         if pulled:
-            driver = (operand.suffix, operand.pools) if operand else (None, ())
-            self.found.uses.append(ImageUse(name, version or ":latest", self.origin, *driver))
+            self.found.uses.append(ImageUse(name, version or ":latest", self.origin, driver))
         moved = on_mirror(name, self.registry) if self.registry else name
         return None if moved == name else (moved, version)
 
@@ -94,10 +95,9 @@ class _Searcher:
             if is_whole and (moved := self._see(joined(str(name), tag))):
                 image["repository"] = moved[0]
 
-    def policy(self, policy: Object, built: Built) -> None:
-        # Mellanox/network-operator api/v1alpha1/nicclusterpolicy_types.go, ApplyGlobalConfig
-        shared = dig_map(policy, "spec", "global")
-        for operand in operands.operands(self.cluster, built, policy):
+    def policy(self, operands: Operands) -> None:
+        shared = operands.defaults
+        for operand in operands.all:
             fields = operand.fields
             if self.registry and fields.get("enabled") is False:
                 # Nobody mirrors it, so the policy must not seem to need it.
@@ -111,7 +111,7 @@ class _Searcher:
             reference = (
                 joined(f"{repository}/{image}", version or "") if repository or version else image
             )
-            if moved := self._see(reference, pulled=operand.runs, operand=operand):
+            if moved := self._see(reference, pulled=operand.runs, driver=operand.driver):
                 if repository:
                     fields["repository"] = moved[0].removesuffix(f"/{image}")
                 else:
@@ -155,11 +155,12 @@ class _Searcher:
 
     def chart(self, name: object, version: object, holder: dict[str, Any], *path: str) -> None:
         """The images of one of our charts, whose values are at `path` in `holder`."""
-        known = next((c for c in self.cluster.stack.charts.values() if c.name == name), None)
-        if known is None:
+        installs = (operator.install for operator in self.cluster.operators.values())
+        helm = next((i for i in installs if isinstance(i, Helm) and i.source.name == name), None)
+        if helm is None:
             self.found.unknown.append(f"gpufleet does not know the images of the chart {name}.")
             return
-        number = str(version).removeprefix("v")
+        known, number = helm.source, str(version).removeprefix("v")
         if number != known.version.removeprefix("v"):
             self.found.unknown.append(
                 f"The images of the chart {name} {version} are inferred from those of "
@@ -169,18 +170,25 @@ class _Searcher:
         for image in known.images:
             is_on = dig(values, *image.switch.split(".")) if image.switch else True
             if image.on if is_on is None else is_on:
-                self._chart_image(image, number, holder, [*path, *image.at.split(".")])
-        # Where these charts take whole objects.
+                at = [*path, *image.at.split(".")]
+                self._chart_image(image, number, holder, at, helm.pulls(self.cluster, image))
+        # Where charts and their subcharts take whole objects.
         for key in ("extraObjects", "extraDeploy"):
-            self.anywhere(dig_maps(values, key) + dig_maps(values, "sriov-network-operator", key))
+            for each in (values, *values.values()):
+                self.anywhere(dig_maps(each, key))
 
     def _chart_image(
-        self, image: stacks.ChartImage, number: str, holder: dict[str, Any], path: list[str]
+        self,
+        image: stacks.ChartImage,
+        number: str,
+        holder: dict[str, Any],
+        path: list[str],
+        pulled: bool,
     ) -> None:
         default, own = image.image.replace("{version}", number), dig(holder, *path)
         if not image.fields:
             # The SR-IOV operator leaves out a plugin whose image is empty.
-            if own != "" and (moved := self._see(str(own or default))):
+            if own != "" and (moved := self._see(str(own or default), pulled=pulled)):
                 _put(holder, path, "".join(moved))
             return
         defaults = default.rsplit(":", 1)
@@ -188,7 +196,6 @@ class _Searcher:
         *names, tag = (
             str(dig(own, key) or value) for key, value in zip(image.fields, defaults, strict=True)
         )
-        pulled = operands.chart_image_runs(self.cluster, image)
         if moved := self._see(joined("/".join(names), tag), pulled=pulled):
             repository = moved[0].removesuffix(f"/{names[1]}") if names[1:] else moved[0]
             _put(holder, [*path, image.fields[0]], repository)

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from gpufleet.extension.built import Built, Component, Origin
+from gpufleet.extension.built import Built, Component, Origin, TracedObject
 from gpufleet.findings import Finding, KeyPath, Rule, suggest
+from gpufleet.kube.kinds import kinds
 from gpufleet.kube.merging import without_nulls
 from gpufleet.kube.objects import Object, dig
 from gpufleet.model.cluster import Cluster
 from gpufleet.platforms.kubernetes.engines import BOOTSTRAP, SYNC
+from gpufleet.platforms.kubernetes.workloads import awaited_components
 from gpufleet.spec import limits
 from gpufleet.spec.nodes import InvalidInput, Mapping, Node, Scalar, Sequence, size, to_data
 from gpufleet.spec.reader import TOO_LARGE
@@ -22,8 +24,6 @@ INVALID_MANIFEST = Rule(
     "A carried file must hold whole Kubernetes objects, and go into a component that has a folder.",
     "Give each object an apiVersion, a kind and a metadata.name.",
 )
-# Their specs hold Helm values, in which a null unsets a chart's default.
-_KEEP_NULLS = ("HelmRelease", "Application")
 
 
 def flaw(obj: object) -> str | None:
@@ -52,7 +52,7 @@ def cleaned(obj: Object) -> Object:
     """Without nulls, which server-side apply refuses, and empty maps that kustomize would drop."""
     spec = obj.get("spec")
     result: Object = without_nulls(obj)
-    if result.get("kind") in _KEEP_NULLS and spec is not None:
+    if result.get("kind") in kinds("helm-values") and spec is not None:
         result["spec"] = spec
     for key in ("labels", "annotations"):
         if dig(result, "metadata", key) in ({}, [], "", 0):
@@ -91,8 +91,7 @@ def carry(cluster: Cluster, repository: Repository, built: Built) -> None:
             if reason := flaw(obj):
                 built.findings.append(INVALID_MANIFEST.at(node.place, f"this document {reason}"))
             else:
-                component.objects.append(obj)
-                built.origins[id(obj)] = Origin(path, node.place)
+                component.objects.append(TracedObject(obj, Origin(path, node.place)))
 
 
 def _items(document: Node) -> Iterator[Node]:
@@ -121,6 +120,9 @@ def _component(cluster: Cluster, built: Built, path: KeyPath, name: str) -> Comp
         return INVALID_MANIFEST.at(
             at, f"this cluster has no component {name}", suggest(name, choices)
         )
-    after = ("namespaces", "gpu-policy", "mpi-operator")
-    built.components.append(Component(name, after=after, cascades=True, path=path))
+    # A carried file can hold a workload of any type.
+    waits_for = awaited_components(
+        cluster, cluster.features.workload_types.values(), on_fabric=False
+    )
+    built.components.append(Component(name, waits_for=waits_for, cascades=True, path=path))
     return built.components[-1]

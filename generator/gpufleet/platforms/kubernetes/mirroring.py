@@ -1,7 +1,4 @@
-"""Points the built objects at an air-gapped site's mirrors.
-
-It runs after patches, so that patched-in and carried images move too, and before the hashes.
-"""
+"""Points the built objects at an air-gapped site's mirrors."""
 
 from __future__ import annotations
 

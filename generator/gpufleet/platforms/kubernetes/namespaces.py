@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from gpufleet.extension.built import Component
+from gpufleet.extension.descriptors import NAMESPACES
 from gpufleet.kube.objects import RBAC, Object, binding, make
 from gpufleet.model.cluster import Cluster, Tenant
+from gpufleet.model.operators import Helm, Kustomize
 from gpufleet.platforms.kubernetes.engines import engine_namespace
 
 POD_SECURITY = "pod-security.kubernetes.io/enforce"
@@ -15,10 +17,12 @@ def is_foreign(cluster: Cluster, namespace: str) -> bool:
     others = {
         operator.namespace
         for operator in cluster.operators.values()
-        # The MPI operator's Git path brings its own Namespace.
-        if operator.key == "mpi" or not _is_installed_by_us(cluster, operator.namespace)
+        if isinstance(operator.install, Kustomize)
+        or not _is_installed_by_us(cluster, operator.namespace)
     }
-    reserved = {"default", "mpi-operator", engine_namespace(cluster), *others}
+    # A Git path brings its own Namespace, and a later spec may need its operator.
+    others |= {path.namespace for path in cluster.stack.git.values()}
+    reserved = {"default", engine_namespace(cluster), *others}
     return namespace in reserved or namespace.startswith("kube-")
 
 
@@ -46,9 +50,10 @@ def namespaces(cluster: Cluster) -> Component:
     ]
     for tenant in cluster.tenants.values():
         objects += _tenant_objects(tenant)
-    if cluster.spec.distribution == "gke" and cluster.installs("gpu"):
-        objects.append(_critical_pods_quota(cluster))
-    return Component("namespaces", objects)
+    for operator in cluster.operators.values():
+        if operator.installed and isinstance(operator.install, Helm):
+            objects += operator.install.namespace_objects(cluster)
+    return Component(NAMESPACES, objects)
 
 
 def _security(cluster: Cluster, *, privileged: bool) -> dict[str, str]:
@@ -72,16 +77,3 @@ def _tenant_objects(tenant: Tenant) -> list[Object]:
         hard = {f"requests.{name}": str(limit) for name, limit in sorted(tenant.quota.items())}
         objects.append(make("v1", "ResourceQuota", "gpus", tenant.name, spec={"hard": hard}))
     return objects
-
-
-def _critical_pods_quota(cluster: Cluster) -> Object:
-    """GKE admits pods of a system priority only where a quota covers them.
-
-    NVIDIA/cloud-native-docs gpu-operator/google-gke.rst. Its figure of 100 pods would stop the
-    operands at about 15 nodes, so this one is out of reach.
-    """
-    classes = ["system-node-critical", "system-cluster-critical"]
-    scope = {"scopeName": "PriorityClass", "operator": "In", "values": classes}
-    spec = {"hard": {"pods": "1M"}, "scopeSelector": {"matchExpressions": [scope]}}
-    namespace = cluster.operators["gpu"].namespace
-    return make("v1", "ResourceQuota", "gpu-operator-quota", namespace, spec=spec)

@@ -1,20 +1,15 @@
-"""Installs operators. OLM against Helm is decided here and nowhere else."""
+"""Installs operators through OLM, from a chart or from Git, as their descriptors say."""
 
 from __future__ import annotations
 
-from typing import Any
-
+from gpufleet.catalog.stacks import Package
 from gpufleet.extension.built import Chart, Component, GitSource
-from gpufleet.features.network.build.sriov import daemon_settings
-from gpufleet.features.nfd.build import worker_config
 from gpufleet.kube.merging import merge_patch
-from gpufleet.kube.objects import Object, make, present, tolerate_all
+from gpufleet.kube.objects import Object, make, present
 from gpufleet.model.cluster import Cluster, version_tuple
-from gpufleet.model.operators import vf_prefix
+from gpufleet.model.operators import Helm, Kustomize, Subchart
 from gpufleet.spec import types
-from gpufleet.yamltext import dump
 
-MPI_IMAGE = "mpioperator/mpi-operator"
 # OpenShift's own CatalogSources, and the image behind each.
 CATALOG_INDEXES = {
     "redhat-operators": "redhat-operator-index",
@@ -28,25 +23,25 @@ def operator_installs(cluster: Cluster) -> list[Component]:
     components = []
     with_group: set[str] = set()
     for key, operator in cluster.operators.items():
-        if not operator.installed or (key == "sriov" and not cluster.is_openshift):
+        install, descriptor = operator.install, cluster.features.operators[key]
+        if not operator.installed or isinstance(install, Subchart):
             continue
         component = Component(
-            f"{key}-operator",
-            # The network chart holds a NodeFeatureRule, so NFD's CRDs must be there.
-            after=("namespaces", "nfd-operator") if key == "network" else ("namespaces",),
+            descriptor.component,
+            waits_for=descriptor.waits_for,
             installs_operator=True,
             path=("operators", key),
         )
-        if key == "mpi":
-            component.source = _mpi_source(cluster)
-        elif not cluster.is_openshift:
-            component.source = _chart(cluster, key)
+        if isinstance(install, Kustomize):
+            component.source = _git_source(cluster, key, install)
+        elif isinstance(install, Helm):
+            component.source = _chart(cluster, key, install)
         else:
             # OLM installs nothing in a namespace that has two OperatorGroups.
             if operator.namespace not in with_group:
                 with_group.add(operator.namespace)
                 component.objects.append(_operator_group(operator.namespace))
-            component.objects.append(_subscription(cluster, key))
+            component.objects.append(_subscription(cluster, key, install.source))
         components.append(component)
     return components
 
@@ -68,8 +63,7 @@ def catalog_source(cluster: Cluster, catalog: str) -> str:
     return named or f"cs-{CATALOG_INDEXES[catalog]}-v{major}-{minor}"
 
 
-def _subscription(cluster: Cluster, key: str) -> Object:
-    package = cluster.stack.packages[key]
+def _subscription(cluster: Cluster, key: str, package: Package) -> Object:
     settings: types.PackagedOperator = getattr(cluster.spec.operators, key)
     version = settings.version and settings.version.removeprefix("v")
     first = version and f"{package.name}.{package.version_prefix}{version}"
@@ -86,82 +80,33 @@ def _subscription(cluster: Cluster, key: str) -> Object:
     return make(api, "Subscription", package.name, namespace, spec=present(spec))
 
 
-def _chart(cluster: Cluster, key: str) -> Chart:
-    chart = cluster.stack.charts[key]
+def _chart(cluster: Cluster, key: str, helm: Helm) -> Chart:
     settings: types.PackagedOperator = getattr(cluster.spec.operators, key)
-    values = {"nfd": _nfd_values, "gpu": _gpu_values, "network": _network_values}[key](cluster)
     mirror = cluster.spec.airgap.charts if cluster.spec.airgap else None
     return Chart(
-        repo=(settings.repo or mirror or chart.repo).rstrip("/"),
-        name=chart.name,
-        version=settings.version or chart.version,
+        repo=(settings.repo or mirror or helm.source.repo).rstrip("/"),
+        name=helm.source.name,
+        version=settings.version or helm.source.version,
         namespace=cluster.operators[key].namespace,
-        values=merge_patch(values, settings.values, keep_nulls=True),
-        wait=key != "nfd",
-        # Its pre-delete hook deletes the SriovOperatorConfig, which owns every node's state.
-        retained=key == "network",
+        values=merge_patch(helm.values(cluster), settings.values, keep_nulls=True),
+        wait=helm.wait,
+        retained=helm.retained,
     )
 
 
-def _nfd_values(cluster: Cluster) -> dict[str, Any]:
-    return present(
-        {
-            # The hook would strip every node's labels, and so reconfigure its GPUs.
-            "postDeleteCleanup": False,
-            "worker": {"tolerations": tolerate_all(), "config": worker_config()},
-            "imagePullSecrets": [{"name": name} for name in cluster.spec.pull_secrets],
-        }
-    )
-
-
-def _gpu_values(cluster: Cluster) -> dict[str, Any]:
-    operator = {
-        # The engines apply CRDs themselves, and a hook pod that cannot start holds a sync.
-        "upgradeCRD": cluster.spec.gitops is None,
-        "imagePullSecrets": list(cluster.spec.pull_secrets),
-    }
-    return {
-        "clusterPolicy": {"deployCR": False},
-        "nfd": {"enabled": False},
-        "operator": present(operator),
-    }
-
-
-def _network_values(cluster: Cluster) -> dict[str, Any]:
-    secrets = cluster.spec.pull_secrets
-    values = {
-        "nfd": {"enabled": False, "deployNodeFeatureRules": True},
-        "sriovNetworkOperator": {"enabled": cluster.installs("sriov")},
-        "imagePullSecrets": list(secrets),
-    }
-    if cluster.installs("sriov"):
-        sriov = {
-            "operator": {"resourcePrefix": vf_prefix(cluster.spec)},
-            "sriovOperatorConfig": daemon_settings(cluster),
-            "imagePullSecrets": list(secrets),
-        }
-        own = cluster.spec.operators.sriov.values
-        values["sriov-network-operator"] = merge_patch(present(sriov), own, keep_nulls=True)
-    return present(values)
-
-
-def _mpi_source(cluster: Cluster) -> GitSource:
-    default, settings = cluster.stack.git["mpi"], cluster.spec.operators.mpi
+def _git_source(cluster: Cluster, key: str, kustomize: Kustomize) -> GitSource:
+    settings: types.Operator = getattr(cluster.spec.operators, key)
+    default, namespace = kustomize.source, cluster.operators[key].namespace
     version = (settings.version or default.version).removeprefix("v")
-    source = GitSource(settings.repo or default.repo, f"v{version}", default.path)
-    # An entry replaces upstream's own, whose base says `latest`, so it must repeat the tag.
-    source.images = [{"name": MPI_IMAGE, "newName": f"docker.io/{MPI_IMAGE}", "newTag": version}]
-    pod = "/spec/template/spec"
-    operations: list[dict[str, Any]] = []
-    namespace = cluster.operators["mpi"].namespace
-    if namespace != default.namespace:
-        source.namespace = namespace
-        # The last of a repeated flag counts (kubeflow/mpi-operator cmd/mpi-operator/app/options).
-        lock = f"--lock-namespace={namespace}"
-        operations.append({"op": "add", "path": f"{pod}/containers/0/args/-", "value": lock})
-    if secrets := [{"name": name} for name in cluster.spec.pull_secrets]:
-        operations.append({"op": "add", "path": f"{pod}/imagePullSecrets", "value": secrets})
-    if operations:
-        target = {"kind": "Deployment", "name": "mpi-operator"}
-        source.patches = [{"target": target, "patch": dump(operations)}]
-    return source
+    return GitSource(
+        repo=settings.repo or default.repo,
+        revision=f"v{version}",
+        path=default.path,
+        # An entry replaces upstream's own, whose base says `latest`, so it must repeat the tag.
+        images=[
+            {"name": old, "newName": new, "newTag": version}
+            for old, new in kustomize.images.items()
+        ],
+        patches=kustomize.patches(cluster),
+        namespace=None if namespace == default.namespace else namespace,
+    )

@@ -6,11 +6,12 @@ import json
 import re
 from fnmatch import fnmatchcase
 
-from gpufleet.extension.built import HASH_LENGTH, Built
+from gpufleet.extension.built import HASH_LENGTH, Built, traced
 from gpufleet.findings import Rule, listing, suggest
 from gpufleet.kube.merging import merge_patch
 from gpufleet.kube.objects import Object, copy, describe
 from gpufleet.model.cluster import Cluster
+from gpufleet.platforms.kubernetes.edits import edit_between
 from gpufleet.platforms.kubernetes.manifests import cleaned, flaw
 from gpufleet.spec import limits, types
 from gpufleet.spec.nodes import size, trail
@@ -43,7 +44,7 @@ def apply_patches(cluster: Cluster, built: Built) -> None:
             message = f"patch {name} needs exactly one of `merge`, `ops` and `remove: true`"
             built.findings.append(BAD_PATCH.at(cluster.source.place(path), message, "Keep one."))
             continue
-        targets = [obj for obj in built.objects(patch.target.kind) if _matches(built, patch, obj)]
+        targets = [obj for obj in built.objects() if _matches(built, patch, obj)]
         *_, written = trail(cluster.source.tree, path)
         values += size(written.value) * len(targets)
         if values > limits.ADDED_VALUES:
@@ -56,16 +57,15 @@ def apply_patches(cluster: Cluster, built: Built) -> None:
                 NO_MATCH.at(at, f"patch {name} matches nothing", _hint(built, patch))
             )
         elif patch.remove:
-            gone = {id(obj) for obj in targets}
             for component in built.components:
-                component.objects = [obj for obj in component.objects if id(obj) not in gone]
+                component.objects = [o for o in component.objects if not _matches(built, patch, o)]
         else:
             _change(cluster, built, name, targets)
 
 
 def _matches(built: Built, patch: types.Patch, obj: Object) -> bool:
     target, metadata = patch.target, obj["metadata"]
-    if target.namespace and target.namespace != metadata.get("namespace"):
+    if target.kind != obj["kind"] or target.namespace not in (None, metadata.get("namespace")):
         return False
     glob = target.name or "*"
     # The hash is not known yet, so such a name matches with any hash or with none.
@@ -96,10 +96,10 @@ def _change(cluster: Cluster, built: Built, name: str, targets: list[Object]) ->
                 BAD_PATCH.at(at, f"patch {name} fails on {describe(obj)}: {error}")
             )
             return
+        origin, edit = built.origin(obj), edit_between(obj, changed, ("patches", name))
+        traced(obj).origin = origin._replace(edits=(*origin.edits, edit))
         obj.clear()
         obj.update(changed)
-        origin = built.origin(obj)
-        built.origins[id(obj)] = origin._replace(patches=(*origin.patches, name))
 
 
 def _run(operations: list[Object], obj: Object) -> object:

@@ -6,8 +6,10 @@ import shlex
 from collections.abc import Iterator
 
 from gpufleet.extension.built import Built, Chart, Component, GitSource
-from gpufleet.markdown import code, escape, fenced, table
+from gpufleet.kube.kinds import kinds
+from gpufleet.markdown import code, codes, escape, fenced, table
 from gpufleet.model.cluster import Cluster, Pool
+from gpufleet.model.operators import Helm, Kustomize
 from gpufleet.platforms.kubernetes import health_checks
 from gpufleet.platforms.kubernetes.by_hand import UPSTREAM, VALUES
 from gpufleet.platforms.kubernetes.engines import BOOTSTRAP, engine_namespace
@@ -31,8 +33,14 @@ def readme(cluster: Cluster, built: Built) -> str:
     ]
     if cluster.workloads:
         rows = [
-            [load.name, load.spec.type, load.namespace, load.pods, _resources(load.requests)]
-            for load in cluster.workloads.values()
+            [
+                workload.name,
+                workload.spec.type,
+                workload.namespace,
+                workload.pods,
+                _resources(workload.requests),
+            ]
+            for workload in cluster.workloads.values()
         ]
         parts += [
             "## Workloads",
@@ -55,9 +63,9 @@ def _resources(resources: dict[str, int]) -> str:
 
 def _pool_row(pool: Pool) -> list[str]:
     nodes = {
-        "name": ", ".join(map(code, fold(pool.nodes))),
+        "name": codes(fold(pool.nodes)),
         "pattern": f"named {code(pool.spec.node_pattern)}",
-        "selector": "labelled " + ", ".join(code(f"{k}={v}") for k, v in pool.selector.items()),
+        "selector": "labelled " + codes(f"{k}={v}" for k, v in pool.selector.items()),
         "card": "any other with this GPU",
     }[pool.found_by]
     gpus = f"{pool.spec.gpus_per_node} x {escape(pool.gpu.name)}"
@@ -85,13 +93,14 @@ def _air_gap(cluster: Cluster, built: Built) -> Iterator[str]:
 def _sources(cluster: Cluster, built: Built) -> Iterator[list[str]]:
     """Each chart, Git repository and model, with its public home and the one that is used."""
     for component in built.components:
-        source = component.source
-        if isinstance(source, Chart):
-            public = cluster.stack.charts[str(component.path[1])].repo
-            yield [f"Chart {source.name}", code(source.version), code(public), code(source.repo)]
-        elif isinstance(source, GitSource):
-            public = cluster.stack.git["mpi"].repo
-            yield ["Git repository", code(source.revision), code(public), code(source.repo)]
+        if source := component.source:
+            install = cluster.operators[str(component.path[1])].install
+            assert isinstance(install, Helm | Kustomize)
+            if isinstance(source, Chart):
+                what, version = f"Chart {source.name}", source.version
+            else:
+                what, version = "Git repository", source.revision
+            yield [what, code(version), code(install.source.repo), code(source.repo)]
     for workload in cluster.workloads.values():
         for each in workload.type.downloads(workload.spec):
             if each.copy_of:
@@ -116,7 +125,9 @@ def _bootstrap(cluster: Cluster) -> Iterator[str]:
     yield fenced(f"{kubectl} apply --server-side -k {BOOTSTRAP}", "sh")
     if gitops.engine == "argocd":
         target = f"argocd {namespace}" if cluster.is_openshift else "configmap argocd-cm"
-        yield "Optionally, let Argo CD show the health of the operators' policies and of MPIJobs:"
+        checked = [k for k, each in cluster.features.custom_resources.items() if each.health_check]
+        jobs = "".join(f" and of {kind}s" for kind in checked if kind in kinds("workload"))
+        yield f"Optionally, let Argo CD show the health of the operators' policies{jobs}:"
         patch = f"--type merge --patch-file {health_checks.FILE}"
         yield fenced(f"{kubectl} -n {namespace} patch {target} {patch}", "sh")
 

@@ -2,17 +2,32 @@
 
 from __future__ import annotations
 
-from gpufleet.extension.built import Component
-from gpufleet.extension.pods import (
-    new_claim,
-    service_account,
-)
+from collections.abc import Iterable
+from dataclasses import replace
+
+import msgspec
+
+from gpufleet.extension.built import Component, Origin, TracedObject
+from gpufleet.extension.descriptors import NAMESPACES, WorkloadType
+from gpufleet.extension.pods import new_claim, service_account
 from gpufleet.kube.objects import Object, binding, make
 from gpufleet.model.cluster import Cluster, Workload
+from gpufleet.platforms.kubernetes.edits import edit_between
 
 
 def workloads(cluster: Cluster) -> list[Component]:
     return [_component(cluster, workload) for workload in cluster.workloads.values()]
+
+
+def awaited_components(
+    cluster: Cluster, of_types: Iterable[WorkloadType], *, on_fabric: bool
+) -> tuple[str, ...]:
+    """What must be ready before workloads of these types start."""
+    operators, components = cluster.features.operators, cluster.features.components.values()
+    names = [NAMESPACES, *(each.name for each in components if each.awaited_by == "all")]
+    names += [operators[each.operator].component for each in of_types if each.operator]
+    names += [each.name for each in components if on_fabric and each.awaited_by == "on-fabric"]
+    return tuple(dict.fromkeys(names))
 
 
 def _component(cluster: Cluster, workload: Workload) -> Component:
@@ -23,15 +38,24 @@ def _component(cluster: Cluster, workload: Workload) -> Component:
             for name, volume in workload.spec.volumes.items()
             if volume.size
         ),
-        *workload.type.build(cluster, workload),
+        *_own_objects(cluster, workload),
     ]
-    after = ["namespaces", "gpu-policy"]
-    if workload.type.operator:
-        after.append(f"{workload.type.operator}-operator")
-    if workload.fabric:
-        after.append("fabrics")
+    waits_for = awaited_components(cluster, [workload.type], on_fabric=bool(workload.fabric))
     name = f"workload-{workload.name}"
-    return Component(name, objects, tuple(after), cascades=True, path=workload.path)
+    return Component(name, objects, waits_for, cascades=True, path=workload.path)
+
+
+def _own_objects(cluster: Cluster, workload: Workload) -> list[Object]:
+    """What `pod` changed is the difference from a build without it."""
+    objects = workload.type.build(cluster, workload)
+    if not workload.spec.pod:
+        return objects
+    plain = replace(workload, spec=msgspec.structs.replace(workload.spec, pod={}))
+    by = (*workload.path, "pod")
+    return [
+        TracedObject(new, Origin(workload.path, edits=(edit_between(old, new, by),)))
+        for old, new in zip(workload.type.build(cluster, plain), objects, strict=True)
+    ]
 
 
 def _privileges(cluster: Cluster, workload: Workload) -> list[Object]:

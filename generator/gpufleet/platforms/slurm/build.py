@@ -5,8 +5,8 @@ from __future__ import annotations
 from functools import partial
 
 from gpufleet import yamltext
+from gpufleet.extension.building import mig_config
 from gpufleet.extension.built import Built
-from gpufleet.features.gpu.build.configs import mig_config
 from gpufleet.model.cluster import Cluster
 from gpufleet.model.pools import MIG_DISABLED
 from gpufleet.platforms import templating

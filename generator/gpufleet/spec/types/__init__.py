@@ -18,6 +18,7 @@ __all__ = [
     "Fabric",
     "GitOps",
     "Operator",
+    "Operators",
     "PackagedOperator",
     "Patch",
     "Pool",

@@ -1,6 +1,6 @@
 """How each operator is installed."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
 
 from gpufleet.spec import fields as f
 from gpufleet.spec.fields import KUBERNETES, OPENSHIFT, Section, doc
@@ -44,10 +44,11 @@ class SriovOperator(PackagedOperator, frozen=True, kw_only=True):
 
 
 class Operators(Section, frozen=True, kw_only=True):
-    nfd: Annotated[PackagedOperator, doc("Node Feature Discovery.")] = PackagedOperator()
-    gpu: Annotated[GpuOperator, doc("The GPU Operator.")] = GpuOperator()
-    network: Annotated[PackagedOperator, doc("The Network Operator.")] = PackagedOperator()
-    sriov: Annotated[
-        SriovOperator, doc("The SR-IOV operator. On Kubernetes it comes in the network chart.")
-    ] = SriovOperator()
-    mpi: Annotated[Operator, doc("The MPI operator, installed from Git.")] = Operator()
+    """`Features.fields` derives the class that has a key for each feature's operator."""
+
+    if TYPE_CHECKING:
+        # Those that code reads by name.
+        gpu: ClassVar[GpuOperator]
+        network: ClassVar[PackagedOperator]
+        sriov: ClassVar[SriovOperator]
+        mpi: ClassVar[Operator]

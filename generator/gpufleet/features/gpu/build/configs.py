@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from gpufleet.extension.building import mig_config
 from gpufleet.kube.objects import Object, make
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.model.pools import MIG_DISABLED
@@ -47,18 +48,3 @@ def mig_map(cluster: Cluster) -> Object:
             configs[pool.config_name] = mig_config(pool)
     data = {"config.yaml": dump({"version": "v1", "mig-configs": configs})}
     return make("v1", "ConfigMap", MIG_MAP, cluster.operators["gpu"].namespace, data=data)
-
-
-def mig_config(pool: Pool) -> list[dict[str, Any]]:
-    """Covers each GPU once: one that no entry matches never counts as configured."""
-    alike: dict[tuple[tuple[str, int], ...], list[int]] = {}
-    for index, layout in enumerate(pool.layouts):
-        alike.setdefault(tuple(layout.items()), []).append(index)
-    return [
-        {
-            "devices": "all" if len(alike) == 1 else devices,
-            "mig-enabled": bool(layout),
-            **({"mig-devices": dict(layout)} if layout else {}),
-        }
-        for layout, devices in alike.items()
-    ]

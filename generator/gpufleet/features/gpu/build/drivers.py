@@ -6,8 +6,7 @@ from typing import Any
 
 from gpufleet.catalog.stacks import image_fields
 from gpufleet.extension.building import proxy_env
-from gpufleet.extension.built import Built
-from gpufleet.kube.objects import Object, dig, env_list, make, present, tolerate_all
+from gpufleet.kube.objects import Object, env_list, make, present, tolerate_all
 from gpufleet.model.cluster import Cluster, Driver
 
 PARAMETERS_MAP = "kernel-module-parameters"
@@ -53,13 +52,6 @@ def driver_objects(cluster: Cluster, driver: Driver) -> list[Object]:
             }
             objects.append(make("nvidia.com/v1alpha1", "NVIDIADriver", name, spec=present(spec)))
     return objects
-
-
-def mounted_parameter_maps(built: Built) -> list[Object]:
-    drivers = [dig(policy, "spec", "driver") for policy in built.objects("ClusterPolicy")]
-    drivers += [obj.get("spec") for obj in built.objects("NVIDIADriver")]
-    names = [dig(each, "kernelModuleConfig", "name") for each in drivers]
-    return [obj for obj in built.objects("ConfigMap") if obj["metadata"]["name"] in names]
 
 
 def _drivers(cluster: Cluster, default: Driver) -> list[tuple[str, Driver, dict[str, str] | None]]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from gpufleet.extension.built import Component
 from gpufleet.features.gpu.build import configs as gpu_configs
 from gpufleet.features.gpu.build.distributions import GKE_INSTALL_DIR, TOOLKIT_ENV
 from gpufleet.features.gpu.build.drivers import driver_objects, operand_image, policy_driver
@@ -14,15 +13,14 @@ from gpufleet.model.cluster import Cluster, Driver
 ISOLATION = "ACCEPT_NVIDIA_VISIBLE_DEVICES_ENVVAR_WHEN_UNPRIVILEGED"
 
 
-def gpu_policy(cluster: Cluster) -> list[Component]:
+def gpu_policy(cluster: Cluster) -> list[Object]:
     if not cluster.configures("gpu") or cluster.driver is None:
         return []
     objects = [_policy(cluster, cluster.driver), gpu_configs.plugin_map(cluster)]
     if _has_mig(cluster):
         objects.append(gpu_configs.mig_map(cluster))
     objects += driver_objects(cluster, cluster.driver)
-    # Not after the SR-IOV policies: their webhook refuses them while a node is sick.
-    return [Component("gpu-policy", objects, ("namespaces", "gpu-operator", "nfd", "nic-policy"))]
+    return objects
 
 
 def _has_mig(cluster: Cluster) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from gpufleet.extension.building import mig_config
 from gpufleet.extension.inspection import blame, edited, is_on
 from gpufleet.extension.object_checks import final_name_too_long, read_yaml
 from gpufleet.extension.references import REFERENCES, Name, Reference
@@ -16,7 +17,7 @@ from gpufleet.extension.shared_rules import (
     HIDDEN_FROM_CAPACITY,
     NAME_TOO_LONG,
 )
-from gpufleet.features.gpu.build.configs import UNLABELLED, mig_config, plugin_config
+from gpufleet.features.gpu.build.configs import UNLABELLED, plugin_config
 from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.model.pools import MIG_DISABLED, MIG_LABEL, PLUGIN_LABEL

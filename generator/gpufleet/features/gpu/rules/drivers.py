@@ -16,10 +16,10 @@ from gpufleet.extension.shared_rules import (
     UNSIGNED_DRIVER,
     too_long,
 )
+from gpufleet.features.gpu.build.operands import runs_driver
 from gpufleet.findings import KeyPath, listing
 from gpufleet.kube.objects import dig_map
 from gpufleet.model.cluster import Cluster, Driver, Pool
-from gpufleet.platforms.kubernetes.operands import runs_driver
 
 _DOCS = "NVIDIA/cloud-native-docs gpu-operator/"
 _CONTROLS = "NVIDIA/gpu-operator controllers/object_controls.go"

@@ -1,4 +1,4 @@
-"""Each rail's policy, network and address pool. It follows `nic-policy`, which brings a CRD."""
+"""Each rail's policy, network and address pool."""
 
 from __future__ import annotations
 
@@ -6,14 +6,13 @@ import json
 from typing import Any
 
 from gpufleet.extension.building import selector_terms
-from gpufleet.extension.built import Component
 from gpufleet.features.network.build import sriov
 from gpufleet.kube.objects import Object, make, present
 from gpufleet.model.addresses import block_size, exclusions, pools_on
 from gpufleet.model.cluster import Cluster, Fabric, Network, Subnet
 
 
-def fabrics(cluster: Cluster) -> list[Component]:
+def fabrics(cluster: Cluster) -> list[Object]:
     objects: list[Object] = []
     for pool in cluster.fabric_pools if cluster.configures("sriov") else ():
         objects += sriov.node_objects(cluster, pool)
@@ -21,8 +20,7 @@ def fabrics(cluster: Cluster) -> list[Component]:
         for network in fabric.networks:
             if network.subnet is not None:
                 objects += _network_objects(cluster, fabric, network, network.subnet)
-    after = ("namespaces", "network-operator", "nic-policy", "sriov-config")
-    return [Component("fabrics", objects, after, path=("fabrics",))] if objects else []
+    return objects
 
 
 def _network_objects(

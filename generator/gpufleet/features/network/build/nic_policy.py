@@ -7,14 +7,13 @@ from typing import Any
 
 from gpufleet.catalog.stacks import image_fields
 from gpufleet.extension.building import proxy_env, selector_terms
-from gpufleet.extension.built import Component
 from gpufleet.features.network.build.sriov import drains
-from gpufleet.kube.objects import env_list, make, present, tolerate_all
+from gpufleet.kube.objects import Object, env_list, make, present, tolerate_all
 from gpufleet.model.cluster import Cluster, Fabric
 from gpufleet.model.drivers import given
 
 
-def nic_policy(cluster: Cluster) -> list[Component]:
+def nic_policy(cluster: Cluster) -> list[Object]:
     if not cluster.configures("network"):
         return []
     used = {port.fabric for pool in cluster.fabric_pools for port in pool.ports}
@@ -37,10 +36,15 @@ def nic_policy(cluster: Cluster) -> list[Component]:
         "nvIpam": _image(cluster, "nvIpam") if brings_cni else None,
     }
     # The operator reconciles no other name.
-    policy = make(
-        "mellanox.com/v1alpha1", "NicClusterPolicy", "nic-cluster-policy", spec=present(spec)
-    )
-    return [Component("nic-policy", [policy], ("network-operator", "nfd"), path=("fabrics",))]
+    name = "nic-cluster-policy"
+    return [make("mellanox.com/v1alpha1", "NicClusterPolicy", name, spec=present(spec))]
+
+
+def base(policies: list[Object]) -> list[Object]:
+    """The affinity depends on the pools."""
+    for policy in policies:
+        del policy["spec"]["nodeAffinity"]
+    return policies
 
 
 def _image(cluster: Cluster, key: str) -> dict[str, Any]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from gpufleet.extension.built import Component
 from gpufleet.kube.objects import Object, make, present
 from gpufleet.model.cluster import Cluster, Pool, Port
 from gpufleet.model.pools import MOFED_WAIT_LABEL
@@ -34,14 +33,13 @@ def daemon_settings(cluster: Cluster) -> dict[str, Any]:
     return present(settings)
 
 
-def sriov_config(cluster: Cluster) -> list[Component]:
+def sriov_config(cluster: Cluster) -> list[Object]:
     """On Kubernetes the chart makes this object."""
     if not (cluster.is_openshift and cluster.configures("sriov")):
         return []
     spec = {"enableInjector": True, "enableOperatorWebhook": True, **daemon_settings(cluster)}
     namespace = cluster.operators["sriov"].namespace
-    config = make(API, "SriovOperatorConfig", "default", namespace, spec=spec)
-    return [Component("sriov-config", [config], ("sriov-operator",), path=("fabrics",))]
+    return [make(API, "SriovOperatorConfig", "default", namespace, spec=spec)]
 
 
 def node_objects(cluster: Cluster, pool: Pool) -> list[Object]:

@@ -23,11 +23,11 @@ from gpufleet.extension.shared_rules import (
     UNUSED,
 )
 from gpufleet.features.gpu.rules.drivers import driver_setting, installed_drivers, node_os_of
+from gpufleet.features.network.build.operands import NIC_POLICY_KINDS
 from gpufleet.features.network.rules.fabrics import managed_fabrics
 from gpufleet.kube.objects import Object, dig_map
 from gpufleet.model.cluster import Cluster
 from gpufleet.model.pools import MOFED_WAIT_LABEL
-from gpufleet.platforms.kubernetes.operands import NIC_POLICY_KINDS
 
 _NIC_DRIVER_OS = ("ubuntu", "rhel", "rhcos", "sles")
 

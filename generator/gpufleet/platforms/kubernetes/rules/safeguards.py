@@ -8,9 +8,10 @@ from gpufleet.extension.inspection import blame, is_on, namespace_of, texts
 from gpufleet.extension.object_checks import SAFEGUARDS, Flaw, checks_edited
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
 from gpufleet.extension.shared_rules import BROKEN_GPU_POLICY
+from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, describe, dig, dig_map
 from gpufleet.platforms.kubernetes import argocd, flux
-from gpufleet.platforms.kubernetes.engines import RETAINED_KINDS, unit_name
+from gpufleet.platforms.kubernetes.engines import unit_name
 
 SAFEGUARD_REMOVED = declare(
     "safeguard-removed",
@@ -31,7 +32,7 @@ RERUNS_FOR_EVER = declare(
 
 def _retention(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
     gitops, notes = outcome.cluster.spec.gitops, dig_map(obj, "metadata", "annotations")
-    if gitops is None or obj["kind"] not in RETAINED_KINDS:
+    if gitops is None or obj["kind"] not in kinds("retained"):
         return
     options = set(str(notes.get(argocd.OPTIONS)).replace(" ", "").split(","))
     is_kept = options >= {"Prune=false", "Delete=false"} or notes.get(flux.PRUNE) == "disabled"
