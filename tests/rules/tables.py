@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import pytest
 import yaml
 
 from gpufleet.findings import RULES
@@ -90,6 +91,53 @@ def own_pod(limits="nvidia.com/gpu: 1", keys="", metadata="", namespace="default
     return carried("v1", "Pod", body, namespace=namespace)
 
 
+A30 = pool("gpu: a30")
+A100 = pool("gpu: a100-sxm4-40gb")
+SEVEN = pool("gpu: a100-sxm4-40gb, mig: [{profiles: {1g.5gb: 7}}]")
+SLICED = pool("sharing: {mode: time-slicing, replicas: 4}")
+MPS = pool("sharing: {mode: mps, replicas: 4}")
+JOB = load("type: job, command: [train]")
+LABELLED = pool("nodes: null, nodeCount: 2, selector: {team: a}")
+SD = load("type: stable-diffusion")
+MIG = pool("gpu: a30, mig: [{profiles: {1g.6gb: 4}}]")
+PER_POOL = "driver: {perPool: true}"
+PREINSTALLED = "driver: {preinstalled: true}"
+OLD_STACK = "stack: '26.3'"
+SECURE = "secureBoot: true"
+SECOND = spec(fabric("link: infiniband, subnets: 10.2.0.0/24", "b"), ports("interfaces: ib2", "b"))
+GATEWAYS = fabric("gateways: '10.1.[0-1].1'")
+ROUTED = spec(ROCE, GATEWAYS, fabric("routes: 10.1.0.0/16"))
+TAINTED = pool("tolerate: ['dedicated:NoSchedule']")
+
+
+def mig(*groups):
+    return pool(f"mig: [{', '.join(f'{{{group}}}' for group in groups)}]")
+
+
+def driver(keys):
+    return f"driver: {{{keys}}}"
+
+
+def operator(key, keys):
+    return f"operators: {{{key}: {{{keys}}}}}"
+
+
+def values(key, keys):
+    return operator(key, f"values: {{{keys}}}")
+
+
+def tenant(keys="", name="t"):
+    return f"tenants: {{{name}: {{{keys}}}}}"
+
+
+def main(keys):
+    return load(f"pod: {{containers: [{{name: main, {keys}}}]}}")
+
+
+def volume(keys, name="v"):
+    return load(f"volumes: {{{name}: {{mountPath: /data, size: 1Gi, {keys}}}}}")
+
+
 def write_cluster(repo, layers):
     """Lays the layers over a plain Kubernetes cluster, unless one is another platform's."""
     if not any(layer in (OPENSHIFT, SLURM) for layer in layers):
@@ -103,15 +151,16 @@ def write_cluster(repo, layers):
     repo.write("clusters/c.yaml", data)
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Case:
-    """`bad` and `good` are each laid over `given`. `at` is the dotted path of the finding."""
-
     rule: str
+    # Layers of a spec. `bad` and `good` are each laid over them: one layer, or a list of layers.
     given: list
     bad: object
     good: object
+    # Where the one finding of `bad` stands: a dotted path in the spec, or a carried object's kind.
     at: str
+    # A part of its message, and a part of its fix.
     says: str
     fix: str = ""
 
@@ -134,6 +183,20 @@ class Case:
     def check_near_miss(self, repo):
         write_cluster(repo, self.layers(self.good))
         assert repo.findings() == []
+
+
+def rule_tests(cases):
+    """Each rule reports its mistake once, at its place, and lets a near miss pass in silence."""
+
+    @pytest.mark.parametrize("case", cases, ids=str)
+    def test_mistake(repo, case):
+        case.check_mistake(repo)
+
+    @pytest.mark.parametrize("case", cases, ids=str)
+    def test_near_miss(repo, case):
+        case.check_near_miss(repo)
+
+    return test_mistake, test_near_miss
 
 
 def paths_at(repo, finding):

@@ -1,31 +1,25 @@
-"""Each rule reports its mistake once, at its place, and lets a near miss pass in silence."""
+"""Every rule has a case in the `rules` folder of its feature's or platform's tests."""
 
+import importlib
 import re
 import sys
 
-import pytest
-
 from gpufleet.findings import Rule
 from gpufleet.platforms.registry import load_rules
-from tests.rules import fabric_cases, gpu_cases, object_cases, stack_cases, workload_cases
+from tests.support.repo import ROOT
 
-CASES = [
-    case
-    for table in (gpu_cases, stack_cases, fabric_cases, workload_cases, object_cases)
-    for case in table.CASES
+TABLES = [
+    importlib.import_module(".".join(path.relative_to(ROOT).with_suffix("").parts))
+    for path in sorted(ROOT.glob("tests/*/**/rules/test_*.py"))
 ]
-# These are tested with the features that they belong to.
-TESTED_ELSEWHERE = ("airgap", "slurm", "workstation")
+CASES = [case for table in TABLES for case in table.CASES]
+# These have tests of another form: in tests/airgap/, and in their platform's folder.
+TESTED_ELSEWHERE = ("airgap-", "slurm-", "workstation-")
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
-def test_mistake(repo, case):
-    case.check_mistake(repo)
-
-
-@pytest.mark.parametrize("case", CASES, ids=str)
-def test_near_miss(repo, case):
-    case.check_near_miss(repo)
+def test_every_table_is_run():
+    for table in TABLES:
+        assert {"test_mistake", "test_near_miss"} <= vars(table).keys(), table.__name__
 
 
 def test_every_rule_has_a_case():
@@ -33,11 +27,9 @@ def test_every_rule_has_a_case():
     modules = [
         module
         for name, module in sys.modules.items()
-        if re.fullmatch(
-            r"gpufleet\.((features|platforms).*\.rules\b.*|extension.shared_rules)", name
-        )
-        and set(name.split(".")).isdisjoint(TESTED_ELSEWHERE)
+        if re.match(r"gpufleet\.(features|platforms).*\.rules\b|gpufleet\.extension\.shared", name)
     ]
     declared = {value.id for m in modules for value in vars(m).values() if isinstance(value, Rule)}
+    declared = {rule for rule in declared if not rule.startswith(TESTED_ELSEWHERE)}
     assert len(declared) > 50
-    assert declared - {case.rule for case in CASES} == {"airgap-needs-package-mirror"}
+    assert declared - {case.rule for case in CASES} == set()

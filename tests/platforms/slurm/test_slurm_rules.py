@@ -1,5 +1,7 @@
 """Each Slurm rule: a mistake with its place and words, and the nearest spec that is fine."""
 
+from typing import NamedTuple
+
 import pytest
 
 from tests.support.marked import only_finding
@@ -24,99 +26,247 @@ OTHER = "  q:\n    nodes: n2\n    gpu: t4\n    gpusPerNode: 1\n    cpus: 4\n    
 TENANT = "tenants:\n  t:\n    groups: [ml]\n"
 MANY = BASE.replace("n1", "n[1-501]") + JOB
 
-# The rule, a spec that is fine, the edit that breaks it, and words of the message.
+
+class Edit(NamedTuple):
+    """A spec that is fine, the edit that breaks it, and a part of the message."""
+
+    rule: str
+    fine: str
+    old: str
+    new: str
+    says: str
+
+
 CASES = [
-    ("slurm-version-not-supported", BASE.replace("24.", "22."), "22.05", "21.08", "not 21.08"),
-    ("slurm-version-not-supported", BASE.replace("24.05", "23.02"), "23.", "24.", "no release"),
-    ("slurm-reserved-name", BASE.replace(" p:", " defaults:"), "defaults", "default", "partition"),
-    ("slurm-reserved-name", BASE.replace("n1", "ALL1"), "ALL1", "ALL", "node cannot be called"),
-    ("slurm-reserved-name", BASE + TENANT, "[ml]", "[ml, All]", "All for every user"),
-    ("slurm-group-invalid", BASE + TENANT, "[ml]", "[ml Default=YES]", '"ml Default=YES" is not'),
-    ("slurm-group-invalid", BASE + TENANT, "[ml]", "['ml,ops']", '"ml,ops" is not'),
-    ("slurm-group-invalid", BASE + TENANT.replace("ml", "m_l@ad.example"), "@", "#", "group's"),
-    (
-        "slurm-tenant-without-groups",
-        BASE + TENANT,
-        "  t:",
-        "  u: {}  # <-\n  t:",
-        "u has no groups",
+    Edit(
+        rule="slurm-version-not-supported",
+        fine=BASE.replace("24.", "22."),
+        old="22.05",
+        new="21.08",
+        says="not 21.08",
     ),
-    ("slurm-invalid-amount", BASE + JOB + "    cpus: 2000m\n", "2000m", "1500m", "1500m CPUs"),
-    ("slurm-invalid-amount", BASE, "cpus: 16", "cpus: 15.5", "cannot count 15.5 CPUs"),
-    ("slurm-invalid-amount", BASE.replace("16", "65533"), "65533", "65534", "at most 65533"),
-    ("slurm-invalid-amount", BASE.replace("64Gi", "16Mi"), "16Mi", "15Mi", "less than 1Mi"),
-    (
-        "slurm-mps-with-shards",
-        BASE + MPS + OTHER + MPS.replace("4", "2"),
-        "mps, replicas: 2",
-        "time-slicing, replicas: 2",
-        "pool q uses time-slicing and pool p mps",
+    Edit(
+        rule="slurm-version-not-supported",
+        fine=BASE.replace("24.05", "23.02"),
+        old="23.",
+        new="24.",
+        says="no release",
     ),
-    ("slurm-shared-mig", BASE + MIG + SHARDS, "time-slicing", "mps", "instances with MPS"),
-    (
-        "slurm-shared-mig",
-        BASE + MIG + SHARDS,
-        MIG + SHARDS,
-        MIG.replace("{p", "{devices: 0, p") + SHARDS.replace("\n", "  # <-\n"),
-        "a shard of any of gpu, 3g.20gb",
+    Edit(
+        rule="slurm-reserved-name",
+        fine=BASE.replace(" p:", " defaults:"),
+        old="defaults",
+        new="default",
+        says="partition",
     ),
-    ("slurm-mig-on-cyclecloud", BASE + MPS + "cyclecloud: true\n", MPS[:-1], MIG[:-1], "MIG on"),
-    ("slurm-mig-name-may-differ", BASE + MIG, "3g.20gb: 2", "1g.5gb+me: 1", "1g.5gb+me without"),
-    ("slurm-mig-name-may-differ", BASE.replace("24.", "22.") + MPS, MPS[:-1], MIG[:-1], "rounds"),
-    ("slurm-several-shares", BASE + MPS + JOB + "    gpus: 1\n", "gpus: 1", "gpus: 2", "2 shares"),
-    ("slurm-several-shares", BASE + SHARDS + JOB + "    gpus: 1\n", "gpus: 1", "gpus: 2", "2 GPUs"),
-    (
-        "slurm-share-too-small",
-        BASE + MPS + JOB + "    gpuMemory: 9600Mi\n",
-        "9600Mi",
-        "9601Mi",
-        "needs 9601Mi, but an MPS share of pool p is limited to 9600Mi",
+    Edit(
+        rule="slurm-reserved-name",
+        fine=BASE.replace("n1", "ALL1"),
+        old="ALL1",
+        new="ALL",
+        says="node cannot be called",
     ),
-    ("slurm-job-not-expressible", BASE + JOB, "[train]", "[]", "names no program"),
-    ("slurm-job-not-expressible", BASE + JOB, "[train]", '[train, "a\\0"]', "command[1] holds"),
-    ("slurm-job-not-expressible", BASE + JOB + "    replicas: 1\n", "as: 1", "as: 0", "0 jobs"),
-    ("slurm-job-not-expressible", BASE + JOB + "    env: {GID: 1}\n", "GID", "UID", "set UID"),
-    ("slurm-job-not-expressible", BASE + JOB + '    setup: ["a\\n"]\n', "\\n", "\\r", "not text"),
-    (
-        "slurm-job-not-expressible",
-        BASE + JOB + "    setup: ['# for sbatch']\n",
-        "# for sbatch",
-        "#SBATCH -A ml",
-        "ignores an #SBATCH line",
+    Edit(
+        rule="slurm-reserved-name",
+        fine=BASE + TENANT,
+        old="[ml]",
+        new="[ml, All]",
+        says="All for every user",
     ),
-    (
-        "slurm-array-too-large",
-        MANY + "    replicas: 1001\n",
-        "1001",
-        "1002",
-        "1002 jobs is above Slurm's default of 1001",
+    Edit(
+        rule="slurm-group-invalid",
+        fine=BASE + TENANT,
+        old="[ml]",
+        new="[ml Default=YES]",
+        says='"ml Default=YES" is not',
     ),
-    (
-        "key-not-supported",
-        BASE + TENANT,
-        "[ml]",
-        "[ml]\n    users: [a]  # <-",
-        "with platform slurm",
+    Edit(
+        rule="slurm-group-invalid",
+        fine=BASE + TENANT,
+        old="[ml]",
+        new="['ml,ops']",
+        says='"ml,ops" is not',
     ),
-    (
-        "key-not-supported",
-        BASE,
-        "pools:",
-        'gitops: {engine: argocd, repo: "https://git.example.com/x.git"}  # <-\npools:',
-        "gitops does nothing with platform slurm",
+    Edit(
+        rule="slurm-group-invalid",
+        fine=BASE + TENANT.replace("ml", "m_l@ad.example"),
+        old="@",
+        new="#",
+        says="group's",
+    ),
+    Edit(
+        rule="slurm-tenant-without-groups",
+        fine=BASE + TENANT,
+        old="  t:",
+        new="  u: {}  # <-\n  t:",
+        says="u has no groups",
+    ),
+    Edit(
+        rule="slurm-invalid-amount",
+        fine=BASE + JOB + "    cpus: 2000m\n",
+        old="2000m",
+        new="1500m",
+        says="1500m CPUs",
+    ),
+    Edit(
+        rule="slurm-invalid-amount",
+        fine=BASE,
+        old="cpus: 16",
+        new="cpus: 15.5",
+        says="cannot count 15.5 CPUs",
+    ),
+    Edit(
+        rule="slurm-invalid-amount",
+        fine=BASE.replace("16", "65533"),
+        old="65533",
+        new="65534",
+        says="at most 65533",
+    ),
+    Edit(
+        rule="slurm-invalid-amount",
+        fine=BASE.replace("64Gi", "16Mi"),
+        old="16Mi",
+        new="15Mi",
+        says="less than 1Mi",
+    ),
+    Edit(
+        rule="slurm-mps-with-shards",
+        fine=BASE + MPS + OTHER + MPS.replace("4", "2"),
+        old="mps, replicas: 2",
+        new="time-slicing, replicas: 2",
+        says="pool q uses time-slicing and pool p mps",
+    ),
+    Edit(
+        rule="slurm-shared-mig",
+        fine=BASE + MIG + SHARDS,
+        old="time-slicing",
+        new="mps",
+        says="instances with MPS",
+    ),
+    Edit(
+        rule="slurm-shared-mig",
+        fine=BASE + MIG + SHARDS,
+        old=MIG + SHARDS,
+        new=MIG.replace("{p", "{devices: 0, p") + SHARDS.replace("\n", "  # <-\n"),
+        says="a shard of any of gpu, 3g.20gb",
+    ),
+    Edit(
+        rule="slurm-mig-on-cyclecloud",
+        fine=BASE + MPS + "cyclecloud: true\n",
+        old=MPS[:-1],
+        new=MIG[:-1],
+        says="MIG on",
+    ),
+    Edit(
+        rule="slurm-mig-name-may-differ",
+        fine=BASE + MIG,
+        old="3g.20gb: 2",
+        new="1g.5gb+me: 1",
+        says="1g.5gb+me without",
+    ),
+    Edit(
+        rule="slurm-mig-name-may-differ",
+        fine=BASE.replace("24.", "22.") + MPS,
+        old=MPS[:-1],
+        new=MIG[:-1],
+        says="rounds",
+    ),
+    Edit(
+        rule="slurm-several-shares",
+        fine=BASE + MPS + JOB + "    gpus: 1\n",
+        old="gpus: 1",
+        new="gpus: 2",
+        says="2 shares",
+    ),
+    Edit(
+        rule="slurm-several-shares",
+        fine=BASE + SHARDS + JOB + "    gpus: 1\n",
+        old="gpus: 1",
+        new="gpus: 2",
+        says="2 GPUs",
+    ),
+    Edit(
+        rule="slurm-share-too-small",
+        fine=BASE + MPS + JOB + "    gpuMemory: 9600Mi\n",
+        old="9600Mi",
+        new="9601Mi",
+        says="needs 9601Mi, but an MPS share of pool p is limited to 9600Mi",
+    ),
+    Edit(
+        rule="slurm-job-not-expressible",
+        fine=BASE + JOB,
+        old="[train]",
+        new="[]",
+        says="names no program",
+    ),
+    Edit(
+        rule="slurm-job-not-expressible",
+        fine=BASE + JOB,
+        old="[train]",
+        new='[train, "a\\0"]',
+        says="command[1] holds",
+    ),
+    Edit(
+        rule="slurm-job-not-expressible",
+        fine=BASE + JOB + "    replicas: 1\n",
+        old="as: 1",
+        new="as: 0",
+        says="0 jobs",
+    ),
+    Edit(
+        rule="slurm-job-not-expressible",
+        fine=BASE + JOB + "    env: {GID: 1}\n",
+        old="GID",
+        new="UID",
+        says="set UID",
+    ),
+    Edit(
+        rule="slurm-job-not-expressible",
+        fine=BASE + JOB + '    setup: ["a\\n"]\n',
+        old="\\n",
+        new="\\r",
+        says="not text",
+    ),
+    Edit(
+        rule="slurm-job-not-expressible",
+        fine=BASE + JOB + "    setup: ['# for sbatch']\n",
+        old="# for sbatch",
+        new="#SBATCH -A ml",
+        says="ignores an #SBATCH line",
+    ),
+    Edit(
+        rule="slurm-array-too-large",
+        fine=MANY + "    replicas: 1001\n",
+        old="1001",
+        new="1002",
+        says="1002 jobs is above Slurm's default of 1001",
+    ),
+    Edit(
+        rule="key-not-supported",
+        fine=BASE + TENANT,
+        old="[ml]",
+        new="[ml]\n    users: [a]  # <-",
+        says="with platform slurm",
+    ),
+    Edit(
+        rule="key-not-supported",
+        fine=BASE,
+        old="pools:",
+        new='gitops: {engine: argocd, repo: "https://git.example.com/x.git"}  # <-\npools:',
+        says="gitops does nothing with platform slurm",
     ),
 ]
 
 
-@pytest.mark.parametrize(("rule", "fine", "old", "new", "words"), CASES, ids=[c[0] for c in CASES])
-def test_a_mistake_and_its_near_miss(repo, rule, fine, old, new, words):
+@pytest.mark.parametrize(Edit._fields, CASES, ids=[case.rule for case in CASES])
+def test_a_mistake_and_its_near_miss(repo, rule, fine, old, new, says):
     assert repo.write("clusters/c.yaml", fine).findings() == []
     head, found, tail = fine.partition(old)
     assert found
     rest = tail if "# <-" in new else tail.replace("\n", "  # <-\n", 1)
     finding = only_finding(repo, head + new + rest)
     assert finding["rule"] == rule
-    assert words in finding["message"]
+    assert says in finding["message"]
 
 
 def test_a_partition_that_no_tenant_may_use(repo):

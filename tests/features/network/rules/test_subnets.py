@@ -1,0 +1,178 @@
+"""A fabric's addresses: subnets, exclusions, gateways and routes."""
+
+from tests.rules.tables import (
+    GATEWAYS,
+    IB,
+    ROCE,
+    ROUTED,
+    SECOND,
+    Case,
+    app,
+    fabric,
+    mpi,
+    patch,
+    pool,
+    rule_tests,
+)
+from tests.support.repo import OPENSHIFT
+
+
+def subnets(length):
+    return fabric(f"subnets: '10.1.[0-1].0/{length}'")
+
+
+CASES = [
+    Case(
+        rule="subnets-overlap",
+        given=[IB, SECOND],
+        bad=fabric("subnets: 10.0.0.0/8", "b"),
+        good=fabric("subnets: 'fd00::/64'", "b"),
+        at="fabrics.ib.subnets",
+        says="10.1.0.0/24 overlaps 10.0.0.0/8 of fabric b",
+    ),
+    Case(
+        rule="subnets-overlap",
+        given=[IB],
+        bad=subnets(16),
+        good=subnets(25),
+        at="fabrics.ib.subnets",
+        says="10.1.0.0/16 overlaps 10.1.0.0/16",
+    ),
+    Case(
+        rule="subnet-too-small",
+        given=[OPENSHIFT, IB],
+        bad=subnets(31),
+        good=subnets(30),
+        at="fabrics.ib.subnets",
+        says="no address left",
+    ),
+    Case(
+        rule="subnet-too-small",
+        given=[OPENSHIFT, IB, subnets(30), mpi("fabric: ib")],
+        bad=fabric("exclude: 10.1.1.2/32"),
+        good={},
+        at="fabrics.ib.subnets",
+        says="10.1.1.0/30 has 1 for pods, and w needs 2",
+    ),
+    Case(
+        rule="subnet-too-small",
+        given=[OPENSHIFT, IB, fabric("perRail: false"), mpi("fabric: ib")],
+        bad=fabric("subnets: 10.1.0.0/30"),
+        good=fabric("subnets: 10.1.0.0/29"),
+        at="fabrics.ib.subnets",
+        says="w needs 4 addresses",
+    ),
+    Case(
+        rule="subnet-too-small",
+        given=[IB],
+        bad=pool("nodes: 'n[1-32]'"),
+        good=pool("nodes: 'n[1-31]'"),
+        at="fabrics.ib.subnets",
+        says="31 blocks of 8 addresses, for 32 nodes",
+    ),
+    Case(
+        rule="subnet-too-small",
+        given=[ROUTED],
+        bad=pool("nodes: 'n[1-29]'"),
+        good=pool("nodes: 'n[1-28]'"),
+        at="fabrics.ib.subnets",
+        says="28 blocks of 9",
+    ),
+    Case(
+        rule="addresses-run-out",
+        given=[OPENSHIFT, IB, subnets(29)],
+        bad=app("fabric: ib, replicas: 7"),
+        good=app("fabric: ib, replicas: 6"),
+        at="fabrics.ib.subnets",
+        says="has 6 for pods, and those that run need 7",
+    ),
+    Case(
+        rule="exclude-outside-subnets",
+        given=[IB],
+        bad=fabric("exclude: '10.1.[1-2].0/28'"),
+        good=fabric("exclude: '10.1.[0-1].0/28'"),
+        at="fabrics.ib.exclude",
+        says="holds 10.1.2.0/28",
+    ),
+    Case(
+        rule="gateway-outside-subnet",
+        given=[ROUTED],
+        bad=fabric("gateways: [10.1.1.1, 10.1.0.1]"),
+        good=fabric("gateways: '10.1.[0-1].254'"),
+        at="fabrics.ib.gateways",
+        says="10.1.1.1, is not a host of 10.1.0.0/24",
+    ),
+    Case(
+        rule="gateway-outside-subnet",
+        given=[ROUTED],
+        bad=fabric("gateways: '10.1.[0-1].255'"),
+        good={},
+        at="fabrics.ib.gateways",
+        says="10.1.0.255",
+    ),
+    Case(
+        rule="routes-invalid",
+        given=[ROCE, fabric("routes: 10.1.0.0/16")],
+        bad={},
+        good=GATEWAYS,
+        at="fabrics.ib.routes",
+        says="needs `gateways`",
+    ),
+    Case(
+        rule="routes-invalid",
+        given=[ROCE, fabric("sourceRouting: true")],
+        bad={},
+        good=GATEWAYS,
+        at="fabrics.ib.sourceRouting",
+        says="`sourceRouting` needs",
+    ),
+    Case(
+        rule="routes-invalid",
+        given=[ROUTED],
+        bad=fabric("routes: 'fd00::/8'"),
+        good={},
+        at="fabrics.ib.routes",
+        says="address family",
+    ),
+    Case(
+        rule="routes-invalid",
+        given=[ROUTED, fabric("routes: 0.0.0.0/0")],
+        bad={},
+        good=fabric("sourceRouting: true"),
+        at="fabrics.ib.routes",
+        says="a default route",
+    ),
+    Case(
+        rule="gateways-without-routes",
+        given=[ROCE, GATEWAYS],
+        bad={},
+        good=ROUTED,
+        at="fabrics.ib.gateways",
+        says="no route",
+    ),
+    Case(
+        rule="subnet-in-cluster-network",
+        given=[OPENSHIFT, IB],
+        bad=fabric("subnets: '10.131.[0-1].0/24'"),
+        good=fabric("subnets: '10.132.[0-1].0/24'"),
+        at="fabrics.ib.subnets",
+        says="overlaps 10.128.0.0/14",
+    ),
+    Case(
+        rule="setting-unused",
+        given=[OPENSHIFT, IB],
+        bad=patch(
+            "SriovIBNetwork",
+            """spec: {ipam: '{"type": "whereabouts", "range": "10.9.0.0/24"}'}""",
+            "ib-0",
+        ),
+        good=patch(
+            "SriovIBNetwork",
+            """spec: {ipam: '{"type": "whereabouts", "range": "10.1.0.0/24"}'}""",
+            "ib-0",
+        ),
+        at="fabrics.ib.subnets",
+        says="10.9.0.0/24, not 10.1.0.0/24",
+    ),
+]
+test_mistake, test_near_miss = rule_tests(CASES)

@@ -1,0 +1,177 @@
+"""Pods and Slurm jobs that can never run, or will wait. These rules read `capacity`'s model."""
+
+from tests.rules.tables import (
+    IB,
+    JOB,
+    MIG,
+    SLURM,
+    Case,
+    app,
+    load,
+    mpi,
+    own_pod,
+    pool,
+    ports,
+    rule_tests,
+    second_pool,
+    tenant,
+)
+
+TAINTED_ML = pool("tolerate: ['dedicated=ml:NoSchedule']")
+SPREAD = (
+    "pod: {affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "
+    "[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {job: a}}}]}}}, "
+    "labels: {job: a}"
+)
+
+
+CASES = [
+    Case(
+        rule="pod-larger-than-node",
+        given=[],
+        bad=app("gpus: 5"),
+        good=app("gpus: 4"),
+        at="workloads.w.gpus",
+        says="5 nvidia.com/gpu, and a node of pool p has 4",
+    ),
+    Case(
+        rule="pod-larger-than-node",
+        given=[pool("cpus: 8")],
+        bad=app("cpus: 8500m"),
+        good=app("cpus: 8"),
+        at="workloads.w.cpus",
+        says="8.5 cpu",
+    ),
+    Case(
+        rule="pod-larger-than-node",
+        given=[pool("memory: 64G")],
+        bad=app("memory: 64Gi"),
+        good=app("memory: 59Gi"),
+        at="workloads.w.memory",
+        says="64Gi memory",
+    ),
+    Case(
+        rule="pod-larger-than-node",
+        given=[SLURM, JOB],
+        bad=load("cpus: 33"),
+        good=load("cpus: 32"),
+        at="workloads.w.cpus",
+        says="33 cpu",
+    ),
+    Case(
+        rule="mpi-larger-than-pool",
+        given=[mpi("workers: 3")],
+        bad=load("gpus: 3"),
+        good=load("gpus: 2"),
+        at="workloads.w.workers",
+        says="holds 2 of that size",
+    ),
+    Case(
+        rule="mpi-larger-than-pool",
+        given=[IB, mpi("workers: 4, gpus: 1, fabric: ib")],
+        bad=ports("vfs: 1"),
+        good=ports("vfs: 2"),
+        at="workloads.w.workers",
+        says="needs 4 workers at once",
+    ),
+    Case(
+        rule="mpi-larger-than-pool",
+        given=[mpi("workers: 3, gpus: 1")],
+        bad=load(SPREAD),
+        good={},
+        at="workloads.w.workers",
+        says="needs 3 workers",
+    ),
+    Case(
+        rule="resource-not-advertised",
+        given=[MIG],
+        bad=own_pod("nvidia.com/mig-1g.5gb: 1"),
+        good=own_pod("nvidia.com/mig-1g.6gb: 1, example.com/fpga: 9"),
+        at="Pod",
+        says="mig-1g.5gb, which is not advertised by any pool",
+        fix="mig-1g.6gb",
+    ),
+    Case(
+        rule="resource-not-advertised",
+        given=[pool("sharing: {mode: time-slicing, replicas: 2, rename: true}")],
+        bad=own_pod(),
+        good=own_pod("nvidia.com/gpu.shared: 1"),
+        at="Pod",
+        says="asks for nvidia.com/gpu,",
+        fix="gpu.shared",
+    ),
+    Case(
+        rule="pod-matches-no-node",
+        given=[TAINTED_ML],
+        bad=own_pod(),
+        good=own_pod(keys="tolerations: [{key: dedicated, value: ml}]"),
+        at="Pod",
+        says="allow no GPU node",
+    ),
+    Case(
+        rule="pod-matches-no-node",
+        given=[],
+        bad=app("pod: {nodeSelector: {kubernetes.io/hostname: n3}}"),
+        good=app("pod: {nodeSelector: {kubernetes.io/hostname: n2, zone: a}}"),
+        at="workloads.w.pod",
+        says="of w allow no GPU node",
+    ),
+    Case(
+        rule="over-quota",
+        given=[app("tenant: t, gpus: 3")],
+        bad=tenant("quota: {gpu: 2}"),
+        good=tenant("quota: {gpu: 3}"),
+        at="workloads.w.tenant",
+        says="needs 3 nvidia.com/gpu, and the quota of t is 2",
+    ),
+    Case(
+        rule="over-quota",
+        given=[MIG, second_pool(), app("tenant: t, pool: p")],
+        bad=tenant("quota: {gpu: 2}"),
+        good=tenant("quota: {1g.6gb: 1}"),
+        at="workloads.w.tenant",
+        says="the quota of t is 0",
+        fix="leaves out gets 0",
+    ),
+    Case(
+        rule="pods-will-wait",
+        given=[app("tenant: t, replicas: 3")],
+        bad=tenant("quota: {gpu: 2}"),
+        good=tenant("quota: {gpu: 3}"),
+        at="workloads.w.replicas",
+        says="1 of 3 pods of w will wait: the quota of t",
+    ),
+    Case(
+        rule="pods-will-wait",
+        given=[app(name="a"), mpi()],
+        bad={},
+        good=load("gpus: 3"),
+        at="workloads.w.workers",
+        says="without a gang scheduler, 1 of them",
+    ),
+    Case(
+        rule="pods-will-wait",
+        given=[SLURM, JOB],
+        bad=load("replicas: 9"),
+        good=load("replicas: 8"),
+        at="workloads.w.replicas",
+        says="1 of 9 jobs",
+    ),
+    Case(
+        rule="more-pods-than-nodes-run",
+        given=[pool("sharing: {mode: time-slicing, replicas: 100}")],
+        bad=app("replicas: 221"),
+        good=app("replicas: 220"),
+        at="pools.p.sharing.replicas",
+        says="221 GPU pods on 2 nodes",
+    ),
+    Case(
+        rule="pod-matches-no-node",
+        given=[pool("nodes: 'a[1-2].example.com'"), app()],
+        bad=load("pod: {nodeSelector: {kubernetes.io/hostname: a3}}"),
+        good=load("pod: {nodeSelector: {kubernetes.io/hostname: a1}}"),
+        at="workloads.w.pod",
+        says="allow no GPU node",
+    ),
+]
+test_mistake, test_near_miss = rule_tests(CASES)
