@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpufleet.analysis.plan.fields import edits
 from gpufleet.analysis.plan.kustomization import Unbuildable, build
+from gpufleet.extension.planning.edits import edits
 from tests.plan.sites import DGX, EVERY_NODE, MORE_VFS, SITE, patch, spec_patch
 from tests.support.history import History, git
 from tests.support.repo import KUBERNETES, ROOT, kustomize, spec

@@ -1,7 +1,8 @@
 import re
 
-from gpufleet.analysis.plan.model import CapacityChange, Change, ClusterPlan, Plan
+from gpufleet.analysis.plan.model import CapacityChange, ClusterPlan, Plan
 from gpufleet.cli.plan_formats.as_markdown import as_markdown
+from gpufleet.extension.planning.changes import Change
 from tests.plan.sites import MORE_VFS, SITE
 from tests.support.repo import KUBERNETES, ROOT
 

@@ -5,7 +5,7 @@ from itertools import combinations
 
 import pytest
 
-from gpufleet.analysis.plan.model import IMPACTS, PACES
+from gpufleet.extension.planning.changes import IMPACTS, PACES
 from tests.plan.sites import ALL_GPUS, CUT, DGX, EVERY_NODE, MIG_ON, MORE_VFS, SITE, SITES, patch
 from tests.support.history import History
 

@@ -10,9 +10,10 @@ import yaml
 
 from gpufleet.analysis.plan import kubernetes, live
 from gpufleet.analysis.plan.cluster import cluster_plan
-from gpufleet.analysis.plan.model import Snapshot
 from gpufleet.analysis.plan.shapes import misshapen
-from gpufleet.analysis.plan.state import State, compiled_state
+from gpufleet.analysis.plan.state import compiled_state
+from gpufleet.extension.planning.changes import Snapshot
+from gpufleet.extension.planning.state import State
 from gpufleet.kube.objects import copy, identity
 from gpufleet.platforms.kubernetes.manifests import flaw
 from tests.plan.sites import MORE_VFS, SITE, SITES

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TypeVar
 
-from gpufleet.analysis.plan.model import Change, Impact, Snapshot
+from gpufleet.extension.planning.changes import Change, Impact, Snapshot
 from gpufleet.findings import listing
 from gpufleet.spec.ranges import fold
 

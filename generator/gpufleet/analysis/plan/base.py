@@ -9,10 +9,11 @@ from pathlib import Path
 
 from gpufleet.analysis.plan.cluster import cluster_plan
 from gpufleet.analysis.plan.committed import CommittedOverlays, CommittedSpecs
-from gpufleet.analysis.plan.comparison import UNCLASSIFIED
 from gpufleet.analysis.plan.leftovers import earlier_policies
-from gpufleet.analysis.plan.model import Change, ClusterPlan, Plan, Snapshot
+from gpufleet.analysis.plan.model import ClusterPlan, Plan
 from gpufleet.analysis.plan.state import committed_state, compiled_state
+from gpufleet.extension.planning.changes import Change, Snapshot
+from gpufleet.extension.planning.comparison import UNCLASSIFIED
 from gpufleet.findings import Finding, has_errors, listing
 from gpufleet.output import hub
 from gpufleet.output.overlays import base_tree, cluster_tree

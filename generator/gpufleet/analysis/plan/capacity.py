@@ -8,16 +8,11 @@ from __future__ import annotations
 from collections import Counter
 from dataclasses import replace
 
-from gpufleet.analysis.plan.comparison import Comparison
-from gpufleet.analysis.plan.impacts import mig, sharing, sriov
-from gpufleet.analysis.plan.model import CapacityChange, Misfit, Snapshot
-from gpufleet.analysis.plan.nodes import Group
-from gpufleet.analysis.plan.state import Identity
-from gpufleet.kube.objects import dig, identity
+from gpufleet.analysis.plan.features import feature_impacts
+from gpufleet.analysis.plan.model import CapacityChange, Misfit
+from gpufleet.extension.planning.changes import Snapshot
+from gpufleet.extension.planning.comparison import Comparison
 from gpufleet.model.capacity import Placement, place
-from gpufleet.model.cluster import Pool
-from gpufleet.model.operators import vf_prefix
-from gpufleet.model.pools import GPU_RESOURCE, is_gpu_resource, mig_resource
 
 # How much of each resource, by pool.
 Totals = dict[str, Counter[str]]
@@ -35,8 +30,9 @@ def spec_totals(snapshot: Snapshot) -> Totals | None:
 
 def object_totals(c: Comparison) -> tuple[Totals, Totals]:
     totals: tuple[Totals, Totals] = ({}, {})
+    corrections = [correct for each in feature_impacts() for correct in each.advertised]
     for group in c.groups:
-        for side, view in enumerate((group.before, group.after)):
+        for side, view in enumerate(group.views):
             if (pool := view.pool or group.pool) is None or view.pool_name is None:
                 continue
             nodes = len(group.names)
@@ -44,60 +40,12 @@ def object_totals(c: Comparison) -> tuple[Totals, Totals]:
                 # A pool without names has the size that its spec plans with.
                 nodes = 0 if view.pool_name in totals[side] else pool.node_count
             total = totals[side].setdefault(view.pool_name, Counter())
-            total.update({key: n * nodes for key, n in _advertised(c, group, pool, side).items()})
+            # What the objects do not tell is taken from the spec.
+            resources = dict(pool.advertised)
+            for correct in corrections:
+                resources = correct(c, group, side, resources)
+            total.update({key: n * nodes for key, n in resources.items()})
     return totals
-
-
-def _advertised(c: Comparison, group: Group, pool: Pool, side: int) -> dict[str, int]:
-    """By one node. What the objects do not tell is taken from the spec."""
-    state, view = ((c.before, group.before), (c.after, group.after))[side]
-    resources = dict(pool.advertised)
-    layout, config = mig.layouts(c, group)[side], sharing.sharing(state, view)
-    if state.gpu_policy and not isinstance(layout, str) and not isinstance(config, str):
-        others = {key: n for key, n in resources.items() if not is_gpu_resource(key)}
-        resources = _gpus(layout[: pool.spec.gpus_per_node], config) | others
-    cluster = state.cluster or c.after.cluster
-    if cluster and cluster.is_kube and state.of("SriovNetworkNodePolicy"):
-        prefix = f"{vf_prefix(cluster.spec)}/"
-        resources = {k: n for k, n in resources.items() if is_gpu_resource(k) or prefix not in k}
-        if not (side and _loses_sriov_operator(c)):
-            vfs = _vfs(sriov.claims(state, view), c.left if side else frozenset())
-            resources |= {f"{prefix}{name}": number for name, number in vfs.items()}
-    return resources
-
-
-def _loses_sriov_operator(c: Comparison) -> bool:
-    was, now = (
-        dig(side["network"].values, "sriovNetworkOperator", "enabled")
-        if "network" in side
-        else None
-        for side in c.releases
-    )
-    return was is True and now is False
-
-
-def _vfs(ports: dict[str, list[sriov.Claim]], left: frozenset[Identity]) -> Counter[str]:
-    """A policy that stays behind may name the port of its successor in another way."""
-    in_git, stale = Counter[str](), Counter[str]()
-    for claims in ports.values():
-        stale_first = sorted(claims, key=lambda claim: identity(claim.policy) not in left)
-        for claim in {x.settings.get("resourceName"): x for x in stale_first}.values():
-            total = stale if identity(claim.policy) in left else in_git
-            total[str(claim.settings.get("resourceName"))] += len(claim.vfs)
-    return Counter({**stale, **in_git})
-
-
-def _gpus(layout: mig.Layout, config: sharing.Sharing) -> dict[str, int]:
-    # NVIDIA/k8s-device-plugin internal/rm/device_map.go
-    devices = Counter({GPU_RESOURCE: layout.count(None)})
-    for profile, number in mig.instances(layout).items():
-        devices[mig_resource(profile, config.strategy)] += number
-    suffix = ".shared" if config.renames else ""
-    return {
-        name + (suffix if name in config.replicas else ""): n * config.replicas.get(name, 1)
-        for name, n in devices.items()
-        if n
-    }
 
 
 def capacity_changes(before: Totals | None, after: Totals | None) -> tuple[CapacityChange, ...]:

@@ -6,17 +6,20 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from gpufleet.analysis.plan import capacity, doubts
-from gpufleet.analysis.plan.comparison import UNCLASSIFIED, Comparison, change
-from gpufleet.analysis.plan.fields import in_words
+from gpufleet.analysis.plan.features import feature_impacts
 from gpufleet.analysis.plan.hosts import host_changes
-from gpufleet.analysis.plan.kubernetes import classify, described, obstacles, worst_first
+from gpufleet.analysis.plan.installs import by_hand_key
+from gpufleet.analysis.plan.kubernetes import classify, compare, described, obstacles, worst_first
 from gpufleet.analysis.plan.kustomization import Unbuildable
-from gpufleet.analysis.plan.model import Change, ClusterPlan, Impact, Snapshot, unnamed_nodes
-from gpufleet.analysis.plan.nodes import node_groups
+from gpufleet.analysis.plan.model import ClusterPlan
 from gpufleet.analysis.plan.pruning import left_behind
-from gpufleet.analysis.plan.releases import by_hand_key
-from gpufleet.analysis.plan.shapes import Misshapen, fits, require_shapes
-from gpufleet.analysis.plan.state import State, compiled_state
+from gpufleet.analysis.plan.shapes import misshapen
+from gpufleet.analysis.plan.state import compiled_state
+from gpufleet.catalog.stacks import stacks
+from gpufleet.extension.planning.changes import Change, Impact, Snapshot, unnamed_nodes
+from gpufleet.extension.planning.comparison import UNCLASSIFIED, Comparison, change
+from gpufleet.extension.planning.edits import in_words
+from gpufleet.extension.planning.state import State
 from gpufleet.extension.rules import KUBE
 from gpufleet.kube.objects import Object, identity
 from gpufleet.output.overlays import KUSTOMIZATION
@@ -25,8 +28,6 @@ from gpufleet.platforms.kubernetes import health_checks, imageset
 _REMOVED = "the cluster is removed"
 _UNTENDED = "Its folder leaves Git. What runs there goes on, and nothing looks after it."
 _README = "README.md"
-# The components whose edits can meet a policy that an earlier commit left behind.
-_ON_NODES = ("nfd/", "gpu-policy/", "nic-policy/", "fabrics/")
 # Files that nothing syncs, and what to do when one changes.
 _BY_HAND = {
     health_checks.FILE: "Patch Argo CD with it again, if you use these health checks.",
@@ -50,8 +51,6 @@ def cluster_plan(
         except Unbuildable as error:
             summary = "the overlays at the base cannot be built"
             plan = _unclassified(before, after, summary, f"overlays/{error}.")
-        except Misshapen as error:
-            plan = _unclassified(before, after, str(error), "Run `gpufleet validate`, and mend it.")
     else:
         plan = _with_capacity(host_changes(before, after), before, after)
     if not after.exists and not any(each.summary == _REMOVED for each in plan.changes):
@@ -107,17 +106,20 @@ def _kubernetes_plan(
     before: Snapshot, after: Snapshot, old: State, history: Callable[[], list[Object]]
 ) -> ClusterPlan:
     new = compiled_state(after)
-    require_shapes([*old.objects.values(), *new.objects.values()])
+    objects = [*old.objects.values(), *new.objects.values()]
+    if wrong := next(filter(None, map(misshapen, objects)), None):
+        return _unclassified(before, after, wrong, "Run `gpufleet validate`, and mend it.")
     left = left_behind(old, new)
     on_cluster = new.plus(old.objects[key] for key in left)
     # A removed cluster's nodes keep their labels, since its rules stay.
     on_cluster.cluster = new.cluster or old.cluster
-    stack = after.about.get("stack") or before.about.get("stack")
-    c = Comparison(old, on_cluster, node_groups(old, on_cluster), frozenset(left), stack)
+    stack = stacks().get(after.about.get("stack") or before.about.get("stack", ""))
+    c = compare(old, on_cluster, frozenset(left), stack)
     changes = [*classify(c), *_file_changes(before, after, c), *obstacles(c)]
     changes += list(doubts.if_rules_differ(c, changes))
-    if after.exists and any(file.startswith(_ON_NODES) for file in _differing(before, after)):
-        leftovers = [obj for obj in history() if identity(obj) not in old.objects and fits(obj)]
+    on_nodes = tuple(f"{component}/" for each in feature_impacts() for component in each.leftovers)
+    if after.exists and any(file.startswith(on_nodes) for file in _differing(before, after)):
+        leftovers = [o for o in history() if identity(o) not in old.objects and not misshapen(o)]
         changes += list(doubts.if_still_there(c, changes, leftovers))
     if not changes:
         changes += _without_effect(c)

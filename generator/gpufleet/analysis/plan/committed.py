@@ -6,8 +6,8 @@ import posixpath
 import re
 from contextlib import suppress
 
-from gpufleet.analysis.plan.model import Snapshot
 from gpufleet.extension.built import Built
+from gpufleet.extension.planning.changes import Snapshot
 from gpufleet.features import FEATURES
 from gpufleet.findings import GpufleetError, Place
 from gpufleet.model.cluster import Cluster

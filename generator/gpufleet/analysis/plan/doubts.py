@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from gpufleet.analysis.plan.comparison import Comparison, merged
-from gpufleet.analysis.plan.fields import in_words
-from gpufleet.analysis.plan.kubernetes import classify, described, obstacles
-from gpufleet.analysis.plan.label_rules import label_rules
-from gpufleet.analysis.plan.model import Change
-from gpufleet.analysis.plan.nodes import node_groups
-from gpufleet.analysis.plan.state import State
+from gpufleet.analysis.plan.grouping import node_groups
+from gpufleet.analysis.plan.kubernetes import classify, compare, described, obstacles
+from gpufleet.extension.planning.changes import Change
+from gpufleet.extension.planning.comparison import Comparison, merged
+from gpufleet.extension.planning.edits import in_words
+from gpufleet.extension.planning.label_rules import label_rules
+from gpufleet.extension.planning.state import Identity, State
 from gpufleet.kube.objects import Object, describe, identity
 
 _UNREAD_RULE = (
@@ -27,7 +27,7 @@ def if_rules_differ(
     old, new = ({rule.condition for rule in label_rules(state)} for state in (c.before, c.after))
     if conditions := (old & new) - {""}:
         groups = node_groups(c.before, c.after, dumped, conditions)
-        other = Comparison(c.before, c.after, groups, c.left, c.stack, c.is_live)
+        other = Comparison(c.before, c.after, groups, c.left, c.stack, c.all_installs, c.is_live)
         for each in _untold(classify(other), told):
             yield replace(each, impact="unknown", reason=_UNREAD_RULE, pace=None)
 
@@ -38,8 +38,8 @@ def if_still_there(c: Comparison, told: list[Change], leftovers: list[Object]) -
         return
     before, keys = c.before.plus(leftovers), frozenset(map(identity, leftovers))
 
-    def changes(after: State, left: frozenset[tuple[str, str, str, str]]) -> list[Change]:
-        other = Comparison(before, after, node_groups(before, after), left, c.stack)
+    def changes(after: State, left: frozenset[Identity]) -> list[Change]:
+        other = compare(before, after, left, c.stack)
         return [*classify(other), *obstacles(other)]
 
     standing = {(each.summary, each.reason) for each in changes(before, keys)}

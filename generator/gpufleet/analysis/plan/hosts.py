@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from gpufleet.analysis.plan.model import Change, Snapshot
+from gpufleet.extension.planning.changes import Change, Snapshot
 from gpufleet.platforms.host_files import FileDiff, Unreadable
 from gpufleet.platforms.slurm import impacts as slurm
 from gpufleet.platforms.workstation import impacts as workstation
 
 
 def host_changes(before: Snapshot, after: Snapshot) -> list[Change]:
-    """Nothing happens until a person installs the files."""
+    """For sides of one platform. Nothing happens until a person installs the files."""
     found = _changes(before, after)
     return [each if each.impact == "unknown" else replace(each, pace="manual") for each in found]
 

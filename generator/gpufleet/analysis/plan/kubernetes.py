@@ -4,46 +4,33 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from gpufleet.analysis.plan.comparison import Classifier, Comparison, change, merged
-from gpufleet.analysis.plan.fields import in_natural_order
-from gpufleet.analysis.plan.impacts import (
-    delivery,
-    gpu_driver,
-    membership,
-    mig,
-    networks,
-    nic,
-    operands,
-    operators,
-    others,
-    sharing,
-    sriov,
-    workloads,
-)
-from gpufleet.analysis.plan.model import IMPACTS, Change
+from gpufleet.analysis.plan.classifiers import delivery, operators, others, workloads
+from gpufleet.analysis.plan.features import feature_impacts
+from gpufleet.analysis.plan.grouping import node_groups
+from gpufleet.analysis.plan.installs import installs_in
 from gpufleet.analysis.plan.owners import clashes
+from gpufleet.catalog.stacks import Stack
+from gpufleet.extension.planning.changes import IMPACTS, Change
+from gpufleet.extension.planning.comparison import Comparison, change, merged
+from gpufleet.extension.planning.state import Identity, State
 from gpufleet.kube.objects import Object, describe
+from gpufleet.kube.sorting import in_natural_order
 from gpufleet.spec.ranges import fold
 
-# `others` comes last: it takes the objects that none of the rest has claimed.
-_CLASSIFIERS: tuple[Classifier, ...] = (
-    membership.changes,
-    sriov.changes,
-    mig.changes,
-    sharing.changes,
-    gpu_driver.changes,
-    operands.changes,
-    nic.changes,
-    operators.changes,
-    networks.changes,
-    workloads.changes,
-    delivery.changes,
-    others.changes,
-)
+# They run after the features' own. `others` comes last: it takes what none of the rest has claimed.
+_CLASSIFIERS = (operators.changes, workloads.changes, delivery.changes, others.changes)
+
+
+def compare(
+    before: State, after: State, left: frozenset[Identity], stack: Stack | None
+) -> Comparison:
+    installs = installs_in(before), installs_in(after)
+    return Comparison(before, after, node_groups(before, after), left, stack, installs)
 
 
 def classify(c: Comparison) -> list[Change]:
-    return [each for classifier in _CLASSIFIERS for each in classifier(c)]
+    own = [classifier for feature in feature_impacts() for classifier in feature.classifiers]
+    return [each for classifier in (*own, *_CLASSIFIERS) for each in classifier(c)]
 
 
 def obstacles(c: Comparison) -> Iterator[Change]:

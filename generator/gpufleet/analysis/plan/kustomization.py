@@ -10,7 +10,7 @@ import posixpath
 from collections.abc import Mapping
 from typing import Any
 
-from gpufleet.analysis.plan.fields import load
+from gpufleet.extension.planning.edits import load
 from gpufleet.kube.objects import Object, dig, identity
 from gpufleet.output.overlays import KUSTOMIZATION
 from gpufleet.platforms.kubernetes.manifests import flaw

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from gpufleet.analysis.plan import kustomization
+from gpufleet.analysis.plan.features import feature_impacts
 from gpufleet.kube.objects import Object, identity
 from gpufleet.output.overlays import KUSTOMIZATION
 from gpufleet.output.tree import OVERLAYS
@@ -14,17 +15,16 @@ from gpufleet.platforms.kubernetes.manifests import flaw
 from gpufleet.spec import limits
 from gpufleet.tools.git import Commit
 
-_FILES = (
-    "gpu-policy/nvidiadriver.yaml",
-    "fabrics/sriovnetworknodepolicy.yaml",
-    f"nic-policy/{KUSTOMIZATION}",
-)
-
 
 def earlier_policies(commit: Commit, cluster: str, bases: Mapping[str, bytes]) -> list[Object]:
     """Each policy as it last stood before the commit, whether or not the commit still has it."""
     found: dict[tuple[str, ...], Object] = {}
-    paths = [f"{OVERLAYS}/{cluster}/{file}" for file in _FILES]
+    paths = [
+        f"{OVERLAYS}/{cluster}/{component}/{file}"
+        for each in feature_impacts()
+        for component, files in each.leftovers.items()
+        for file in files
+    ]
     for path, data in commit.earlier_versions(paths, limits.INPUT_BYTES):
         path = path.removeprefix(f"{OVERLAYS}/")
         files = {**bases, path: data}

@@ -1,99 +1,10 @@
-"""What a plan is made of: one cluster before and after, and the changes between the two.
-
-Kubernetes and OpenShift clusters are compared object by object. Slurm and workstation clusters
-are compared file by file, by `hosts.py`:
-
-    def host_changes(before: Snapshot, after: Snapshot) -> list[Change]
-
-It is called only where the files differ and both sides have the same platform, or one side does
-not exist. It answers for every file that differs, with `unknown` for one that it cannot classify.
-"""
+"""What a plan is made of: for each cluster, its changes and what they do to its capacity."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Literal, get_args
+from dataclasses import dataclass
 
-from gpufleet.extension.built import Built
-from gpufleet.model.cluster import Cluster, Pool
-
-Impact = Literal["none", "restart", "rerun", "drain", "reboot", "delete", "unknown"]
-# Rising. What cannot be classified comes last, so that every gate stops it.
-IMPACTS: tuple[Impact, ...] = get_args(Impact)
-Pace = Literal["manual", "rolling", "at-once"]
-# Rising.
-PACES: tuple[Pace, ...] = get_args(Pace)
-
-
-def worst(impacts: Iterable[Impact]) -> Impact:
-    return max(impacts, key=IMPACTS.index, default="none")
-
-
-def reaches(impact: Impact, gate: Impact) -> bool:
-    return IMPACTS.index(impact) >= IMPACTS.index(gate)
-
-
-@dataclass(frozen=True)
-class Change:
-    """One thing that will happen. All text is plain: each format escapes it in its own way."""
-
-    # In the user's terms, on one line, and without the cluster's name, so that like changes in
-    # a fleet can be grouped: "pool dgx: 8 to 16 VFs on ib[0-7]".
-    summary: str
-    impact: Impact
-    # The nodes that it reaches, by name.
-    nodes: tuple[str, ...] = ()
-    # The nodes that it reaches and whose names are not known, in words. See `unnamed_nodes`.
-    unnamed: tuple[str, ...] = ()
-    # One sentence on why it has this impact, or on what the reviewer must do.
-    reason: str = ""
-    # The objects (`Kind namespace/name`) or files behind it.
-    objects: tuple[str, ...] = ()
-    # How it goes through the nodes. None where no pod stops.
-    pace: Pace | None = None
-
-    def __post_init__(self) -> None:
-        # Only a deletion may stop no pod. Any other pace that is not known is the worst one.
-        assumed = None if self.impact == "delete" else "at-once"
-        object.__setattr__(self, "pace", None if self.impact == "none" else self.pace or assumed)
-
-    def is_as_bad_as(self, other: Change) -> bool:
-        paces = (None, *PACES)
-        is_as_quick = paces.index(self.pace) >= paces.index(other.pace)
-        return reaches(self.impact, other.impact) and is_as_quick
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """One cluster at one time. Where it does not exist, it has only its name."""
-
-    name: str
-    # Its folder below overlays/, by path within it, with LF line ends and without the file list.
-    # Before, these are the committed bytes: they may be anything, not even UTF-8.
-    files: Mapping[str, bytes] = field(default_factory=dict)
-    executables: frozenset[str] = frozenset()
-    # `platform`, `version` and `stack`, as far as the folder's file list tells them.
-    about: Mapping[str, str] = field(default_factory=dict)
-    # What its spec compiles to. Before, they are None if the base has no spec that compiles, and
-    # they come from today's gpufleet: use them for wording and names, and `files` for what changes.
-    cluster: Cluster | None = None
-    built: Built | None = None
-
-    @property
-    def exists(self) -> bool:
-        return bool(self.files)
-
-
-def unnamed_nodes(pool: Pool) -> str | None:
-    """The words for a pool whose spec names no nodes, or None if it does."""
-    labels = ",".join(f"{key}={value}" for key, value in pool.selector.items())
-    how = {
-        "pattern": f"nodes that match {pool.spec.node_pattern}",
-        "card": f"nodes with the GPU {pool.gpu_id}",
-        "selector": f"nodes labelled {labels}",
-    }.get(pool.found_by)
-    return f"pool {pool.name} ({how})" if how else None
+from gpufleet.extension.planning.changes import Change, Impact, worst
 
 
 @dataclass(frozen=True)

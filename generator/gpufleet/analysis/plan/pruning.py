@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import posixpath
 
-from gpufleet.analysis.plan.releases import sources
-from gpufleet.analysis.plan.state import Identity, State
+from gpufleet.extension.planning.state import Identity, State
+from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, dig, dig_map, identity
+from gpufleet.kube.releases import application_sources
 from gpufleet.platforms.kubernetes import argocd, flux
 from gpufleet.platforms.kubernetes.engines import BOOTSTRAP, SYNC
 
-UNIT_KINDS = ("Application", "Kustomization")
+UNIT_KINDS = kinds("sync-unit")
 
 
 def units(state: State) -> dict[str, Object]:
@@ -19,7 +20,7 @@ def units(state: State) -> dict[str, Object]:
         posixpath.basename(str(source.get("path") or dig(unit, "spec", "path"))): unit
         for unit in state.of(*UNIT_KINDS)
         if state.components.get(identity(unit)) in (SYNC, BOOTSTRAP)
-        for source in sources(unit)
+        for source in application_sources(unit)
     }
 
 

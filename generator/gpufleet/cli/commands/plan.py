@@ -5,7 +5,7 @@ from typing import Literal
 
 import click
 
-from gpufleet.analysis.plan.model import IMPACTS, Change, Impact, Plan, reaches
+from gpufleet.analysis.plan.model import Plan
 from gpufleet.cli import options
 from gpufleet.cli.console import say
 from gpufleet.cli.findings import stop_on_errors
@@ -13,6 +13,7 @@ from gpufleet.cli.plan_formats.as_json import as_json
 from gpufleet.cli.plan_formats.as_markdown import as_markdown
 from gpufleet.cli.plan_formats.as_text import as_text
 from gpufleet.cli.progress import progress_bar
+from gpufleet.extension.planning.changes import IMPACTS, Change, Impact, reaches
 from gpufleet.findings import Finding, UsageError, count
 
 _FORMATS = {"text": as_text, "markdown": as_markdown, "json": as_json}

@@ -8,9 +8,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
-from gpufleet.analysis.plan.fields import folded
-from gpufleet.analysis.plan.model import IMPACTS, Change, ClusterPlan, Impact, Plan
+from gpufleet.analysis.plan.model import ClusterPlan, Plan
 from gpufleet.cli.plan_formats import words
+from gpufleet.extension.planning.changes import IMPACTS, Change, Impact
+from gpufleet.extension.planning.edits import folded
 from gpufleet.findings import count
 from gpufleet.markdown import code, escape
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpufleet.analysis.plan.model import ClusterPlan, Plan, reaches
+from gpufleet.analysis.plan.model import ClusterPlan, Plan
 from gpufleet.cli.console import paint
 from gpufleet.cli.plan_formats import words
 from gpufleet.cli.plan_formats.words import one_line
+from gpufleet.extension.planning.changes import reaches
 
 _INDENT = " " * 11
 

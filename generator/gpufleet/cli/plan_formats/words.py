@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 
-from gpufleet.analysis.plan.fields import folded
-from gpufleet.analysis.plan.model import IMPACTS, CapacityChange, Change, Misfit, Plan
+from gpufleet.analysis.plan.model import CapacityChange, Misfit, Plan
 from gpufleet.cli.console import printable_line
+from gpufleet.extension.planning.changes import IMPACTS, Change
+from gpufleet.extension.planning.edits import folded
 from gpufleet.findings import count, listing
 from gpufleet.spec.ranges import fold
 

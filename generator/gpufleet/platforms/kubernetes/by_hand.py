@@ -7,6 +7,8 @@ from gpufleet.kube.objects import present
 from gpufleet.yamltext import dump
 
 VALUES = "values.yaml"
+# The chart that those values are for. `plan` reads it.
+RELEASE = "release.yaml"
 # One level down, because it needs the network, and a component's own folder builds offline.
 UPSTREAM = "upstream"
 
@@ -17,6 +19,13 @@ def source_files(components: list[Component]) -> dict[str, str]:
         source = component.source
         if isinstance(source, Chart):
             files[f"{component.name}/{VALUES}"] = dump(source.values)
+            release = {
+                "name": source.name,
+                "repository": source.repo,
+                "version": source.version,
+                "namespace": source.namespace,
+            }
+            files[f"{component.name}/{RELEASE}"] = dump(release)
         elif isinstance(source, GitSource):
             kustomization = {
                 "apiVersion": "kustomize.config.k8s.io/v1beta1",

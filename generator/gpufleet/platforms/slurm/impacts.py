@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from contextlib import suppress
 
-from gpufleet.analysis.plan.model import Impact, Snapshot
+from gpufleet.extension.planning.changes import Impact, Snapshot
 from gpufleet.model.cluster import version_tuple
 from gpufleet.platforms.host_files import FileDiff, by_transition, named
 from gpufleet.platforms.slurm import paths

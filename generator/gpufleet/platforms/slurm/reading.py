@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import yaml
 
-from gpufleet.analysis.plan.model import Snapshot
+from gpufleet.extension.planning.changes import Snapshot
 from gpufleet.platforms.host_files import Unreadable, lines
 from gpufleet.platforms.slurm import paths
 from gpufleet.spec.ranges import RangeError, expand

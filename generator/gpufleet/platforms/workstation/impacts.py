@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from gpufleet.analysis.plan.model import Impact, Snapshot
+from gpufleet.extension.planning.changes import Impact, Snapshot
 from gpufleet.findings import listing
 from gpufleet.platforms.host_files import FileDiff, Unreadable, by_transition, lines, named
 from gpufleet.platforms.workstation import paths

@@ -1,0 +1,1 @@
+"""Classifiers for the objects that belong to no one feature."""

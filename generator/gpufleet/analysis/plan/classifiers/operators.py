@@ -1,0 +1,118 @@
+"""Operators' installs, upgrades and removals, under Helm and under OLM."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from gpufleet.analysis.plan.features import operator_impacts
+from gpufleet.analysis.plan.pruning import UNIT_KINDS
+from gpufleet.extension.planning.changes import Change, rolled
+from gpufleet.extension.planning.comparison import Comparison, change
+from gpufleet.extension.planning.descriptors import HARMLESS, OWN_PODS_RESTART, UNKNOWN, Verdict
+from gpufleet.extension.planning.edits import Edit, edits, in_words, look_up
+from gpufleet.extension.planning.installs import Install, Upgrade
+from gpufleet.kube.objects import describe, identity
+
+_TAKEOVER = (
+    "Its present version and values are not in Git, so this may upgrade it or install it twice. "
+    "Compare with `gpufleet plan --live`."
+)
+
+
+_UPGRADES = ("version", "channel", "catalog")
+_SECOND_INSTALL: Verdict = (
+    "unknown",
+    "This is a second install, or under Flux a removal and a new one.",
+)
+_VERDICTS: dict[str, Verdict] = {
+    **dict.fromkeys(("repo", "config", "sourceNamespace", "kustomize"), OWN_PODS_RESTART),
+    **dict.fromkeys(("namespace", "name"), _SECOND_INSTALL),
+    "approval": HARMLESS,
+}
+_NO_DOWNGRADE = (
+    "OLM does not downgrade: the newer operator stays, and so does its default driver. This "
+    "happens only if you delete its Subscription and ClusterServiceVersion."
+)
+_NEEDS_APPROVAL = "This waits until someone approves OLM's InstallPlan."
+
+
+def changes(c: Comparison) -> Iterator[Change]:
+    old, new = c.installs
+    for key in {**old, **new}:
+        if key not in old or key not in new:
+            objects = (old.get(key) or new[key]).objects[:1]
+            if any(
+                identity(o) in c.before.objects.keys() & c.after.objects.keys() for o in objects
+            ):
+                summary = f"{describe(objects[0])} installs something else"
+                yield change(summary, "unknown", c.groups, objects=objects)
+                continue
+        if key not in old:
+            version = new[key].settings.get("version") or new[key].settings.get("channel")
+            summary = " ".join(filter(None, (new[key].title, str(version or ""), "is installed")))
+            if _ran_already(c, key):
+                groups = [group for group in c.groups if operator_impacts(key).serves(c, group)]
+                summary += ", over someone else's install"
+                yield change(summary, "unknown", groups, _TAKEOVER, new[key].objects)
+            else:
+                yield change(summary, "none", objects=new[key].objects)
+        elif key in new:
+            yield from _edited(c, old[key], new[key])
+        elif not old[key].objects or old[key].objects[0]["kind"] in UNIT_KINDS:
+            # Only a workload's Application or Kustomization takes its objects with it.
+            c.stays_behind.append(f"The {old[key].title}")
+        else:
+            reason = "Its chart's delete hooks run, and nothing looks after its operands."
+            summary = f"{old[key].title} is removed"
+            yield change(summary, "delete", (), reason, old[key].objects, "at-once")
+    c.claim(r.objects[0] for r in (*old.values(), *new.values()) if "channel" in r.settings)
+
+
+def _ran_already(c: Comparison, key: str) -> bool:
+    """Whether the base relied on this operator without installing it."""
+    if c.is_live or not c.before.objects:
+        return False
+    kind = operator_impacts(key).used_for
+    return kind is None or bool(c.before.of(kind))
+
+
+def _edited(c: Comparison, old: Install, new: Install) -> Iterator[Change]:
+    operator = operator_impacts(new.key)
+    chart = operator.values
+    was, now = (
+        i.settings | {"values": chart.compared(i) if chart else i.values} for i in (old, new)
+    )
+    upgrades, alike = [], dict[Verdict, list[Edit]]()
+    for edit in edits(was, now):
+        # An upgrade that was waiting for approval then goes ahead.
+        approves = edit.under("approval") and edit.new == "Automatic"
+        if approves or edit.under(*_UPGRADES, *(chart.upgrades if chart else ())):
+            upgrades.append(edit)
+        elif not (chart and edit.under("values")):
+            alike.setdefault(look_up(edit, _VERDICTS, UNKNOWN), []).append(edit)
+        elif verdict := chart.judge(c, edit):
+            alike.setdefault(verdict, []).append(edit)
+    if upgrades:
+        yield from _upgraded(c, Upgrade(old, new, f"{new.title}: {in_words(upgrades)}"))
+    for (impact, reason), some in alike.items():
+        groups = []
+        if chart and any(edit.under(*chart.cluster_wide) for edit in some):
+            groups = c.groups
+        elif impact in ("delete", "unknown") or (
+            chart and any(edit.under(*chart.in_daemons) for edit in some)
+        ):
+            groups = [group for group in c.groups if operator.serves(c, group)]
+        summary = f"{new.title}: {in_words(some)}"
+        yield change(summary, impact, groups, reason, new.objects[:1], rolled(impact))
+
+
+def _upgraded(c: Comparison, upgrade: Upgrade) -> Iterator[Change]:
+    for each in operator_impacts(upgrade.new.key).upgrade(c, upgrade):
+        if upgrade.is_olm_downgrade:
+            stays = f"{each.summary}, which OLM does not do"
+            yield replace(each, summary=stays, reason=_NO_DOWNGRADE, pace="manual")
+        elif upgrade.new.settings.get("approval") == "Manual":
+            yield replace(each, reason=f"{_NEEDS_APPROVAL} {each.reason}", pace="manual")
+        else:
+            yield each

@@ -1,1 +1,0 @@
-"""The classifiers: each says what one controller does about the objects that it reads."""

@@ -1,0 +1,130 @@
+"""What every classifier is given, and how it names what it finds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import combinations
+
+from gpufleet.catalog.stacks import Stack
+from gpufleet.extension.planning.changes import Change, Impact, Pace
+from gpufleet.extension.planning.installs import Install
+from gpufleet.extension.planning.nodes import NodeGroup, NodeView
+from gpufleet.extension.planning.state import Identity, State
+from gpufleet.kube.objects import Object, describe, identity
+from gpufleet.kube.selectors import Selector
+from gpufleet.kube.sorting import in_natural_order
+
+UNCLASSIFIED = "gpufleet does not know what this does: read the diff under overlays/."
+
+
+@dataclass
+class Comparison:
+    before: State
+    # What will be on the cluster: the new objects, and after them the old ones that stay.
+    after: State
+    groups: list[NodeGroup]
+    # The objects that stay although Git does not have them.
+    left: frozenset[Identity]
+    stack: Stack | None
+    # Before and after. An operator may be installed twice.
+    all_installs: tuple[list[Install], list[Install]]
+    is_live: bool = False
+    # What classifiers add to the plan beside changes.
+    stays_behind: list[str] = field(default_factory=list)
+    _claimed: set[Identity] = field(default_factory=set)
+
+    def claim(self, objects: Iterable[Object | None]) -> None:
+        """Says that a classifier answers for these, so that the general one passes them over."""
+        self._claimed.update(identity(obj) for obj in objects if obj)
+
+    def claim_kinds(self, *kinds: str) -> None:
+        self.claim(self.before.of(*kinds) + self.after.of(*kinds))
+
+    def is_claimed(self, key: Identity) -> bool:
+        return key in self._claimed
+
+    @cached_property
+    def installs(self) -> tuple[dict[str, Install], dict[str, Install]]:
+        """Before and after, one for each operator."""
+        old, new = map(_by_operator, (self.before, self.after), self.all_installs)
+        return old, new
+
+    def sides(self, group: NodeGroup) -> tuple[tuple[State, NodeView], tuple[State, NodeView]]:
+        return (self.before, group.before), (self.after, group.after)
+
+    def differ_in_owner(self, one: Object, other: Object) -> bool:
+        """Whether one is in Git, and the other only stays behind."""
+        return (identity(one) in self.left) != (identity(other) in self.left)
+
+    @property
+    def gpu_groups(self) -> list[NodeGroup]:
+        return [group for group in self.groups if group.has_gpus]
+
+    @cached_property
+    def gpu_nodes(self) -> int:
+        return sum(group.size for group in self.gpu_groups)
+
+    def selected(self, before: Selector | None, after: Selector | None) -> list[NodeGroup]:
+        """The groups that one of the selectors may take."""
+        return [
+            group
+            for group in self.groups
+            if (before and group.before.match(before)) or (after and group.after.match(after))
+        ]
+
+
+def _by_operator(state: State, installs: list[Install]) -> dict[str, Install]:
+    """An install that only stays behind comes last among the objects, and so loses."""
+    order = {key: index for index, key in enumerate(state.objects)}
+    found = sorted(installs, key=lambda i: order[identity(i.objects[0])] if i.objects else -1)
+    return {install.key: install for install in reversed(found)}
+
+
+# The text of a warning, and the nodes that it concerns.
+Clash = tuple[str, list[NodeGroup]]
+
+
+def rivals(c: Comparison, objects: list[Object], advice: str) -> Iterator[Clash]:
+    """For objects of which there must be only one."""
+    for ours, theirs in combinations(objects, 2):
+        if c.differ_in_owner(ours, theirs):
+            yield f"{describe(ours)} would stand beside {describe(theirs)}. {advice}", c.groups
+
+
+def change(
+    summary: str,
+    impact: Impact,
+    groups: Iterable[NodeGroup] = (),
+    reason: str = "",
+    objects: Iterable[Object | None] = (),
+    pace: Pace | None = None,
+) -> Change:
+    groups = list(groups)
+    return Change(
+        summary,
+        impact,
+        nodes=tuple(name for group in groups for name in group.names),
+        unnamed=tuple(group.words for group in groups if group.words),
+        reason=reason or (UNCLASSIFIED if impact == "unknown" else ""),
+        objects=tuple(describe(obj) for obj in objects if obj),
+        pace=pace,
+    )
+
+
+def merged(changes: Iterable[Change]) -> Iterator[Change]:
+    """Like changes as one, with all their nodes."""
+    alike: dict[tuple[str, Impact, str, Pace | None], list[Change]] = {}
+    for each in changes:
+        alike.setdefault((each.summary, each.impact, each.reason, each.pace), []).append(each)
+    for (summary, impact, reason, pace), same in alike.items():
+        yield Change(
+            summary,
+            impact,
+            nodes=tuple(in_natural_order(name for each in same for name in each.nodes)),
+            unnamed=tuple(dict.fromkeys(words for each in same for words in each.unnamed)),
+            reason=reason,
+            objects=tuple(dict.fromkeys(name for each in same for name in each.objects)),
+            pace=pace,
+        )

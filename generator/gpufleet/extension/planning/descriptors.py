@@ -1,0 +1,110 @@
+"""How a feature tells `plan` what its objects do: its `impacts` module exposes `IMPACTS`.
+
+No field has a default. For an operator that runs nothing on the nodes, the whole module is:
+
+    IMPACTS = controller_only("mpi", used_for="MPIJob")
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from gpufleet.extension.planning.changes import Change, Impact, Pace
+from gpufleet.extension.planning.comparison import Clash, Comparison, change
+from gpufleet.extension.planning.edits import Edit
+from gpufleet.extension.planning.first_sync import FirstSync
+from gpufleet.extension.planning.installs import Install, Upgrade
+from gpufleet.extension.planning.nodes import NodeGroup
+from gpufleet.extension.planning.state import State
+from gpufleet.kube.objects import Object
+from gpufleet.model.cluster import Cluster
+
+Verdict = tuple[Impact, str]
+OWN_PODS_RESTART: Verdict = ("restart", "The operator's own pods restart.")
+HARMLESS: Verdict = ("none", "")
+UNKNOWN: Verdict = ("unknown", "")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ValueImpacts:
+    """What an edit of a chart's values does. Paths are dotted, and start with `values`."""
+
+    # The values to compare, with the defaults that matter filled in.
+    compared: Callable[[Install], dict[str, Any]]
+    # Those that are as good as another version of the operator.
+    upgrades: tuple[str, ...]
+    # For any other edit: its impact and reason, or None where a classifier tells of it.
+    judge: Callable[[Comparison, Edit], Verdict | None]
+    # Those that are also in the pods on each node that it serves, and those that reach every node.
+    in_daemons: tuple[str, ...]
+    cluster_wide: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class OperatorImpacts:
+    # The kind that tells that a cluster uses it. None if every cluster does.
+    used_for: str | None
+    # Whether these nodes depend on it.
+    serves: Callable[[Comparison, NodeGroup], bool]
+    # What another version does, once it is installed.
+    upgrade: Callable[[Comparison, Upgrade], Iterable[Change]]
+    # None makes every edit of its values `unknown`.
+    values: ValueImpacts | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class FeatureImpacts:
+    # By each operator's key.
+    operators: Mapping[str, OperatorImpacts]
+    # Each claims the objects that it answers for. Other objects' changes are `unknown`.
+    classifiers: tuple[Callable[[Comparison], Iterable[Change]], ...]
+    # By kind, the type of each field that they compute with. Others are only compared, or dug for.
+    field_types: Mapping[str, Mapping[str, type]]
+    # Between an object in Git and one that stays on the cluster without being in Git.
+    clashes: tuple[Callable[[Comparison], Iterable[Clash]], ...]
+    # Each corrects one node's resources from the objects, on side 0 (before) or 1 (after).
+    advertised: tuple[Callable[[Comparison, NodeGroup, int, dict[str, int]], dict[str, int]], ...]
+    # Whether its rules label the pools' nodes. If no feature's do, the nodes' provisioner does.
+    labels_nodes: Callable[[Cluster], bool]
+    # The kinds whose `spec.nodeSelector` may take nodes that no pool has.
+    node_policies: tuple[str, ...]
+    # The components whose edits can meet a policy that an earlier commit left behind, each with
+    # its files that hold such policies.
+    leftovers: Mapping[str, tuple[str, ...]]
+    # By kind, the path to the spec of the pods that count, where others hold nothing on a node.
+    worker_pods: Mapping[str, tuple[str, ...]]
+    # For `--live`. By kind, how a dumped object is compared with our state: None passes it over.
+    # Of other kinds, only the fields that we set are compared.
+    dumped: Mapping[str, Callable[[Object, State], Object | None]]
+    # For `--live`, before the classifiers. Each adds to the `FirstSync`, and may amend the groups.
+    first_sync: tuple[Callable[[Comparison, FirstSync], None], ...]
+
+
+def operands_restart(upgrade: Upgrade, groups: list[NodeGroup], pace: Pace = "rolling") -> Change:
+    reason = "The operator and its operands restart."
+    return change(upgrade.summary, "restart", groups, reason, upgrade.new.objects[:1], pace)
+
+
+def controller_only(key: str, *, used_for: str) -> FeatureImpacts:
+    """For a feature whose operator has no pods on the nodes, so that an upgrade disturbs none."""
+    operator = OperatorImpacts(
+        used_for=used_for,
+        serves=lambda c, group: True,
+        upgrade=lambda c, upgrade: [operands_restart(upgrade, [])],
+        values=None,
+    )
+    return FeatureImpacts(
+        operators={key: operator},
+        classifiers=(),
+        field_types={},
+        clashes=(),
+        advertised=(),
+        labels_nodes=lambda cluster: False,
+        node_policies=(),
+        leftovers={},
+        worker_pods={},
+        dumped={},
+        first_sync=(),
+    )

@@ -1,0 +1,50 @@
+"""A Kubernetes cluster's objects at one time, wherever they were read from."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from gpufleet.kube.kinds import groups
+from gpufleet.kube.objects import Object, identity
+from gpufleet.model.cluster import Cluster
+
+Identity = tuple[str, str, str, str]
+
+
+def kind_of(key: Identity) -> str:
+    """The kind, with its group where it only shares the name of one that a plan knows."""
+    group, kind, _, _ = key
+    return kind if groups("common-name").get(kind, group) == group else f"{kind}.{group}"
+
+
+@dataclass
+class State:
+    objects: dict[Identity, Object] = field(default_factory=dict)
+    # The component of each object. A dump has none.
+    components: dict[Identity, str] = field(default_factory=dict)
+    # The cluster's folder, where a chart that is applied by hand has its values.
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    cluster: Cluster | None = None
+
+    @cached_property
+    def _by_kind(self) -> dict[str, list[Object]]:
+        kinds: dict[str, list[Object]] = {}
+        for key, obj in self.objects.items():
+            kinds.setdefault(kind_of(key), []).append(obj)
+        return kinds
+
+    def of(self, *kinds: str) -> list[Object]:
+        return [obj for kind in kinds for obj in self._by_kind.get(kind, ())]
+
+    def named(self, kind: str, name: object, namespace: object = None) -> Object | None:
+        """The one in `namespace` if there is one, else any of that name."""
+        found = [obj for obj in self.of(kind) if obj["metadata"]["name"] == name]
+        found.sort(key=lambda obj: obj["metadata"].get("namespace") != namespace)
+        return found[0] if found else None
+
+    def plus(self, objects: Iterable[Object]) -> State:
+        """With other objects after its own."""
+        added = {identity(obj): obj for obj in objects if identity(obj) not in self.objects}
+        return State(self.objects | added, self.components, self.files, self.cluster)
