@@ -1,0 +1,6 @@
+clusterPolicy:
+  deployCR: false
+nfd:
+  enabled: false
+operator:
+  upgradeCRD: true
