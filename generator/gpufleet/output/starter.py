@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import textwrap
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import jinja2
 from gpufleet.catalog.stacks import stacks
 from gpufleet.findings import GpufleetError
 from gpufleet.model.cluster import version_tuple
+from gpufleet.output.commented_yaml import commented_yaml
 from gpufleet.spec.schema import editor_schema
 from gpufleet.yamltext import quote
 
@@ -69,6 +71,7 @@ class Starter:
             "schema": SCHEMA,
             "stack": max(stacks(), key=version_tuple),
             "version": _VERSIONS[self.platform],
+            "gitops": self._gitops(),
             "tools": _TOOLS,
             "unnamed": f"Name gpufleet's Git URL or wheel in {self.requirements}.",
         }
@@ -79,6 +82,20 @@ class Starter:
         }
         texts[SCHEMA] = json.dumps(editor_schema(), indent=1) + "\n"
         return {path: text.encode() for path, text in texts.items()}
+
+    def _gitops(self) -> str:
+        """The only keys of the specs that hold a user's text. Without a URL they are a comment."""
+        settings = {
+            "engine": self.engine,
+            "repo": self.repo or "https://git.example.com/team/gpu-config.git",
+            "revision": self.branch,
+            "path": f"{self.prefix}overlays",
+        }
+        text = commented_yaml(
+            {"gitops": settings},
+            {("gitops", "engine"): "argocd or flux", ("gitops", "repo"): "this repository"},
+        )
+        return textwrap.indent(text, "" if self.repo else "# ").rstrip()
 
 
 def create(root: Path, files: dict[str, bytes]) -> list[str]:

@@ -11,12 +11,7 @@ stack: "<%= stack %>"
 <% else %>
 # Until `gitops` is set, each cluster's README lists the commands to apply it by hand.
 <% endif %>
-<% set off = "" if repo else "# " %>
-<%= off %>gitops:
-<%= off %>  engine: <%= engine %>  # argocd or flux
-<%= off %>  repo: <%= (repo or "https://git.example.com/team/gpu-config.git") | yaml %>  # this repository
-<%= off %>  revision: <%= branch | yaml %>
-<%= off %>  path: <%= (prefix ~ "overlays") | yaml %>
+<%= gitops %>
 <% if engine == "flux" and repo and not repo.startswith("http") %>
 
 # Over SSH, Flux needs a key. `flux bootstrap` keeps its own in the Secret flux-system.
