@@ -11,7 +11,8 @@ from gpufleet.dumps import Dump, parse_objects
 from gpufleet.findings import GpufleetError
 from gpufleet.importer.adoption import import_cluster
 from gpufleet.kube.objects import copy
-from tests.importer import test_fabrics, test_operators
+from tests.features.gpu import test_import_operators
+from tests.features.network import test_import_fabrics
 from tests.importer.sites import objects
 from tests.importer.test_round_trip import MORE, NAMES
 from tests.support.nodes import node_list, predicted_nodes
@@ -72,9 +73,9 @@ def samples(tmp_path_factory):
             or "chart" in obj.get("spec", {}).get("source", "")
         ]
         found += [kept + predicted_nodes(compiled, NAMES)[-6:], kept]
-    helm = objects(test_operators.FLUX % json.dumps(test_operators.VALUES))
-    nodes = [test_fabrics.host("a", test_fabrics.VFS), test_operators.SHARED]
-    return [*found, helm + nodes + test_fabrics.RAILS]
+    helm = objects(test_import_operators.FLUX % json.dumps(test_import_operators.VALUES))
+    nodes = [test_import_fabrics.host("a", test_import_fabrics.VFS), test_import_operators.SHARED]
+    return [*found, helm + nodes + test_import_fabrics.RAILS]
 
 
 def slots(value):
