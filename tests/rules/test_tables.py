@@ -13,7 +13,7 @@ TABLES = [
     for path in sorted(ROOT.glob("tests/*/**/rules/test_*.py"))
 ]
 CASES = [case for table in TABLES for case in table.CASES]
-# These have tests of another form: in tests/airgap/, and in their platform's folder.
+# These have tests of another form, in their platform's folder.
 TESTED_ELSEWHERE = ("airgap-", "slurm-", "workstation-")
 
 

@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from gpufleet.model.cluster import Cluster, Pool
+from gpufleet.model.pools import MIG_DISABLED
+from gpufleet.yamltext import dump
 
 
 def proxy_env(cluster: Cluster) -> dict[str, str]:
@@ -31,8 +33,16 @@ def selector_terms(pools: list[Pool]) -> dict[str, Any]:
     return {"nodeSelectorTerms": [{"matchExpressions": term} for term in terms]}
 
 
+def mig_file(pools: dict[str, Pool]) -> str:
+    """mig-parted's file, with a config of that name for each of the pools that has MIG."""
+    # It replaces the built-in configs, and a pool that leaves MIG needs one that undoes it.
+    configs = {MIG_DISABLED: [{"devices": "all", "mig-enabled": False}]}
+    configs |= {name: mig_config(pool) for name, pool in pools.items() if pool.has_mig}
+    return dump({"version": "v1", "mig-configs": configs})
+
+
 def mig_config(pool: Pool) -> list[dict[str, Any]]:
-    """For mig-parted. It covers each GPU: one that no entry matches never counts as configured."""
+    """Covers each GPU once: one that no entry matches never counts as configured."""
     alike: dict[tuple[tuple[str, int], ...], list[int]] = {}
     for index, layout in enumerate(pool.layouts):
         alike.setdefault(tuple(layout.items()), []).append(index)

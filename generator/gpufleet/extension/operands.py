@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from gpufleet.catalog.stacks import openshift_os
 from gpufleet.kube.objects import Object, dig_map
+from gpufleet.kube.selectors import by_labels, match
 from gpufleet.model.cluster import Cluster, Pool, version_tuple
 
 
@@ -50,8 +51,7 @@ def image_sections(
 
 def selects(policy: Object, pool: Pool) -> bool:
     selector = dig_map(policy, "spec", "nodeSelector")
-    labels = pool.labels | pool.selector
-    return bool(selector) and all(labels.get(key) == value for key, value in selector.items())
+    return bool(selector and match(by_labels(selector), pool.labels | pool.selector, None))
 
 
 def os_of(cluster: Cluster, pool: Pool) -> str:

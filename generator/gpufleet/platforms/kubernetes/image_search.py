@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from gpufleet.catalog import stacks
+from gpufleet.catalog.stacks import ChartImage
 from gpufleet.extension.built import Built, Chart, GitSource, ImageUse, ImageUses, Origin
 from gpufleet.extension.operands import DriverTag, Operands
 from gpufleet.kube.image_names import joined, names_host, on_mirror, split
 from gpufleet.kube.kinds import kinds
-from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps
+from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps, put
+from gpufleet.kube.releases import releases_in
 from gpufleet.model.cluster import Cluster
 from gpufleet.model.operators import Helm
 
@@ -23,7 +24,7 @@ def search(cluster: Cluster, built: Built, registry: str | None = None) -> Image
         if cluster.spec.gitops is None:
             searcher.origin = Origin(component.path)
             if isinstance(source := component.source, Chart):
-                searcher.chart(source.name, source.version, source.values)
+                searcher.chart(source.name, source.version, source.values, ())
             elif isinstance(source, GitSource):
                 searcher.overrides(source.images)
         for obj in component.objects:
@@ -35,8 +36,8 @@ def search(cluster: Cluster, built: Built, registry: str | None = None) -> Image
             elif kind in kinds("sync-unit", "helm-values"):
                 searcher.engine_object(obj, built)
             # Of our own objects, only workloads hold pods.
-            elif (component.cascades or origin.place or origin.edits) and kind not in kinds(
-                "opaque"
+            elif kind not in kinds("opaque") and (
+                kind in kinds("workload") or component.cascades or origin.place or origin.edits
             ):
                 searcher.anywhere(obj)
     return searcher.found
@@ -120,23 +121,20 @@ class _Searcher:
             shared["repository"] = on_mirror(shared["repository"], self.registry).rstrip("/")
 
     def engine_object(self, obj: Object, built: Built) -> None:
-        spec, is_ours = dig_map(obj, "spec"), self.origin.place is None
-        source = dig_map(spec, "source")
-        self.overrides(dig(source, "kustomize", "images") or spec.get("images"))
-        if not is_ours:
+        def find(kind: str, name: str, namespace: str) -> Object | None:
+            return next((o for o in built.objects(kind) if o["metadata"]["name"] == name), None)
+
+        spec = dig_map(obj, "spec")
+        self.overrides(dig(spec, "source", "kustomize", "images") or spec.get("images"))
+        if self.origin.place:
             self.found.unknown.append(
                 f"{describe(obj)} installs objects that gpufleet cannot see, with their images."
             )
             self.anywhere(obj)
-        elif obj["kind"] == "HelmRelease":
-            name = str(dig(spec, "chartRef", "name") or dig(spec, "chart", "spec", "chart"))
-            sources = [o for o in built.objects("OCIRepository") if o["metadata"]["name"] == name]
-            version = dig(sources[0], "spec", "ref", "tag") if sources else None
-            self.chart(name, version or dig(spec, "chart", "spec", "version"), spec, "values")
-        elif "chart" in source:
-            self.chart(
-                source["chart"], source.get("targetRevision"), source, "helm", "valuesObject"
-            )
+            return
+        for release in releases_in(obj, find):
+            if release.method == "helm":
+                self.chart(release.name, release.version, *release.values_at)
 
     def overrides(self, images: object) -> None:
         """Kustomize's `images`, as maps or, in Argo CD's spelling, as `old=new:tag`."""
@@ -153,14 +151,14 @@ class _Searcher:
                 if moved := self._see(joined(name, version)):
                     entry["newName"] = moved[0]
 
-    def chart(self, name: object, version: object, holder: dict[str, Any], *path: str) -> None:
+    def chart(self, name: str, version: str, holder: dict[str, Any], path: tuple[str, ...]) -> None:
         """The images of one of our charts, whose values are at `path` in `holder`."""
         installs = (operator.install for operator in self.cluster.operators.values())
         helm = next((i for i in installs if isinstance(i, Helm) and i.source.name == name), None)
         if helm is None:
             self.found.unknown.append(f"gpufleet does not know the images of the chart {name}.")
             return
-        known, number = helm.source, str(version).removeprefix("v")
+        known, number = helm.source, version.removeprefix("v")
         if number != known.version.removeprefix("v"):
             self.found.unknown.append(
                 f"The images of the chart {name} {version} are inferred from those of "
@@ -170,26 +168,21 @@ class _Searcher:
         for image in known.images:
             is_on = dig(values, *image.switch.split(".")) if image.switch else True
             if image.on if is_on is None else is_on:
-                at = [*path, *image.at.split(".")]
-                self._chart_image(image, number, holder, at, helm.pulls(self.cluster, image))
+                self._chart_image(helm, image, number, holder, [*path, *image.at.split(".")])
         # Where charts and their subcharts take whole objects.
         for key in ("extraObjects", "extraDeploy"):
             for each in (values, *values.values()):
                 self.anywhere(dig_maps(each, key))
 
     def _chart_image(
-        self,
-        image: stacks.ChartImage,
-        number: str,
-        holder: dict[str, Any],
-        path: list[str],
-        pulled: bool,
+        self, helm: Helm, image: ChartImage, number: str, holder: dict[str, Any], path: list[str]
     ) -> None:
+        pulled = helm.pulls(self.cluster, image)
         default, own = image.image.replace("{version}", number), dig(holder, *path)
         if not image.fields:
             # The SR-IOV operator leaves out a plugin whose image is empty.
             if own != "" and (moved := self._see(str(own or default), pulled=pulled)):
-                _put(holder, path, "".join(moved))
+                put(holder, path, "".join(moved))
             return
         defaults = default.rsplit(":", 1)
         defaults[:1] = defaults[0].rsplit("/", len(image.fields) - 2)
@@ -198,12 +191,4 @@ class _Searcher:
         )
         if moved := self._see(joined("/".join(names), tag), pulled=pulled):
             repository = moved[0].removesuffix(f"/{names[1]}") if names[1:] else moved[0]
-            _put(holder, [*path, image.fields[0]], repository)
-
-
-def _put(holder: dict[str, Any], path: list[str], value: str) -> None:
-    for key in path[:-1]:
-        if not isinstance(holder.get(key), dict):
-            holder[key] = {}
-        holder = holder[key]
-    holder[path[-1]] = value
+            put(holder, [*path, image.fields[0]], repository)

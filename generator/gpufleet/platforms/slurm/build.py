@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from gpufleet import yamltext
-from gpufleet.extension.building import mig_config
+from gpufleet.extension.building import mig_file
 from gpufleet.extension.built import Built
 from gpufleet.model.cluster import Cluster
-from gpufleet.model.pools import MIG_DISABLED
 from gpufleet.platforms import templating
 from gpufleet.platforms.slurm import paths
 from gpufleet.platforms.slurm.jobs import Job
@@ -20,7 +18,7 @@ _render = partial(templating.render, "gpufleet.platforms.slurm")
 
 def build(cluster: Cluster, repository: Repository) -> Built:
     partitions = {name: partition_of(cluster, pool) for name, pool in cluster.pools.items()}
-    jobs = [Job(load, partitions[load.pool.name]) for load in cluster.workloads.values()]
+    jobs = [Job(each, partitions[each.pool.name]) for each in cluster.workloads.values()]
     mps = [partition for partition in partitions.values() if partition.pool.uses_mps]
     mig = [pool for pool in cluster.pools.values() if pool.has_mig]
     shared = {partition.shared.resource for partition in partitions.values() if partition.shared}
@@ -44,11 +42,7 @@ def build(cluster: Cluster, repository: Repository) -> Built:
         files[paths.TASK_PROLOG] = render("task-prolog")
         files[paths.MPS_NODES] = render("mps-nodes")
     if mig:
-        # A pool that leaves MIG needs a config that undoes it.
-        configs = {MIG_DISABLED: [{"devices": "all", "mig-enabled": False}]}
-        configs |= {pool.name: mig_config(pool) for pool in mig}
-        config = {"version": "v1", "mig-configs": configs}
-        files[paths.MIG_CONFIG] = f"# {templating.NOTICE}\n{yamltext.dump(config)}"
+        files[paths.MIG_CONFIG] = f"# {templating.NOTICE}\n{mig_file(cluster.pools)}"
         files[paths.MIG_DROP_IN] = render("slurmd-after-mig.conf")
     installed = dict(files)
     if cluster.spec.cyclecloud:
@@ -56,7 +50,7 @@ def build(cluster: Cluster, repository: Repository) -> Built:
         if mps:
             files[f"{paths.PROJECT_FILES}/mps-hook"] = files[paths.PROLOG]
             files[f"{paths.PROJECT_FILES}/task-prolog"] = files[paths.TASK_PROLOG]
-    files |= {job.file: _render("job.sbatch", job=job, spec=job.load.spec) for job in jobs}
+    files |= {job.file: _render("job.sbatch", job=job, spec=job.workload.spec) for job in jobs}
     executables = templating.scripts_among(files)
     modes = {path: 755 if path in executables else 644 for path in installed}
     files["README.md"] = render("README.md", jobs=jobs, modes=modes)

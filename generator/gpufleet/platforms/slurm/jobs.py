@@ -13,34 +13,36 @@ from gpufleet.platforms.slurm.partitions import Partition
 
 @dataclass(frozen=True)
 class Job:
-    load: Workload
+    workload: Workload
     partition: Partition
 
     @property
     def file(self) -> str:
-        return f"jobs/{self.load.name}.sbatch"
+        return f"jobs/{self.workload.name}.sbatch"
 
     @property
     def gres(self) -> str:
-        offer = self.load.offer
-        return f"{gres_name(self.load.pool, offer)}:{self.load.requests[offer.resource]}"
+        offer = self.workload.offer
+        return f"{gres_name(self.workload.pool, offer)}:{self.workload.requests[offer.resource]}"
 
     @property
     def cpus(self) -> int:
-        return amount(self.load.spec.cpus) or 1
+        return amount(self.workload.spec.cpus) or 1
 
     @property
     def memory_mib(self) -> int | None:
-        memory = amount(self.load.spec.memory)
+        memory = amount(self.workload.spec.memory)
         return -(-memory // MIB) if memory else None
 
     @property
     def env(self) -> dict[str, str]:
-        return {name: value for name, value in self.load.spec.env.items() if isinstance(value, str)}
+        return {
+            name: value for name, value in self.workload.spec.env.items() if isinstance(value, str)
+        }
 
     def demand(self) -> Demand:
         """Unlike a pod, a job that states no CPUs or memory still takes some."""
         mib = self.memory_mib or self.cpus * self.partition.mib_per_cpu
-        requests = self.load.requests | {"cpu": self.cpus * 1000, "memory": mib * MIB}
-        load = self.load
-        return Demand(load.name, load.path, load.pods, requests, [load.pool.name])
+        requests = self.workload.requests | {"cpu": self.cpus * 1000, "memory": mib * MIB}
+        workload = self.workload
+        return Demand(workload.name, workload.path, workload.pods, requests, [workload.pool.name])

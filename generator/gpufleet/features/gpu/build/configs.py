@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from gpufleet.extension.building import mig_config
+from gpufleet.extension.building import mig_file
 from gpufleet.kube.objects import Object, make
 from gpufleet.model.cluster import Cluster, Pool
-from gpufleet.model.pools import MIG_DISABLED
 from gpufleet.yamltext import dump
 
 PLUGIN_MAP = "device-plugin-config"
@@ -41,10 +40,6 @@ def plugin_config(pool: Pool) -> dict[str, Any]:
 
 
 def mig_map(cluster: Cluster) -> Object:
-    # A custom file replaces the built-in configs, `all-disabled` among them.
-    configs: dict[str, Any] = {MIG_DISABLED: [{"devices": "all", "mig-enabled": False}]}
-    for pool in sorted(cluster.pools.values(), key=lambda pool: pool.config_name):
-        if pool.has_mig:
-            configs[pool.config_name] = mig_config(pool)
-    data = {"config.yaml": dump({"version": "v1", "mig-configs": configs})}
+    pools = sorted(cluster.pools.values(), key=lambda pool: pool.config_name)
+    data = {"config.yaml": mig_file({pool.config_name: pool for pool in pools})}
     return make("v1", "ConfigMap", MIG_MAP, cluster.operators["gpu"].namespace, data=data)

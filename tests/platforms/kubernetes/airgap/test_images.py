@@ -3,7 +3,16 @@
 import pytest
 import yaml
 
-from tests.airgap.sites import AIRGAP, ENGINES, FABRIC, KUBE_AIRGAP, REGISTRY, images, job, patch
+from tests.platforms.kubernetes.airgap.sites import (
+    AIRGAP,
+    ENGINES,
+    FABRIC,
+    KUBE_AIRGAP,
+    REGISTRY,
+    images,
+    job,
+    patch,
+)
 from tests.support.repo import KUBERNETES, OPENSHIFT
 
 GPU = "nvcr.io/nvidia/driver"

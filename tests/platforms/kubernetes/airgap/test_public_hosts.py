@@ -5,7 +5,7 @@ import re
 import pytest
 
 from gpufleet.platforms.kubernetes.rules.airgap import public_host
-from tests.airgap.sites import AIRGAP, ENGINES, FABRIC, KUBE_AIRGAP, job, patch
+from tests.platforms.kubernetes.airgap.sites import AIRGAP, ENGINES, FABRIC, KUBE_AIRGAP, job, patch
 from tests.support.repo import KUBERNETES, OPENSHIFT, ROOT
 
 BARE = {"airgap": {"registry": "mirror.example.com"}}

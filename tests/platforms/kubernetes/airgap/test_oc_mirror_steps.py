@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from gpufleet.kube.objects import make
-from tests.airgap.sites import AIRGAP, REGISTRY
+from tests.platforms.kubernetes.airgap.sites import AIRGAP, REGISTRY
 from tests.support.machine import readme_commands
 from tests.support.programs import program
 from tests.support.repo import OPENSHIFT

@@ -8,7 +8,7 @@ import yaml
 from gpufleet.catalog.stacks import stacks
 from gpufleet.kube.merging import merge_patch
 from gpufleet.kube.objects import dig
-from tests.airgap.sites import (
+from tests.platforms.kubernetes.airgap.sites import (
     AIRGAP,
     ENGINES,
     FABRIC,

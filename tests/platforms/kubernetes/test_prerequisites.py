@@ -7,7 +7,7 @@ import yaml
 
 from gpufleet.kube.objects import dig
 from gpufleet.yamltext import dump_all
-from tests.airgap.sites import ENGINES, FABRIC, job, patch
+from tests.platforms.kubernetes.airgap.sites import ENGINES, FABRIC, job, patch
 from tests.support.programs import mirror_file
 from tests.support.repo import KUBERNETES, OPENSHIFT
 
