@@ -10,7 +10,6 @@ from gpufleet.model.cluster import Cluster, Fabric
 from gpufleet.spec.nodes import Mapping, Node, trail
 from gpufleet.spec.validation import dotted
 
-INSTALL_KEYS = ("version", "repo", "channel", "approval", "values")
 # Features add to this: whether something of theirs downloads through `proxy`.
 PROXY_USERS: list[Callable[[Cluster], bool]] = []
 
@@ -59,16 +58,9 @@ def unused_section_keys(
             yield from no_effect(cluster, (section, key), why, switch)
 
 
-def unused_install_keys(cluster: Cluster, key: str, decided_by: str) -> Iterator[Problem]:
-    """For an operator that is not installed, because of the `manage` of `decided_by`."""
-    why, switch = "for an operator that someone else installs", ("operators", decided_by, "manage")
-    for name in INSTALL_KEYS + (() if cluster.configures(key) else ("policyName",)):
-        yield from no_effect(cluster, ("operators", key, name), why, switch)
-
-
 def idle_fabrics(cluster: Cluster) -> list[Fabric]:
     """Those that nothing uses. Other parts then seem unused too, so their checks stay quiet."""
     used = {name for pool in cluster.spec.pools.values() for name in pool.fabrics}
-    used |= {load.fabric for load in cluster.spec.workloads.values() if load.fabric}
+    used |= {workload.fabric for workload in cluster.spec.workloads.values() if workload.fabric}
     idle = [f for f in cluster.fabrics.values() if f.name not in used]
     return [f for f in idle if f.spec.mode != "existing" and is_written_here(cluster, f.path)]

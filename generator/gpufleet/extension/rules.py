@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 from gpufleet.extension.built import Built
 from gpufleet.findings import RULES, Finding, KeyPath, Place, Rule, Severity, suggest
@@ -64,7 +64,9 @@ class Outcome:
     @cached_property
     def edited(self) -> list[Object]:
         """The objects that users had a hand in: carried, patched, or with a workload's `pod`."""
-        with_pod = {load.path for load in self.cluster.workloads.values() if load.spec.pod}
+        with_pod = {
+            workload.path for workload in self.cluster.workloads.values() if workload.spec.pod
+        }
         origins = ((obj, self.built.origin(obj)) for obj in self.built.objects())
         return [obj for obj, at in origins if at.place or at.patches or at.path in with_pod]
 
@@ -81,10 +83,9 @@ class Outcome:
 
     def _refused_by(self, rule: Rule) -> set[KeyPath]:
         if rule.id not in self._refused:
-            cluster = self.cluster
-            checks = [c for r, on, c in _MODEL if r is rule and cluster.spec.platform in on]
-            problems = (p for check in checks for p in _not_ignored(cluster, rule, check(cluster)))
-            self._refused[rule.id] = {path[:2] for p in problems for path in (p.path, p.about)}
+            checks = [check for check in _MODEL if check[0] is rule]
+            found = _problems(self.cluster, checks, self.cluster)
+            self._refused[rule.id] = {path[:2] for _, p in found for path in (p.path, p.about)}
         return self._refused[rule.id]
 
 
@@ -92,8 +93,10 @@ ModelCheck = Callable[[Cluster], Iterable[Problem]]
 OutcomeCheck = Callable[[Outcome], Iterable[Problem]]
 # Gives every rule by id, also those of back ends that are not imported yet.
 EveryRule = Callable[[], dict[str, Rule]]
-_MODEL: list[tuple[Rule, tuple[str, ...], ModelCheck]] = []
-_OUTCOME: list[tuple[Rule, tuple[str, ...], OutcomeCheck]] = []
+T = TypeVar("T")
+_Checks = list[tuple[Rule, tuple[str, ...], Callable[[T], Iterable[Problem]]]]
+_MODEL: _Checks[Cluster] = []
+_OUTCOME: _Checks[Outcome] = []
 _CAUSES: defaultdict[Consequence, list[Rule]] = defaultdict(list)
 
 
@@ -143,19 +146,11 @@ def platforms_of(rule: Rule) -> list[str]:
 
 
 def check_model(cluster: Cluster, all_rules: EveryRule) -> list[Finding]:
-    findings = list(_check_ignores(cluster, all_rules))
-    for rule, platforms, check in _MODEL:
-        if cluster.spec.platform in platforms:
-            findings += _findings(cluster, rule, check(cluster))
-    return findings
+    return [*_check_ignores(cluster, all_rules), *_findings(cluster, _MODEL, cluster)]
 
 
 def check_outcome(outcome: Outcome) -> list[Finding]:
-    findings: list[Finding] = []
-    for rule, platforms, check in _OUTCOME:
-        if outcome.cluster.spec.platform in platforms:
-            findings += _findings(outcome.cluster, rule, check(outcome))
-    return findings
+    return list(_findings(outcome.cluster, _OUTCOME, outcome))
 
 
 def _ignores(cluster: Cluster) -> dict[KeyPath, dict[str, str]]:
@@ -163,21 +158,23 @@ def _ignores(cluster: Cluster) -> dict[KeyPath, dict[str, str]]:
     return {
         (): spec.ignore,
         **{("pools", name): pool.ignore for name, pool in spec.pools.items()},
-        **{("workloads", name): load.ignore for name, load in spec.workloads.items()},
+        **{("workloads", name): workload.ignore for name, workload in spec.workloads.items()},
     }
 
 
-def _not_ignored(cluster: Cluster, rule: Rule, problems: Iterable[Problem]) -> Iterator[Problem]:
+def _problems(cluster: Cluster, checks: _Checks[T], subject: T) -> Iterator[tuple[Rule, Problem]]:
+    """What the checks of this cluster's platform find, and `ignore` does not silence."""
     ignores = None
-    for problem in problems:
-        ignores = ignores or _ignores(cluster)
-        scopes = ((), problem.path[:2], problem.about[:2])
-        if not (rule.ignorable and any(rule.id in ignores.get(scope, ()) for scope in scopes)):
-            yield problem
+    for rule, platforms, check in checks:
+        for problem in check(subject) if cluster.spec.platform in platforms else ():
+            ignores = ignores or _ignores(cluster)
+            scopes = ((), problem.path[:2], problem.about[:2])
+            if not (rule.ignorable and any(rule.id in ignores.get(scope, ()) for scope in scopes)):
+                yield rule, problem
 
 
-def _findings(cluster: Cluster, rule: Rule, problems: Iterable[Problem]) -> Iterator[Finding]:
-    for problem in _not_ignored(cluster, rule, problems):
+def _findings(cluster: Cluster, checks: _Checks[T], subject: T) -> Iterator[Finding]:
+    for rule, problem in _problems(cluster, checks, subject):
         where = problem.place or cluster.source.place(problem.path)
         yield rule.at(where, problem.message, problem.fix, cluster.name)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from gpufleet.extension.built import HASH_LENGTH
 from gpufleet.extension.rules import Problem, declare
 from gpufleet.findings import KeyPath
-from gpufleet.model.cluster import Cluster, Workload
+from gpufleet.model.cluster import Workload
 
 LABEL_LENGTH = 63
 
@@ -74,13 +74,6 @@ VERSION_NOT_TESTED = declare(
     "the line that gpufleet builds and checks the policy for.",
     fix="Use versions that go with the stack.",
     source="NVIDIA/cloud-native-docs gpu-operator/platform-support.rst",
-)
-WRONG_NAMESPACE = declare(
-    "operator-namespace-unusable",
-    "error",
-    reason="The operator cannot run in this namespace, or would not see its objects there.",
-    fix="Remove `namespace`, or give the operator one of its own.",
-    source="OLM's OperatorGroups; kubeflow/mpi-operator manifests/overlays/standalone/",
 )
 VALUE_BREAKS_STACK = declare(
     "helm-value-breaks-stack",
@@ -181,8 +174,3 @@ def too_long(path: KeyPath, what: str, length: int, most: int) -> Iterator[Probl
 def hashed_name_too_long(workload: Workload, kind: str, most: int) -> Iterator[Problem]:
     length = len(workload.name) + len("-") + HASH_LENGTH
     return too_long(workload.path, f"with its hash, the {kind}'s name", length, most)
-
-
-def wrong_namespace(cluster: Cluster, key: str, reason: str) -> Problem:
-    message = f"the {key} operator cannot be installed in {cluster.operators[key].namespace}"
-    return Problem(("operators", key, "namespace"), f"{message}: {reason}")

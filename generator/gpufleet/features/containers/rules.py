@@ -12,5 +12,5 @@ from gpufleet.model.cluster import Cluster
 
 @checks_model(NAME_TOO_LONG)
 def job_names_fit(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads_of(JobFields):
-        yield from hashed_name_too_long(load, "Job", LABEL_LENGTH)
+    for workload in cluster.workloads_of(JobFields):
+        yield from hashed_name_too_long(workload, "Job", LABEL_LENGTH)

@@ -42,56 +42,59 @@ MODEL_TOO_LARGE = declare(
 
 @checks_model(WRONG_ARCHITECTURE)
 def default_images_run_on_the_nodes(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads_of(StableDiffusionFields):
-        if load.pool.gpu.arch != "amd64" and not load.spec.image:
-            message = f"the default image is for amd64, and a {load.pool.gpu_id} node is arm64"
-            yield Problem(load.path, message)
+    for workload in cluster.workloads_of(StableDiffusionFields):
+        if workload.pool.gpu.arch != "amd64" and not workload.spec.image:
+            message = f"the default image is for amd64, and a {workload.pool.gpu_id} node is arm64"
+            yield Problem(workload.path, message)
 
 
 @checks_model(MODEL_UNVERIFIED)
 def models_have_their_checksums(cluster: Cluster) -> Iterator[Problem]:
     default_file = MODEL_URL.rpartition("/")[2]
-    for load in cluster.workloads_of(StableDiffusionFields):
-        model = load.fields(StableDiffusionFields).model
+    for workload in cluster.workloads_of(StableDiffusionFields):
+        model = workload.fields(StableDiffusionFields).model
         # A mirror of the default model keeps its file's name.
         if model.url and not model.sha256 and default_file not in model.url:
             message = "this does not look like the default model, so it needs `sha256`"
-            yield Problem((*load.path, "model", "url"), message)
+            yield Problem((*workload.path, "model", "url"), message)
 
 
 @checks_model(MISSING_KEY)
 def checksums_have_their_models(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads_of(StableDiffusionFields):
-        model, path = load.fields(StableDiffusionFields).model, (*load.path, "model", "sha256")
+    for workload in cluster.workloads_of(StableDiffusionFields):
+        model, path = (
+            workload.fields(StableDiffusionFields).model,
+            (*workload.path, "model", "sha256"),
+        )
         if not model.url and (model.sha256 or MODEL_SHA256).lower() != MODEL_SHA256:
             yield Problem(path, "this is not the default model's, so it needs `url`", "Add `url`.")
 
 
 @checks_model(MODEL_TOO_LARGE)
 def the_default_model_fits_its_claim(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads_of(StableDiffusionFields):
-        spec = load.fields(StableDiffusionFields)
+    for workload in cluster.workloads_of(StableDiffusionFields):
+        spec = workload.fields(StableDiffusionFields)
         model, size = spec.model, spec.storage.size
         is_default = model.sha256.lower() == MODEL_SHA256 if model.sha256 else not model.url
         if is_default and (amount(size) or MODEL_BYTES) < MODEL_BYTES:
             message = f"the model has {MODEL_BYTES / 1e9:.1f} GB, and the claim {size}"
-            yield Problem((*load.path, "storage", "size"), message)
+            yield Problem((*workload.path, "storage", "size"), message)
 
 
 @checks_model(CLAIM_UNUSABLE)
 def the_claim_can_be_written(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads_of(StableDiffusionFields):
-        if load.fields(StableDiffusionFields).storage.access_mode == "ReadOnlyMany":
+    for workload in cluster.workloads_of(StableDiffusionFields):
+        if workload.fields(StableDiffusionFields).storage.access_mode == "ReadOnlyMany":
             message = "the model cannot be downloaded into a ReadOnlyMany claim"
-            yield Problem((*load.path, "storage", "accessMode"), message)
+            yield Problem((*workload.path, "storage", "accessMode"), message)
 
 
 @checks_model(MEMORY_AT_RISK)
 def the_default_model_fits_its_gpu(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads_of(StableDiffusionFields):
-        spec, (unit, has) = load.fields(StableDiffusionFields), unit_memory(load)
+    for workload in cluster.workloads_of(StableDiffusionFields):
+        spec, (unit, has) = workload.fields(StableDiffusionFields), unit_memory(workload)
         is_default = not (amount(spec.gpu_memory) or spec.model.url or spec.image)
         if is_default and has < _MODEL_GPU_BYTES:
             message = f"{unit} holds {format_bytes(has)}, and the model needs about 2.3 GB"
-            fix = how_to_get_memory(load, _MODEL_GPU_BYTES)
-            yield Problem(load.path, message, fix, about=load.pool.path)
+            fix = how_to_get_memory(workload, _MODEL_GPU_BYTES)
+            yield Problem(workload.path, message, fix, about=workload.pool.path)

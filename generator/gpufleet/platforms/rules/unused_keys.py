@@ -5,24 +5,35 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from gpufleet.extension.inheritance import (
-    INSTALL_KEYS,
     PROXY_USERS,
     idle_fabrics,
     is_written_here,
     no_effect,
-    unused_install_keys,
     written_keys,
 )
 from gpufleet.extension.rules import Problem, checks_model
 from gpufleet.extension.shared_rules import NO_EFFECT, UNUSED
 from gpufleet.model.cluster import Cluster
+from gpufleet.model.operators import Subchart
+
+_INSTALL_KEYS = ("version", "repo", "channel", "approval", "values")
 
 
 @checks_model(NO_EFFECT)
 def operator_keys(cluster: Cluster) -> Iterator[Problem]:
-    for key in cluster.operators:
-        if getattr(cluster.spec.operators, key).manage != "all":
-            yield from unused_install_keys(cluster, key, decided_by=key)
+    for key, operator in cluster.operators.items():
+        path = ("operators", key)
+        parent = operator.install.parent if isinstance(operator.install, Subchart) else None
+        if not operator.installed:
+            manage = getattr(cluster.spec.operators, key).manage
+            switch = ("operators", parent if parent and manage == "all" else key, "manage")
+            for name in _INSTALL_KEYS + (() if operator.configured else ("policyName",)):
+                why = "for an operator that someone else installs"
+                yield from no_effect(cluster, (*path, name), why, switch)
+        elif parent:
+            for name in ("version", "repo"):
+                why = f"on Kubernetes, where the {parent} chart brings this operator"
+                yield from no_effect(cluster, (*path, name), why, ("platform",))
 
 
 @checks_model(NO_EFFECT)
@@ -41,7 +52,7 @@ def parts_are_needed(cluster: Cluster) -> Iterator[Problem]:
         return
     for key in written_keys(cluster, "operators"):
         path = ("operators", key)
-        sets_install = any(is_written_here(cluster, (*path, name)) for name in INSTALL_KEYS)
+        sets_install = any(is_written_here(cluster, (*path, name)) for name in _INSTALL_KEYS)
         if sets_install and key not in cluster.operators:
             yield Problem(path, f"nothing here needs the {key} operator, so it is not installed")
     if cluster.spec.proxy and not _downloads(cluster) and is_written_here(cluster, ("proxy",)):
@@ -50,5 +61,5 @@ def parts_are_needed(cluster: Cluster) -> Iterator[Problem]:
 
 def _downloads(cluster: Cluster) -> bool:
     return any(is_user(cluster) for is_user in PROXY_USERS) or any(
-        load.type.downloads(load.spec) for load in cluster.workloads.values()
+        workload.type.downloads(workload.spec) for workload in cluster.workloads.values()
     )

@@ -245,58 +245,60 @@ def _mig_names(cluster: Cluster) -> Iterator[Problem]:
 
 @checks_model(SEVERAL_SHARES, SLURM)
 def _several_shares(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads.values():
-        if load.offer.sharing and load.spec.gpus > 1:
+    for workload in cluster.workloads.values():
+        if workload.offer.sharing and workload.spec.gpus > 1:
             message = (
-                f"workload {load.name} asks for {load.spec.gpus} shares of pool {load.pool.name}, "
-                f"which are not {load.spec.gpus} GPUs"
+                f"workload {workload.name} asks for {workload.spec.gpus} shares of pool "
+                f"{workload.pool.name}, which are not {workload.spec.gpus} GPUs"
             )
-            yield Problem((*load.path, "gpus"), message)
+            yield Problem((*workload.path, "gpus"), message)
 
 
 @checks_model(SHARE_HEADROOM, SLURM)
 def _share_headroom(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads.values():
-        offer, needed = load.offer, amount(load.spec.gpu_memory) or 0
+    for workload in cluster.workloads.values():
+        offer, needed = workload.offer, amount(workload.spec.gpu_memory) or 0
         limit = shared_mib(offer) // offer.replicas
         # Above the nominal share, the rule of every platform reports it.
         if offer.sharing == "mps" and limit * MIB < needed <= offer.memory // offer.replicas:
             message = (
-                f"workload {load.name} needs {load.spec.gpu_memory}, but an MPS share of pool "
-                f"{load.pool.name} is limited to {limit}Mi"
+                f"workload {workload.name} needs {workload.spec.gpu_memory}, but an MPS share "
+                f"of pool {workload.pool.name} is limited to {limit}Mi"
             )
-            yield Problem((*load.path, "gpuMemory"), message)
+            yield Problem((*workload.path, "gpuMemory"), message)
 
 
 @checks_model(SCRIPT, SLURM)
 def _scripts(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads.values():
-        if not load.spec.command or not load.spec.command[0]:
+    for workload in cluster.workloads.values():
+        if not workload.spec.command or not workload.spec.command[0]:
             fix = "Give the program and its arguments, such as [python, train.py]."
-            yield Problem((*load.path, "command"), f"workload {load.name} names no program", fix)
-        if not load.pods:
+            yield Problem(
+                (*workload.path, "command"), f"workload {workload.name} names no program", fix
+            )
+        if not workload.pods:
             fix = "Use 1 or more. A job runs only when someone submits it."
-            yield Problem((*load.path, "replicas"), "a Slurm array cannot have 0 jobs", fix)
-        yield from _words(load)
-        yield from _setup(load)
+            yield Problem((*workload.path, "replicas"), "a Slurm array cannot have 0 jobs", fix)
+        yield from _words(workload)
+        yield from _setup(workload)
 
 
-def _words(load: Workload) -> Iterator[Problem]:
-    spec = load.spec
+def _words(workload: Workload) -> Iterator[Problem]:
+    spec = workload.spec
     words: dict[KeyPath, object] = {("env", name): value for name, value in spec.env.items()}
     for key, texts in (("command", spec.command), ("args", spec.args)):
         words |= {(key, index): text for index, text in enumerate(texts)}
     for tail, word in words.items():
-        path = (*load.path, *tail)
+        path = (*workload.path, *tail)
         if isinstance(word, str) and "\0" in word:
             yield Problem(path, f"{dotted(path)} holds a NUL character", "Remove it.")
         elif tail[0] == "env" and tail[1] in _READ_ONLY:
             yield Problem(path, f"Bash does not let a script set {tail[1]}", "Use another name.")
 
 
-def _setup(load: Workload) -> Iterator[Problem]:
-    for index, lines in enumerate(load.spec.setup):
-        path = (*load.path, "setup", index)
+def _setup(workload: Workload) -> Iterator[Problem]:
+    for index, lines in enumerate(workload.spec.setup):
+        path = (*workload.path, "setup", index)
         if control := re.search(r"[\x00-\x08\x0b-\x1f\x7f]", lines):
             yield Problem(
                 path, f"{dotted(path)} is not text{odd_character(control[0])}", "Remove it."
@@ -308,9 +310,7 @@ def _setup(load: Workload) -> Iterator[Problem]:
 
 @checks_model(LARGE_ARRAY, SLURM)
 def _array_size(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads.values():
-        if load.pods > _DEFAULT_ARRAY_SIZE:
-            message = (
-                f"an array of {load.pods} jobs is above Slurm's default of {_DEFAULT_ARRAY_SIZE}"
-            )
-            yield Problem((*load.path, "replicas"), message)
+    for workload in cluster.workloads.values():
+        if (jobs := workload.pods) > _DEFAULT_ARRAY_SIZE:
+            message = f"an array of {jobs} jobs is above Slurm's default of {_DEFAULT_ARRAY_SIZE}"
+            yield Problem((*workload.path, "replicas"), message)

@@ -18,6 +18,7 @@ from gpufleet.extension.object_checks import (
 )
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
 from gpufleet.extension.shared_rules import BROKEN_GPU_POLICY, FORBIDDEN
+from gpufleet.features.gpu.build.operands import runs_driver
 from gpufleet.features.gpu.build.policy import toolkit_env
 from gpufleet.findings import listing
 from gpufleet.kube.objects import Object, describe, dig, dig_map, identity
@@ -96,8 +97,7 @@ def cdi_injects_the_gpus(outcome: Outcome) -> Iterator[Problem]:
 
 def _operands(spec: dict[str, Any]) -> Iterator[str]:
     """Those that the operator deploys from this policy."""
-    has_driver = is_on(spec, "driver", "enabled", default=True)
-    has_driver &= not is_on(spec, "driver", "useNvidiaDriverCRD")
+    has_driver = runs_driver({"spec": spec})
     sandboxed = _SANDBOXED if is_on(spec, "sandboxWorkloads", "enabled") else ()
     for key in (*_ON_BY_DEFAULT, *_OFF_BY_DEFAULT, *sandboxed):
         is_in_drivers_pod = key in ("driver", "gds", "gdrcopy")

@@ -80,21 +80,25 @@ RANKS_ON_MIG = declare(
 
 @checks_model(MPIRUN_TWICE)
 def ranks_are_left_to_gpufleet(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads_of(MpiFields):
-        program = "".join(load.spec.command[:1]).rpartition("/")[2]
+    for workload in cluster.workloads_of(MpiFields):
+        program = "".join(workload.spec.command[:1]).rpartition("/")[2]
         if program in ("mpirun", "mpiexec", "horovodrun"):
-            yield Problem((*load.path, "command"), f"every rank would start {program} again")
+            yield Problem((*workload.path, "command"), f"every rank would start {program} again")
         for flag in {"-n", "-np", "--n", "--np", "-c"}.intersection(
-            load.fields(MpiFields).mpirun_args
+            workload.fields(MpiFields).mpirun_args
         ):
-            message = f"{flag} would overrule the {load.pods * load.spec.gpus} derived ranks"
-            yield Problem((*load.path, "mpirunArgs"), message, f"Remove {flag} and its number.")
+            message = (
+                f"{flag} would overrule the {workload.pods * workload.spec.gpus} derived ranks"
+            )
+            yield Problem((*workload.path, "mpirunArgs"), message, f"Remove {flag} and its number.")
 
 
 @checks_model(NOT_FOR_RANKS)
 def workers_run_sshd(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads_of(MpiFields):
-        for main in (c for c in dig_maps(load.spec.pod, "containers") if c.get("name") == "main"):
+    for workload in cluster.workloads_of(MpiFields):
+        for main in (
+            c for c in dig_maps(workload.spec.pod, "containers") if c.get("name") == "main"
+        ):
             # Someone who starts sshd their own way knows how the container is used.
             if "sshd" not in repr([main.get("command"), main.get("args")]):
                 keys = [
@@ -102,32 +106,31 @@ def workers_run_sshd(cluster: Cluster) -> Iterator[Problem]:
                 ]
                 if keys:
                     message = f"the worker's {listing(keys)} would not reach the ranks"
-                    yield Problem((*load.path, "pod"), message)
+                    yield Problem((*workload.path, "pod"), message)
 
 
 @checks_model(OVER_TCP)
 def mpi_uses_the_fabric(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads_of(MpiFields):
-        if not load.fabric and (fabrics := list(load.pool.spec.fabrics)):
-            message = (
-                f"{load.name} uses TCP, although pool {load.pool.name} is on {listing(fabrics)}"
-            )
-            yield Problem(load.path, message, f"Add `fabric: {fabrics[0]}`.")
+    for workload in cluster.workloads_of(MpiFields):
+        if not workload.fabric and (fabrics := list(workload.pool.spec.fabrics)):
+            although = f"although pool {workload.pool.name} is on {listing(fabrics)}"
+            message = f"{workload.name} uses TCP, {although}"
+            yield Problem(workload.path, message, f"Add `fabric: {fabrics[0]}`.")
 
 
 @checks_model(CROSSES_RAILS)
 def workers_stay_on_their_rails(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads_of(MpiFields):
-        fabric = load.fabric.spec if load.fabric else None
+    for workload in cluster.workloads_of(MpiFields):
+        fabric = workload.fabric.spec if workload.fabric else None
         if not fabric or fabric.link != "ethernet" or fabric.mode == "existing" or fabric.gateways:
             continue
-        is_partial = load.spec.gpus < load.pool.spec.gpus_per_node
-        if fabric.per_rail and len(load.networks) > 1 and load.pods > 1 and is_partial:
+        gpus, per_node = workload.spec.gpus, workload.pool.spec.gpus_per_node
+        if fabric.per_rail and len(workload.networks) > 1 and workload.pods > 1 and gpus < per_node:
             message = (
-                f"each worker of {load.name} holds {load.spec.gpus} of a node's "
-                f"{load.pool.spec.gpus_per_node} GPUs, on {len(load.networks)} unrouted rails"
+                f"each worker of {workload.name} holds {gpus} of a node's "
+                f"{per_node} GPUs, on {len(workload.networks)} unrouted rails"
             )
-            yield Problem((*load.path, "gpus"), message)
+            yield Problem((*workload.path, "gpus"), message)
 
 
 @checks_model(NO_GPUDIRECT)
@@ -137,10 +140,16 @@ def gpudirect_has_a_way(cluster: Cluster) -> Iterator[Problem]:
         for pool, driver in installed_drivers(cluster)
         if not driver.peermem and (required_module(pool) or driver.kernel_module) == "proprietary"
     }
-    for load in cluster.workloads_of(MpiFields):
-        if load.fabric and load.fields(MpiFields).gpu_direct and load.pool.name in without:
-            message = f"pool {load.pool.name} has the proprietary module and no `peermem`"
-            yield Problem((*load.path, "fabric"), f"{load.name} gets no GPUDirect: {message}")
+    for workload in cluster.workloads_of(MpiFields):
+        if (
+            workload.fabric
+            and workload.fields(MpiFields).gpu_direct
+            and workload.pool.name in without
+        ):
+            message = f"pool {workload.pool.name} has the proprietary module and no `peermem`"
+            yield Problem(
+                (*workload.path, "fabric"), f"{workload.name} gets no GPUDirect: {message}"
+            )
 
 
 def _several_ranks(cluster: Cluster) -> Iterator[tuple[Workload, str]]:
@@ -165,20 +174,20 @@ def ranks_have_whole_gpus(cluster: Cluster) -> Iterator[Problem]:
 
 @checks_model(NO_EFFECT)
 def gpudirect_has_a_fabric(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads_of(MpiFields):
-        if load.fields(MpiFields).gpu_direct and not load.fabric:
-            yield from no_effect(cluster, (*load.path, "gpuDirect"), "without `fabric`")
+    for workload in cluster.workloads_of(MpiFields):
+        if workload.fields(MpiFields).gpu_direct and not workload.fabric:
+            yield from no_effect(cluster, (*workload.path, "gpuDirect"), "without `fabric`")
 
 
 @checks_model(NAME_TOO_LONG)
 def names_fit_open_mpi(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads_of(MpiFields):
-        yield from hashed_name_too_long(load, "MPIJob", _NAME_LENGTH)
+    for workload in cluster.workloads_of(MpiFields):
+        yield from hashed_name_too_long(workload, "MPIJob", _NAME_LENGTH)
 
 
 @checks_model(NOT_A_HOST_NAME)
 def open_mpi_can_read_the_numbers(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads_of(MpiFields):
+    for workload in cluster.workloads_of(MpiFields):
         # A name that starts with a digit is reported for its Service.
-        if re.match("[^0-9].*[0-9]{10}", load.name):
-            yield Problem(load.path, f"Open MPI cannot read the number in {load.name}")
+        if re.match("[^0-9].*[0-9]{10}", workload.name):
+            yield Problem(workload.path, f"Open MPI cannot read the number in {workload.name}")

@@ -56,19 +56,24 @@ ON_THE_HOST = declare(
 
 @checks_model(ON_THE_HOST)
 def fabric_pods_have_their_own_network(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads.values():
-        if load.networks and load.spec.pod.get("hostNetwork") is True:
-            message = f"{load.name} attaches fabric {load.spec.fabric}, but uses the host's network"
-            yield Problem((*load.path, "pod", "hostNetwork"), message)
+    for workload in cluster.workloads.values():
+        if workload.networks and workload.spec.pod.get("hostNetwork") is True:
+            attaches = f"{workload.name} attaches fabric {workload.spec.fabric}"
+            message = f"{attaches}, but uses the host's network"
+            yield Problem((*workload.path, "pod", "hostNetwork"), message)
 
 
 @checks_model(NOT_VISIBLE, on=("openshift",))
 def workloads_see_their_networks(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads.values():
-        namespace = load.fabric.spec.namespace if load.fabric and load.networks else "default"
-        if namespace not in (load.namespace, *GLOBAL_NAMESPACES):
-            message = f"{load.name} runs in {load.namespace}, and its networks are in {namespace}"
-            yield Problem((*load.path, "fabric"), message)
+    for workload in cluster.workloads.values():
+        namespace = (
+            workload.fabric.spec.namespace if workload.fabric and workload.networks else "default"
+        )
+        if namespace not in (workload.namespace, *GLOBAL_NAMESPACES):
+            message = (
+                f"{workload.name} runs in {workload.namespace}, and its networks are in {namespace}"
+            )
+            yield Problem((*workload.path, "fabric"), message)
 
 
 def _json(text: object) -> Any:

@@ -268,7 +268,7 @@ def shared_ports_can_be_told_by_name(cluster: Cluster) -> Iterator[Problem]:
 @checks_model(EMPTY_EXISTING)
 def existing_fabrics_give_something(cluster: Cluster) -> Iterator[Problem]:
     for name in dict.fromkeys(
-        load.fabric.name for load in cluster.workloads.values() if load.fabric
+        workload.fabric.name for workload in cluster.workloads.values() if workload.fabric
     ):
         fabric = cluster.fabrics[name]
         if fabric.spec.mode == "existing" and not (fabric.networks or fabric.spec.resources):

@@ -1,19 +1,13 @@
-"""The versions, values and namespaces of the Network Operator and the SR-IOV operator."""
+"""The Network Operator's version, and the values of its chart."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import Any
 
-from gpufleet.extension.inheritance import no_effect, unused_install_keys
 from gpufleet.extension.object_checks import checks_values
 from gpufleet.extension.rules import Problem, checks_model
-from gpufleet.extension.shared_rules import (
-    NO_EFFECT,
-    VERSION_NOT_SUPPORTED,
-    WRONG_NAMESPACE,
-    wrong_namespace,
-)
+from gpufleet.extension.shared_rules import VERSION_NOT_SUPPORTED
 from gpufleet.extension.versions import has_stacks_version, is_outside, missing_from_channel
 from gpufleet.features.gpu.rules.install import catalog_has_the_stack
 from gpufleet.kube.objects import dig, dig_map
@@ -54,21 +48,3 @@ def chart_brings_sriov(cluster: Cluster, values: dict[str, Any]) -> Iterator[tup
     if any("sriov.capable" in key for key in dig_map(config, "configDaemonNodeSelector")):
         effect = "selects on sriov.capable, which NFD sets only after this daemon has run"
         yield f"{path}.configDaemonNodeSelector", effect
-
-
-@checks_model(NO_EFFECT, on=("kubernetes",))
-def sriov_keys_have_an_effect(cluster: Cluster) -> Iterator[Problem]:
-    if cluster.installs("sriov"):
-        for name in ("version", "repo"):
-            why = "on Kubernetes, where the network chart brings this operator"
-            yield from no_effect(cluster, ("operators", "sriov", name), why, ("platform",))
-    elif "sriov" in cluster.operators and cluster.spec.operators.sriov.manage == "all":
-        yield from unused_install_keys(cluster, "sriov", decided_by="network")
-
-
-@checks_model(WRONG_NAMESPACE, on=("kubernetes",))
-def sriov_stays_with_its_chart(cluster: Cluster) -> Iterator[Problem]:
-    if cluster.installs("sriov"):
-        home = cluster.operators["network"].namespace
-        if cluster.operators["sriov"].namespace != home:
-            yield wrong_namespace(cluster, "sriov", f"it comes in the network chart, in {home}")

@@ -88,7 +88,7 @@ def peermem_has_a_nic_driver(cluster: Cluster) -> Iterator[Problem]:
     # Where others set the NIC driver up, the spec does not tell which nodes have it.
     if spec.nic_driver.preinstalled or spec.operators.network.manage == "none":
         return
-    on_existing = {load.pool.name for load in cluster.workloads.values() if load.fabric}
+    on_existing = {workload.pool.name for workload in cluster.workloads.values() if workload.fabric}
     has_existing = any(fabric.mode == "existing" for fabric in spec.fabrics.values())
     for pool, driver in (
         () if has_existing and not cluster.fabric_pools else installed_drivers(cluster)

@@ -141,11 +141,11 @@ def _shortage(cluster: Cluster, fabric: Fabric, network: Network, subnet: Subnet
     usable = addresses.usable_addresses(fabric, network, subnet)
     if not usable:
         return f"{subnet} has no address left for pods"
-    for load in cluster.workloads.values():
-        pods = load.pods if load.type.is_distributed else 1
-        needed = pods * sum(attached is network for attached in load.networks)
+    for workload in cluster.workloads.values():
+        pods = workload.pods if workload.type.is_distributed else 1
+        needed = pods * sum(attached is network for attached in workload.networks)
         if needed > usable:
-            return f"{subnet} has {usable} for pods, and {load.name} needs {needed} addresses"
+            return f"{subnet} has {usable} for pods, and {workload.name} needs {needed} addresses"
     if cluster.is_openshift or not cluster.configures("network"):
         return None
     size = addresses.block_size(cluster, fabric, network, subnet)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpufleet.extension.inspection import blame, edited, is_on, namespace_of, texts
+from gpufleet.extension.object_checks import Flaw, checks_edited
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
 from gpufleet.findings import listing
 from gpufleet.kube.objects import (
@@ -17,6 +18,7 @@ from gpufleet.kube.objects import (
     dig_maps,
     pod_templates,
 )
+from gpufleet.model.operators import Kustomize
 from gpufleet.platforms.kubernetes.namespaces import POD_SECURITY
 from gpufleet.platforms.kubernetes.rules.names import NAMESPACE_TAKEN
 from gpufleet.platforms.rules.tenants import NOT_PRIVILEGED
@@ -169,7 +171,7 @@ def refusal(
 def pods_are_admitted(outcome: Outcome) -> Iterator[Problem]:
     cluster = outcome.cluster
     # A workload can also land in a namespace that was made, or edited, for something else.
-    guests = any(load.spec.namespace for load in cluster.workloads.values())
+    guests = any(workload.spec.namespace for workload in cluster.workloads.values())
     everything = guests or edited(outcome, "Namespace") or cluster.spec.patches
     for obj in outcome.built.objects() if everything else outcome.edited:
         refusals = (refusal(outcome, obj, template) for template, _ in pod_templates(obj))
@@ -205,12 +207,11 @@ def _states(container: dict[str, Any], counted: str) -> bool:
     return any(counted.rpartition(".")[2] in dig_map(container, "resources", s) for s in sections)
 
 
-@checks_outcome(REFUSED)
-def operands_may_mount_the_host(outcome: Outcome) -> Iterator[Problem]:
-    cluster = outcome.cluster
-    homes = {op.namespace for key, op in cluster.operators.items() if key not in cluster.stack.git}
-    for obj in edited(outcome, "Namespace"):
-        level = dig(obj, "metadata", "labels", POD_SECURITY)
-        if obj["metadata"]["name"] in homes and level in ("baseline", "restricted"):
-            message = f"{describe(obj)} enforces {level}, which refuses its operator's DaemonSets"
-            yield blame(outcome, obj, POD_SECURITY, message, "Leave its level at `privileged`.")
+@checks_edited(REFUSED, "Namespace")
+def operands_may_mount_the_host(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
+    operators = outcome.cluster.operators.values()
+    homes = {op.namespace for op in operators if not isinstance(op.install, Kustomize)}
+    level = dig(obj, "metadata", "labels", POD_SECURITY)
+    if obj["metadata"]["name"] in homes and level in ("baseline", "restricted"):
+        flaw = f"enforces {level}, which refuses its operator's DaemonSets"
+        yield POD_SECURITY, flaw, "Leave its level at `privileged`."

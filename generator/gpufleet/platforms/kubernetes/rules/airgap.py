@@ -107,9 +107,9 @@ def _sources(cluster: Cluster, built: Built) -> Iterator[_Source]:
         elif source:
             title = cluster.features.operators[str(component.path[1])].title
             yield _Source(f"the {title}", source.repo, own)
-    for load in cluster.workloads.values():
-        for what, key, url, _ in load.type.downloads(load.spec):
-            yield _Source(f"the {what} of workload {load.name}", url, (*load.path, *key))
+    for workload in cluster.workloads.values():
+        for what, key, url, _ in workload.type.downloads(workload.spec):
+            yield _Source(f"the {what} of workload {workload.name}", url, (*workload.path, *key))
     if (gitops := cluster.spec.gitops) and gitops.repo:
         yield _Source("the config repository", gitops.repo, ("gitops", "repo"))
 

@@ -72,9 +72,9 @@ def _urls(cluster: Cluster) -> Iterator[tuple[KeyPath, str | None]]:
         yield ("airgap", "charts"), spec.airgap.charts
     for key in cluster.operators:
         yield ("operators", key, "repo"), getattr(spec.operators, key).repo
-    for load in cluster.workloads.values():
-        for download in load.type.downloads(load.spec):
-            yield (*load.path, *download.key), download.url
+    for workload in cluster.workloads.values():
+        for download in workload.type.downloads(workload.spec):
+            yield (*workload.path, *download.key), download.url
 
 
 @checks_model(SECRET_IN_GIT)

@@ -22,10 +22,12 @@ NAMESPACE_TAKEN = declare(
 
 @checks_model(NAME_TOO_LONG, on=("openshift",))
 def route_hosts_fit(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads_of(Served):
-        if (expose := load.fields(Served).expose) and not expose.host:
-            host = f"{load.name}-{load.namespace}"
-            for problem in too_long(load.path, f"the host name {host}", len(host), LABEL_LENGTH):
+    for workload in cluster.workloads_of(Served):
+        if (expose := workload.fields(Served).expose) and not expose.host:
+            host = f"{workload.name}-{workload.namespace}"
+            for problem in too_long(
+                workload.path, f"the host name {host}", len(host), LABEL_LENGTH
+            ):
                 yield problem._replace(fix="Set `expose.host`, or use a shorter name.")
 
 
@@ -57,9 +59,11 @@ def sync_names_fit(outcome: Outcome) -> Iterator[Problem]:
 
 @checks_model(NOT_A_HOST_NAME)
 def service_names_are_host_names(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads.values():
-        if load.type.has_service(load.spec) and load.name[0].isdigit():
-            yield Problem(load.path, f"the Service of {load.name} cannot start with a digit")
+    for workload in cluster.workloads.values():
+        if workload.type.has_service(workload.spec) and workload.name[0].isdigit():
+            yield Problem(
+                workload.path, f"the Service of {workload.name} cannot start with a digit"
+            )
 
 
 def _owner(cluster: Cluster, namespace: str) -> str | None:
@@ -81,10 +85,10 @@ def new_namespaces_are_new(cluster: Cluster) -> Iterator[Problem]:
     for tenant in cluster.tenants.values():
         if owner := _owner(cluster, tenant.name):
             yield Problem(tenant.path, f"the namespace {tenant.name} belongs to {owner}")
-    for load in cluster.workloads.values():
-        is_tenants = load.name in cluster.tenants
-        owner = f"tenant {load.name}" if is_tenants else _owner(cluster, load.name)
-        if owner and load.owns_namespace:
+    for workload in cluster.workloads.values():
+        is_tenants = workload.name in cluster.tenants
+        owner = f"tenant {workload.name}" if is_tenants else _owner(cluster, workload.name)
+        if owner and workload.owns_namespace:
             key = "tenant" if is_tenants else "namespace"
-            fix = f"Rename the workload or, to run it there, add `{key}: {load.name}`."
-            yield Problem(load.path, f"the namespace {load.name} belongs to {owner}", fix)
+            fix = f"Rename the workload or, to run it there, add `{key}: {workload.name}`."
+            yield Problem(workload.path, f"the namespace {workload.name} belongs to {owner}", fix)

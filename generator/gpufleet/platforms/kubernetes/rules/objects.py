@@ -19,6 +19,7 @@ from gpufleet.extension.shared_rules import FORBIDDEN, NAME_TOO_LONG
 from gpufleet.kube.kinds import KINDS, groups, kinds
 from gpufleet.kube.objects import RBAC, Object, describe, identity, pod_templates
 from gpufleet.model.cluster import Cluster, version_tuple
+from gpufleet.model.operators import Kustomize
 from gpufleet.platforms.kubernetes.rules.operators import is_reserved
 
 if TYPE_CHECKING:
@@ -105,8 +106,9 @@ def objects_do_no_harm(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
 
 
 def _has_another_owner(cluster: Cluster, namespace: str) -> bool:
-    from_git = (cluster.operators[key] for key in cluster.stack.git if cluster.installs(key))
-    return is_reserved(cluster, namespace) or any(op.namespace == namespace for op in from_git)
+    from_git = [op for op in cluster.operators.values() if isinstance(op.install, Kustomize)]
+    homes = [operator.namespace for operator in from_git if operator.installed]
+    return namespace in homes or is_reserved(cluster, namespace)
 
 
 @checks_edited(NO_NAMESPACE)

@@ -6,19 +6,21 @@ import re
 from collections.abc import Iterator
 
 from gpufleet.extension.rules import Problem, checks_model, declare
-from gpufleet.extension.shared_rules import (
-    VERSION_NOT_SUPPORTED,
-    VERSION_NOT_TESTED,
-    WRONG_NAMESPACE,
-    wrong_namespace,
-)
+from gpufleet.extension.shared_rules import VERSION_NOT_SUPPORTED, VERSION_NOT_TESTED
 from gpufleet.extension.versions import is_outside
 from gpufleet.model.cluster import Cluster, version_tuple
+from gpufleet.model.operators import Helm, Install, Kustomize, Olm, Subchart
 from gpufleet.platforms.kubernetes.engines import engine_namespace
 from gpufleet.spec import types
 from gpufleet.spec.fields import SUBDOMAIN
 
 _NAMES = {"openshift": "OpenShift", "kubernetes": "Kubernetes"}
+# The form of `repo` for each way to install. A subchart has no repository of its own.
+_REPOS: dict[type, tuple[str, str]] = {
+    Kustomize: (r"(?:https?|ssh)://.+|[^/:@]+@[^/:]+:.+", "a Git URL"),
+    Olm: (SUBDOMAIN, "the name of a CatalogSource in openshift-marketplace"),
+    Helm: (r"(?:https?|oci)://.+", "an https:// or oci:// chart repository"),
+}
 
 WRONG_REPO = declare(
     "operator-repo-invalid",
@@ -27,6 +29,13 @@ WRONG_REPO = declare(
     "URL for the MPI operator.",
     fix="Give the kind of address that this operator is installed from.",
     source="gpufleet's spec format",
+)
+WRONG_NAMESPACE = declare(
+    "operator-namespace-unusable",
+    "error",
+    reason="The operator cannot run in this namespace, or would not see its objects there.",
+    fix="Remove `namespace`, or give the operator one of its own.",
+    source="OLM's OperatorGroups; kubeflow/mpi-operator manifests/overlays/standalone/",
 )
 
 
@@ -54,36 +63,33 @@ def version_goes_with_the_stack(cluster: Cluster) -> Iterator[Problem]:
 
 @checks_model(WRONG_REPO)
 def repos_are_of_the_right_sort(cluster: Cluster) -> Iterator[Problem]:
-    for key in filter(cluster.installs, cluster.operators):
-        if key in cluster.stack.git:
-            shape, sort = r"(?:https?|ssh)://.+|[^/:@]+@[^/:]+:.+", "a Git URL"
-        elif cluster.is_openshift:
-            shape, sort = SUBDOMAIN, "the name of a CatalogSource in openshift-marketplace"
-        elif key not in cluster.stack.charts:
-            continue
-        else:
-            shape, sort = r"(?:https?|oci)://.+", "an https:// or oci:// chart repository"
-        if (repo := _settings(cluster, key).repo) and not re.fullmatch(shape, repo):
-            yield Problem(("operators", key, "repo"), f"this is not {sort}", f"Give {sort}.")
+    for key, operator in cluster.operators.items():
+        if operator.installed and not isinstance(operator.install, Subchart):
+            shape, sort = _REPOS[type(operator.install)]
+            if (repo := _settings(cluster, key).repo) and not re.fullmatch(shape, repo):
+                yield Problem(("operators", key, "repo"), f"this is not {sort}", f"Give {sort}.")
 
 
 @checks_model(WRONG_NAMESPACE)
 def namespaces_can_hold_their_operators(cluster: Cluster) -> Iterator[Problem]:
     for key, operator in cluster.operators.items():
-        if operator.installed and (reason := _unusable(cluster, key, operator.namespace)):
-            yield wrong_namespace(cluster, key, reason)
+        is_moved = operator.installed and _settings(cluster, key).namespace
+        if is_moved and (reason := _why_unusable(cluster, operator.install, operator.namespace)):
+            message = f"the {key} operator cannot be installed in {operator.namespace}: {reason}"
+            yield Problem(("operators", key, "namespace"), message)
 
 
-def _unusable(cluster: Cluster, key: str, namespace: str) -> str | None:
-    git = cluster.stack.git
-    if not _settings(cluster, key).namespace:
-        return None
-    if cluster.is_openshift and key not in git and namespace == "openshift-operators":
+def _why_unusable(cluster: Cluster, install: Install, namespace: str) -> str | None:
+    sharing = {key: op for key, op in cluster.operators.items() if op.namespace == namespace}
+    if isinstance(install, Subchart) and install.parent not in sharing:
+        home = cluster.operators[install.parent].namespace
+        return f"it comes in the {install.parent} chart, in {home}"
+    if isinstance(install, Olm) and namespace == "openshift-operators":
         return "OLM installs nothing where there are two OperatorGroups"
-    sharing = [other for other, op in cluster.operators.items() if op.namespace == namespace]
-    from_git = [cluster.features.operators[other].title for other in sharing if other in git]
+    from_git = [key for key, op in sharing.items() if isinstance(op.install, Kustomize)]
     if from_git and (len(sharing) > 1 or is_reserved(cluster, namespace)):
-        return f"the {from_git[0]}'s Git path would take that Namespace from its owner"
+        title = cluster.features.operators[from_git[0]].title
+        return f"the {title}'s Git path would take that Namespace from its owner"
     return None
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpufleet.extension.inspection import blame, edited, edited_pods, is_on
-from gpufleet.extension.node_matching import selects_labels
 from gpufleet.extension.object_checks import ADDED_VOLUMES, Flaw, checks_edited
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
 from gpufleet.findings import listing, nearest
@@ -24,6 +23,7 @@ from gpufleet.kube.objects import (
 )
 from gpufleet.kube.quantities import quantity
 from gpufleet.kube.requests import container_requests, pod_requests
+from gpufleet.kube.selectors import by_label_selector, selects
 from gpufleet.model.capacity import node_resources
 from gpufleet.model.pools import is_gpu_resource
 from gpufleet.platforms.kubernetes.rules.admission import refusal
@@ -101,9 +101,8 @@ def _container_flaws(template: dict[str, Any]) -> Iterator[tuple[str, str, str]]
 
 def _controller_flaws(obj: Object, template: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
     if obj["apiVersion"] == "apps/v1":
-        if not selects_labels(
-            dig_map(obj, "spec", "selector"), dig_map(template, "metadata", "labels")
-        ):
+        selector = by_label_selector(dig(obj, "spec", "selector"))
+        if not selects(selector, dig_map(template, "metadata", "labels")):
             yield "labels", "does not select its own pods", "Make `selector` match their labels."
         allowed: tuple[str | None, ...] = (None, "Always")
     elif obj["apiVersion"] == "batch/v1":
@@ -141,7 +140,9 @@ def workloads_keep_their_gpus(outcome: Outcome) -> Iterator[Problem]:
 
 @checks_outcome(INVALID_POD)
 def volumes_leave_ours_alone(outcome: Outcome) -> Iterator[Problem]:
-    paths = {load.path for load in outcome.cluster.workloads.values() if load.spec.volumes}
+    paths = {
+        workload.path for workload in outcome.cluster.workloads.values() if workload.spec.volumes
+    }
     touched = {id(obj) for obj in outcome.edited}
     for obj in outcome.built.objects(*kinds("workload")) if paths else ():
         path = outcome.built.origin(obj).path

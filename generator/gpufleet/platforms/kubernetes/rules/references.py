@@ -64,10 +64,10 @@ def _declared_elsewhere(cluster: Cluster) -> set[Name]:
     """What the spec says exists without gpufleet, and the cluster's README lists."""
     known = set()
     certificates = cluster.spec.proxy.ca_config_map if cluster.spec.proxy else None
-    for load in cluster.workloads.values():
-        claims = (volume.claim for volume in load.spec.volumes.values() if volume.claim)
-        known |= {Name("PersistentVolumeClaim", load.namespace, claim) for claim in claims}
-        known.add(Name("ConfigMap", load.namespace, certificates or ""))
+    for workload in cluster.workloads.values():
+        claims = (volume.claim for volume in workload.spec.volumes.values() if volume.claim)
+        known |= {Name("PersistentVolumeClaim", workload.namespace, claim) for claim in claims}
+        known.add(Name("ConfigMap", workload.namespace, certificates or ""))
     return known
 
 

@@ -45,59 +45,69 @@ LABEL_TAKEN = declare(
 
 @checks_model(ONE_WORD, on=SCHEDULED)
 def commands_are_split(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads.values():
-        for program in load.spec.command[:1]:
+    for workload in cluster.workloads.values():
+        for program in workload.spec.command[:1]:
             # A path with a space in it has a slash before the space, and no option after it.
             if " " in program and (" -" in program or "/" not in program.partition(" ")[0]):
-                yield Problem((*load.path, "command"), f'"{program[:80]}" is taken for one word')
+                yield Problem(
+                    (*workload.path, "command"), f'"{program[:80]}" is taken for one word'
+                )
 
 
 def _new_claims(cluster: Cluster) -> Iterator[tuple[Workload, KeyPath, types.Storage]]:
-    for load in cluster.workloads.values():
-        for key, storage in load.type.claims(load.spec).items():
-            yield load, (*load.path, key, "accessMode"), storage
-        for name, volume in load.spec.volumes.items():
+    for workload in cluster.workloads.values():
+        for key, storage in workload.type.claims(workload.spec).items():
+            yield workload, (*workload.path, key, "accessMode"), storage
+        for name, volume in workload.spec.volumes.items():
             if volume.size:
-                yield load, (*load.path, "volumes", name, "accessMode"), volume
+                yield workload, (*workload.path, "volumes", name, "accessMode"), volume
 
 
-def _needs_several_nodes(load: Workload) -> bool:
+def _needs_several_nodes(workload: Workload) -> bool:
     """Whether pods that must all run at once cannot lie on one node."""
-    too_many = load.pods * load.spec.gpus > load.offer.count
-    return load.type.is_distributed and too_many and load.pods > 1
+    too_many = workload.pods * workload.spec.gpus > workload.offer.count
+    return workload.type.is_distributed and too_many and workload.pods > 1
 
 
 @checks_model(CLAIM_UNUSABLE)
 def claims_serve_their_pods(cluster: Cluster) -> Iterator[Problem]:
-    for load, path, storage in _new_claims(cluster):
+    for workload, path, storage in _new_claims(cluster):
         mode = storage.access_mode
-        if mode == "ReadWriteOncePod" and load.pods > 1:
-            yield Problem(path, f"{count(load.pods, 'pod')} would share a {mode} claim")
-        elif mode == "ReadWriteOnce" and _needs_several_nodes(load):
+        if mode == "ReadWriteOncePod" and workload.pods > 1:
+            yield Problem(path, f"{count(workload.pods, 'pod')} would share a {mode} claim")
+        elif mode == "ReadWriteOnce" and _needs_several_nodes(workload):
             yield Problem(path, f"workers on several nodes would share a {mode} claim")
 
 
 @checks_model(CLAIM_AT_RISK)
 def replicas_can_share_their_claims(cluster: Cluster) -> Iterator[Problem]:
-    for load, path, storage in _new_claims(cluster):
-        may_spread = load.pods > 1 and load.pool.node_count > 1 and not _needs_several_nodes(load)
+    for workload, path, storage in _new_claims(cluster):
+        may_spread = (
+            workload.pods > 1
+            and workload.pool.node_count > 1
+            and not _needs_several_nodes(workload)
+        )
         if may_spread and storage.access_mode == "ReadWriteOnce":
-            pods, nodes = count(load.pods, "pod"), count(load.pool.node_count, "node")
-            yield Problem(path, f"{pods} of {load.name} on {nodes} share a ReadWriteOnce claim")
+            pods, nodes = count(workload.pods, "pod"), count(workload.pool.node_count, "node")
+            yield Problem(path, f"{pods} of {workload.name} on {nodes} share a ReadWriteOnce claim")
 
 
 @checks_model(HOST_TWICE)
 def hosts_lead_to_one_workload(cluster: Cluster) -> Iterator[Problem]:
     owners: dict[str, str] = {}
-    for load in cluster.workloads.values():
-        host = load.spec.expose.host if isinstance(load.spec, Served) and load.spec.expose else None
-        if host and (owner := owners.setdefault(host, load.name)) != load.name:
-            yield Problem((*load.path, "expose", "host"), f"{host} leads to {owner} already")
+    for workload in cluster.workloads.values():
+        host = (
+            workload.spec.expose.host
+            if isinstance(workload.spec, Served) and workload.spec.expose
+            else None
+        )
+        if host and (owner := owners.setdefault(host, workload.name)) != workload.name:
+            yield Problem((*workload.path, "expose", "host"), f"{host} leads to {owner} already")
 
 
 @checks_model(LABEL_TAKEN)
 def labels_leave_ours_alone(cluster: Cluster) -> Iterator[Problem]:
-    for load in cluster.workloads.values():
-        if load.spec.labels.get(NAME_LABEL, load.name) != load.name:
-            message = f"gpufleet sets {NAME_LABEL} to {load.name}"
-            yield Problem((*load.path, "labels", NAME_LABEL), message)
+    for workload in cluster.workloads.values():
+        if workload.spec.labels.get(NAME_LABEL, workload.name) != workload.name:
+            message = f"gpufleet sets {NAME_LABEL} to {workload.name}"
+            yield Problem((*workload.path, "labels", NAME_LABEL), message)
