@@ -29,7 +29,7 @@ _NAME_IT = "Import again with --gpu and the card, which `nvidia-smi -L` prints."
 
 def find_machines(site: Site, draft: Draft) -> list[Machine]:
     fallback = draft.fallback_card
-    machines, plain, unnamed, cut_up = [], [], [], []
+    machines, plain, unnamed, without_product = [], [], [], []
     cards: dict[str, Card] = {}
     for dumped in sorted(site.of("Node"), key=lambda dumped: natural_key(name_of(dumped))):
         site.use(dumped)
@@ -41,7 +41,7 @@ def find_machines(site: Site, draft: Draft) -> list[Machine]:
             cards[gpus.product] = _card(site, draft, dumped, gpus)
         card = cards[gpus.product] if gpus.product else cloud_card(labels_of(dumped)) or fallback
         if card is None and gpus.is_labelled:
-            cut_up.append(dumped)
+            without_product.append(dumped)
             continue
         if card is None or not (gpus.devices or gpus.count or gpus.invalid_mig):
             unnamed.append(dumped)
@@ -50,13 +50,13 @@ def find_machines(site: Site, draft: Draft) -> list[Machine]:
         info = dig_map(dumped.obj, "status", "nodeInfo")
         name, labels = name_of(dumped), labels_of(dumped)
         machines.append(Machine(name, labels, gpus, card, _taints(dumped), resources, info))
-    if cut_up and not machines:
-        message = f"node {name_of(cut_up[0])} does not name its card: {_TOO_LONG}"
-        raise stop(cut_up[0].place, message, _NAME_IT)
-    if cut_up:
+    if without_product and not machines:
+        message = f"node {name_of(without_product[0])} does not name its card: {_TOO_LONG}"
+        raise stop(without_product[0].place, message, _NAME_IT)
+    if without_product:
         site.notes.ask(
             "These nodes do not name their card, and are in no pool: "
-            f"{listing(map(name_of, cut_up))}. {_TOO_LONG}. {_NAME_IT}"
+            f"{listing(map(name_of, without_product))}. {_TOO_LONG}. {_NAME_IT}"
         )
     if unnamed and not machines:
         raise _no_card(unnamed[0])

@@ -10,7 +10,8 @@ from gpufleet.extension.importing.values import (
     non_empty,
     take,
 )
-from gpufleet.kube.objects import describe, dig, dig_map, text
+from gpufleet.kube.objects import describe, dig, text
+from gpufleet.kube.releases import releases_in
 
 
 def operator_settings(
@@ -39,17 +40,18 @@ def _subscribed(site: Site, draft: Draft, key: str) -> tuple[Data | None, str]:
     alike = (d for d in site.of("Subscription") if text(d.obj, "spec", "name") == package.name)
     if (found := next(alike, None)) is None:
         return None, ""
-    spec, home = dig_map(found.obj, "spec"), namespace_of(found)
+    (release,) = releases_in(found.obj, lambda *_: None)
+    options, home = release.options, release.namespace
     draft.counterparts.append(Counterpart(found, package.name))
     for group in site.of("OperatorGroup"):
         if namespace_of(group) == home:
             draft.counterparts.append(Counterpart(group, home or package.namespace))
-    channel, source = text(spec, "channel"), text(spec, "source")
+    channel, source = text(options, "channel"), text(options, "catalog")
     settings = {
         "channel": channel != package.channel and channel,
         "repo": source != package.catalog and source,
-        "approval": text(spec, "installPlanApproval") == "Manual" and "Manual",
-        "version": text(spec, "startingCSV").partition(f"{package.name}.")[2],
+        "approval": options["approval"] == "Manual" and "Manual",
+        "version": release.version,
     }
     return non_empty(settings), home
 

@@ -16,8 +16,8 @@ from gpufleet.features.network.importing.rails import (
     NAD,
     NETWORK_KINDS,
     Ports,
-    Rail,
-    Rails,
+    SiteRail,
+    SiteRails,
     network_namespace,
     networks_of,
     nic_policy_of,
@@ -37,8 +37,8 @@ _IPAM = "replaces what the fabric's `subnets`, `exclude` and routes give this ne
 
 
 def make_fabrics(site: Site, draft: Draft) -> None:
-    rails, pools = draft.recall(Rails), draft.pools
-    alike: dict[str, list[Rail]] = defaultdict(list)
+    rails, pools = draft.recall(SiteRails), draft.pools
+    alike: dict[str, list[SiteRail]] = defaultdict(list)
     for rail in sorted(rails, key=lambda rail: natural_key(rail.resource)):
         alike[_likeness(rail, pools)].append(rail)
     _make_subnets_distinct(site, rails)
@@ -51,23 +51,23 @@ def make_fabrics(site: Site, draft: Draft) -> None:
         _pool_config(site, draft, dumped, pools)
 
 
-def _in_pool(rail: Rail, pool: DraftPool) -> list[Ports]:
+def _in_pool(rail: SiteRail, pool: DraftPool) -> list[Ports]:
     found = [ports for ports in rail.ports if pool.is_in(ports.selection)]
     return [ports for ports in found if ports.key == found[0].key]
 
 
-def _has_one_port(rail: Rail, pools: list[DraftPool]) -> bool:
+def _has_one_port(rail: SiteRail, pools: list[DraftPool]) -> bool:
     return all(sum(len(p.names) for p in _in_pool(rail, pool)) <= 1 for pool in pools)
 
 
-def _likeness(rail: Rail, pools: list[DraftPool]) -> str:
+def _likeness(rail: SiteRail, pools: list[DraftPool]) -> str:
     by_pool = [[(p.key, p.vfs, p.externally_managed) for p in _in_pool(rail, p)] for p in pools]
     # A resource of several ports is a fabric of its own, with `perRail: false`.
     alone = "" if _has_one_port(rail, pools) else rail.resource
     return json.dumps([rail.settings, by_pool, alone, bool(rail.gateway), bool(rail.network)])
 
 
-def _make_subnets_distinct(site: Site, rails: list[Rail]) -> None:
+def _make_subnets_distinct(site: Site, rails: list[SiteRail]) -> None:
     """A spec has one subnet for each rail. A patch keeps what the site's network really has."""
     spare = _PLACEHOLDERS.subnets(new_prefix=20)
     taken: list[ipaddress.IPv4Network | ipaddress.IPv6Network] = []
@@ -88,7 +88,7 @@ def _make_subnets_distinct(site: Site, rails: list[Rail]) -> None:
         )
 
 
-def _add_fabric(site: Site, draft: Draft, rails: list[Rail], pools: list[DraftPool]) -> None:
+def _add_fabric(site: Site, draft: Draft, rails: list[SiteRail], pools: list[DraftPool]) -> None:
     first, fabrics = rails[0], draft.spec.setdefault("fabrics", {})
     per_rail = _has_one_port(first, pools)
     resources = [rail.resource for rail in rails]
@@ -173,7 +173,7 @@ def add_existing_fabrics(site: Site, draft: Draft) -> None:
     offered = {name for machine in real for name in machine.resources if not is_gpu_resource(name)}
     for entry in shared_resources(nic_policy) if nic_policy and not real else ():
         offered.add(f"{text(entry, 'resourcePrefix') or 'rdma'}/{text(entry, 'resourceName')}")
-    managed = {rail.resource for rail in draft.recall(Rails)}
+    managed = {rail.resource for rail in draft.recall(SiteRails)}
     others = sorted(
         (name for name in offered if name.rpartition("/")[2] not in managed), key=natural_key
     )

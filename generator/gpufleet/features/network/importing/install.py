@@ -16,7 +16,7 @@ from gpufleet.extension.importing.values import (
 )
 from gpufleet.features.gpu.importing.drivers import PROXY_KEYS, own_image, upgrade_settings
 from gpufleet.features.network import NETWORK, SRIOV
-from gpufleet.features.network.importing.rails import Rail, Rails, nic_policy_of
+from gpufleet.features.network.importing.rails import SiteRail, SiteRails, nic_policy_of
 from gpufleet.kube.objects import dig_map, put, text
 
 # The kinds that live in the SR-IOV operator's namespace.
@@ -29,7 +29,7 @@ def suggests_openshift(site: Site, draft: Draft) -> bool:
 
 
 def describe_install(site: Site, draft: Draft) -> None:
-    if not (rails := draft.recall(Rails)):
+    if not (rails := draft.recall(SiteRails)):
         return
     nic_policy, release = nic_policy_of(site), draft.releases.get(NETWORK.key)
     _describe_nic_driver(draft, site.spec_of(nic_policy))
@@ -49,7 +49,7 @@ def describe_install(site: Site, draft: Draft) -> None:
         _describe_sriov(site, draft, network, sriov_rails)
 
 
-def _describe_sriov(site: Site, draft: Draft, network: Data, rails: list[Rail]) -> None:
+def _describe_sriov(site: Site, draft: Draft, network: Data, rails: list[SiteRail]) -> None:
     """Takes the SR-IOV operator's part out of the values in `network`."""
     draft.counterparts += map(Counterpart, site.of("SriovOperatorConfig")[:1])
     if draft.is_openshift:

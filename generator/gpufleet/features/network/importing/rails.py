@@ -40,7 +40,7 @@ class Ports:
 
 
 @dataclass
-class Rail:
+class SiteRail:
     resource: str
     # Keys of the fabric that it belongs to.
     settings: Data
@@ -56,7 +56,7 @@ class Rail:
         return self.settings.get("mode") == "shared"
 
 
-class Rails(list[Rail]):
+class SiteRails(list[SiteRail]):
     """Those that the spec can set up."""
 
 
@@ -65,7 +65,7 @@ def nic_policy_of(site: Site) -> Dumped | None:
 
 
 def read_rails(site: Site, draft: Draft) -> None:
-    rails = Rails(_sriov_rails(site, draft.machines))
+    rails = SiteRails(_sriov_rails(site, draft.machines))
     if nic_policy := nic_policy_of(site):
         rails += _shared_rails(site, nic_policy, draft.machines)
     for rail in rails:
@@ -92,7 +92,7 @@ def network_namespace(network: Dumped) -> str:
     return text(network.obj, "spec", "networkNamespace") or namespace_of(network) or "default"
 
 
-def _sriov_rails(site: Site, machines: list[Machine]) -> list[Rail]:
+def _sriov_rails(site: Site, machines: list[Machine]) -> list[SiteRail]:
     by_resource: dict[str, list[Dumped]] = defaultdict(list)
     for dumped in site.of("SriovNetworkNodePolicy"):
         # The operator makes this one itself, and it configures nothing.
@@ -117,7 +117,7 @@ def _sriov_rails(site: Site, machines: list[Machine]) -> list[Rail]:
         settings = {"link": "infiniband" if is_infiniband else "ethernet"} | non_empty(
             {"mtu": number(specs[0], "mtu")}
         )
-        rails.append(Rail(resource, settings, ports, network))
+        rails.append(SiteRail(resource, settings, ports, network))
     return rails
 
 
@@ -163,7 +163,7 @@ def shared_resources(nic_policy: Dumped) -> list[Data]:
     return dig_maps(embedded(source, nic_policy.place, "the shared plugin's config"), "configList")
 
 
-def _shared_rails(site: Site, nic_policy: Dumped, machines: list[Machine]) -> list[Rail]:
+def _shared_rails(site: Site, nic_policy: Dumped, machines: list[Machine]) -> list[SiteRail]:
     rails = []
     for entry in shared_resources(nic_policy):
         resource = text(entry, "resourceName")
@@ -183,11 +183,11 @@ def _shared_rails(site: Site, nic_policy: Dumped, machines: list[Machine]) -> li
             "mode": "shared",
         } | non_empty({"maxPods": limit != 63 and limit})
         ports = Ports(select_nodes(nic_policy, machines, {}, resource), "interfaces", names)
-        rails.append(Rail(resource, settings, [ports], network))
+        rails.append(SiteRail(resource, settings, [ports], network))
     return rails
 
 
-def _read_network(site: Site, rail: Rail, network: Dumped) -> None:
+def _read_network(site: Site, rail: SiteRail, network: Dumped) -> None:
     spec = dig_map(network.obj, "spec")
     if network.obj["kind"] == NAD:
         spec = embedded(spec.get("config"), network.place, f"the config of {describe(network.obj)}")
