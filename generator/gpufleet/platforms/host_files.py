@@ -46,11 +46,7 @@ class FileDiff:
         self.before, self.after = before, after
         self.nodes: list[str] = []
         self._changes: list[Change] = []
-        self._open = {
-            path
-            for path in {*before.files, *after.files}
-            if before.files.get(path) != after.files.get(path)
-        }
+        self._open = set(before.differing(after))
 
     def both(self, read: Callable[[Snapshot], T]) -> tuple[T, T]:
         return read(self.before), read(self.after)

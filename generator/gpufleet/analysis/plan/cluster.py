@@ -16,7 +16,7 @@ from gpufleet.analysis.plan.pruning import left_behind
 from gpufleet.analysis.plan.shapes import misshapen
 from gpufleet.analysis.plan.state import compiled_state
 from gpufleet.catalog.stacks import stacks
-from gpufleet.extension.planning.changes import Change, Impact, Snapshot, unnamed_nodes
+from gpufleet.extension.planning.changes import Change, Snapshot, unnamed_nodes
 from gpufleet.extension.planning.comparison import UNCLASSIFIED, Comparison, change
 from gpufleet.extension.planning.edits import in_words
 from gpufleet.extension.planning.state import State
@@ -45,7 +45,7 @@ def cluster_plan(
     platforms = [_platform(side) for side in (before, after) if side.exists]
     if len({platform for platform in platforms if platform}) > 1:
         plan = _unclassified(before, after, f"platform {platforms[0]} to {platforms[1]}")
-    elif platforms[-1] in KUBE or _has_overlays(before):
+    elif platforms[-1] in KUBE or any(file.endswith(f"/{KUSTOMIZATION}") for file in before.files):
         try:
             plan = _kubernetes_plan(before, after, old_state(), history)
         except Unbuildable as error:
@@ -54,7 +54,7 @@ def cluster_plan(
     else:
         plan = _with_capacity(host_changes(before, after), before, after)
     if not after.exists and not any(each.summary == _REMOVED for each in plan.changes):
-        removal = _on_every_node(before, after, _REMOVED, "delete", _UNTENDED)
+        removal = _on_every_node(Change(_REMOVED, "delete", reason=_UNTENDED), before, after)
         return replace(plan, changes=worst_first([removal, *plan.changes]))
     return plan
 
@@ -64,33 +64,17 @@ def _platform(snapshot: Snapshot) -> str | None:
     return snapshot.about.get("platform") or known
 
 
-def _has_overlays(snapshot: Snapshot) -> bool:
-    return any(file.endswith(f"/{KUSTOMIZATION}") for file in snapshot.files)
-
-
-def _differing(before: Snapshot, after: Snapshot) -> list[str]:
-    files = sorted({*before.files, *after.files})
-    return [file for file in files if before.files.get(file) != after.files.get(file)]
-
-
-def _on_every_node(
-    before: Snapshot,
-    after: Snapshot,
-    summary: str,
-    impact: Impact = "unknown",
-    reason: str = UNCLASSIFIED,
-) -> Change:
-    pools = [p for side in (before, after) if side.cluster for p in side.cluster.pools.values()]
+def _on_every_node(found: Change, *sides: Snapshot) -> Change:
+    pools = [pool for side in sides if side.cluster for pool in side.cluster.pools.values()]
     nodes = tuple(name for pool in pools for name in pool.nodes)
-    return Change(summary, impact, nodes, tuple(filter(None, map(unnamed_nodes, pools))), reason)
+    return replace(found, nodes=nodes, unnamed=tuple(filter(None, map(unnamed_nodes, pools))))
 
 
 def _unclassified(
     before: Snapshot, after: Snapshot, summary: str, reason: str = UNCLASSIFIED
 ) -> ClusterPlan:
-    return _with_capacity(
-        [_on_every_node(before, after, summary, "unknown", reason)], before, after
-    )
+    found = _on_every_node(Change(summary, "unknown", reason=reason), before, after)
+    return _with_capacity([found], before, after)
 
 
 def _with_capacity(changes: list[Change], before: Snapshot, after: Snapshot) -> ClusterPlan:
@@ -118,7 +102,7 @@ def _kubernetes_plan(
     changes = [*classify(c), *_file_changes(before, after, c), *obstacles(c)]
     changes += list(doubts.if_rules_differ(c, changes))
     on_nodes = tuple(f"{component}/" for each in feature_impacts() for component in each.leftovers)
-    if after.exists and any(file.startswith(on_nodes) for file in _differing(before, after)):
+    if after.exists and any(file.startswith(on_nodes) for file in before.differing(after)):
         leftovers = [o for o in history() if identity(o) not in old.objects and not misshapen(o)]
         changes += list(doubts.if_still_there(c, changes, leftovers))
     if not changes:
@@ -126,7 +110,8 @@ def _kubernetes_plan(
     totals = capacity.object_totals(c)
     totals = (totals[0] if before.exists else {}), (totals[1] if after.exists else {})
     if not before.exists:
-        changes = [change("the cluster is new", "none", c.groups), *_disturbing(changes)]
+        changes = [each for each in changes if each.impact != "none"]
+        changes.insert(0, change("the cluster is new", "none", c.groups))
     elif not after.exists:
         changes.insert(0, change(_REMOVED, "delete", c.groups, _UNTENDED))
     rows = capacity.capacity_changes(*totals)
@@ -149,13 +134,9 @@ def _without_effect(c: Comparison) -> Iterator[Change]:
         yield change(summary, "none", objects=objects)
 
 
-def _disturbing(changes: list[Change]) -> list[Change]:
-    return [each for each in changes if each.impact != "none"]
-
-
 def _file_changes(before: Snapshot, after: Snapshot, c: Comparison) -> Iterator[Change]:
     """Files that hold no objects."""
-    for file in _differing(before, after):
+    for file in before.differing(after):
         folder = file.partition("/")[0]
         is_overlay = any(f"{folder}/{KUSTOMIZATION}" in side.files for side in (before, after))
         if file == _README or is_overlay or by_hand_key(file):

@@ -10,8 +10,8 @@ from gpufleet.analysis.plan.kubernetes import classify, compare, described, obst
 from gpufleet.extension.planning.changes import Change
 from gpufleet.extension.planning.comparison import Comparison, merged
 from gpufleet.extension.planning.edits import in_words
-from gpufleet.extension.planning.label_rules import label_rules
 from gpufleet.extension.planning.state import Identity, State
+from gpufleet.kube.label_rules import read_rules
 from gpufleet.kube.objects import Object, describe, identity
 
 _UNREAD_RULE = (
@@ -24,7 +24,8 @@ def if_rules_differ(
     c: Comparison, told: list[Change], dumped: Sequence[Object] | None = None
 ) -> Iterator[Change]:
     """For rules whose further tests stand on both sides. An edit of a test is `unknown` anyway."""
-    old, new = ({rule.condition for rule in label_rules(state)} for state in (c.before, c.after))
+    sides = (read_rules(state.of("NodeFeatureRule")) for state in (c.before, c.after))
+    old, new = ({rule.condition for rule in rules} for rules in sides)
     if conditions := (old & new) - {""}:
         groups = node_groups(c.before, c.after, dumped, conditions)
         other = Comparison(c.before, c.after, groups, c.left, c.stack, c.all_installs, c.is_live)

@@ -6,15 +6,15 @@ what no object tells: a pool's card, and the labels that its nodes carry already
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from gpufleet.analysis.plan.features import feature_impacts
 from gpufleet.dumps import node_gpus, node_probe
 from gpufleet.extension.planning.changes import unnamed_nodes
-from gpufleet.extension.planning.label_rules import is_assumed, label_rules, run_rules
-from gpufleet.extension.planning.nodes import NodeGroup
+from gpufleet.extension.planning.nodes import NodeGroup, NodeView
 from gpufleet.extension.planning.state import State
+from gpufleet.kube.label_rules import LabelRule, read_rules
 from gpufleet.kube.objects import Object, dig, dig_map
 from gpufleet.kube.selectors import HOSTNAME, by_labels, selected_keys
 from gpufleet.model.cluster import Pool
@@ -24,11 +24,40 @@ from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
 _OUR_KEYS = frozenset((POOL_LABEL, MIG_LABEL, PLUGIN_LABEL))
 
 
+def _is_assumed(rule: LabelRule) -> bool:
+    """A pool's nodes are taken to meet its rule's further tests, and no node another's."""
+    return not rule.condition or POOL_LABEL in rule.labels
+
+
+def _meets_condition(rule: LabelRule, pool: str | None) -> bool:
+    has_own_test = any(test is not None for test in (rule.names, rule.patterns, rule.devices))
+    return _is_assumed(rule) and (has_own_test or rule.labels.get(POOL_LABEL) == pool)
+
+
+def _run_rules(
+    rules: list[LabelRule], probe: Probe, pool: Pool | None, contrary: Container[str]
+) -> NodeView:
+    """With only the rules' labels. `contrary` has the conditions that defy the assumption."""
+    labels: dict[str, str] = {}
+    taken = []
+    for rule in rules:
+        if not (probe.passes(rule) and rule.unless.isdisjoint(labels)):
+            continue
+        is_met = _meets_condition(rule, pool.name if pool else None)
+        if not rule.condition or is_met != (rule.condition in contrary):
+            labels |= rule.labels
+            taken.append(rule)
+    effects = tuple(rule.effects for rule in taken if rule.effects)
+    # A variable of the pool label's name decides which later rules match.
+    hides_labels = any(rule.is_dynamic or POOL_LABEL in rule.variables for rule in taken)
+    return NodeView(labels, None, pool, effects, hides_labels)
+
+
 class _Side:
     """Finds a node's pool and labels at one time."""
 
     def __init__(self, state: State) -> None:
-        self.rules = label_rules(state)
+        self.rules = read_rules(state.of("NodeFeatureRule"))
         self.pools = dict(state.cluster.pools) if state.cluster else {}
         self.membership = Membership(self.pools.values())
         cluster = state.cluster
@@ -47,7 +76,7 @@ class _Grouper:
         self.is_new = not before.objects
         self.sides = (self.old, self.new)
         self.pools = [pool for side in self.sides for pool in side.pools.values()]
-        self.rules = [rule for side in self.sides for rule in side.rules if is_assumed(rule)]
+        self.rules = [rule for side in self.sides for rule in side.rules if _is_assumed(rule)]
         self.doubted = [rule for rule in self.new.rules if rule.condition in doubted]
         self.known = _OUR_KEYS.union(
             *(rule.labels for rule in self.rules),
@@ -76,8 +105,8 @@ class _Grouper:
         else:
             before = (now if stays else {}) | was | facts | self.old.provisioned(old)
         for contrary in self._outcomes(probe):
-            first = run_rules(self.old.rules, probe, old, contrary)
-            then = run_rules(self.new.rules, probe, new, contrary)
+            first = _run_rules(self.old.rules, probe, old, contrary)
+            then = _run_rules(self.new.rules, probe, new, contrary)
             given = {**(then.labels if self.is_live else {}), **first.labels}
             group = NodeGroup(
                 replace(first, labels=before | given, known=self.known),
@@ -115,7 +144,7 @@ class _Grouper:
         if pool and not probe.devices:
             probe = probe._replace(devices=frozenset(pool.gpu.pci_device_ids))
         for contrary in self._outcomes(probe):
-            first, then = (run_rules(side.rules, probe, pool, contrary) for side in self.sides)
+            first, then = (_run_rules(side.rules, probe, pool, contrary) for side in self.sides)
             # NFD puts back a label that a live rule gives, with or without a sync.
             before = {**first.labels, **{k: v for k, v in labels.items() if k in self.wanted}}
             kept = {key: value for key, value in before.items() if first.labels.get(key) != value}
@@ -158,7 +187,7 @@ class _Grouper:
                     words = _of_pool(pool_name, f"with the PCI device {card}")
                     yield Probe(devices=rule.devices or frozenset()), {}, words
         old, new = (
-            {device for rule in side.rules if is_assumed(rule) for device in rule.devices or ()}
+            {device for rule in side.rules if _is_assumed(rule) for device in rule.devices or ()}
             for side in self.sides
         )
         if old & new:

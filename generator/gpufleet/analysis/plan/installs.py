@@ -8,8 +8,7 @@ from typing import Any
 
 from gpufleet.analysis.plan.first_release import release_in_readme
 from gpufleet.extension.planning.edits import embedded
-from gpufleet.extension.planning.installs import Install
-from gpufleet.extension.planning.state import State
+from gpufleet.extension.planning.state import Install, State
 from gpufleet.features import FEATURES
 from gpufleet.kube.merging import merge_patch
 from gpufleet.kube.objects import dig, present

@@ -15,6 +15,11 @@ IMPACTS: tuple[Impact, ...] = get_args(Impact)
 Pace = Literal["manual", "rolling", "at-once"]
 # Rising.
 PACES: tuple[Pace, ...] = get_args(Pace)
+# An impact, and the reason for it.
+Verdict = tuple[Impact, str]
+OWN_PODS_RESTART: Verdict = ("restart", "The operator's own pods restart.")
+HARMLESS: Verdict = ("none", "")
+UNKNOWN: Verdict = ("unknown", "")
 
 
 def worst(impacts: Iterable[Impact]) -> Impact:
@@ -90,6 +95,10 @@ class Snapshot:
     @property
     def exists(self) -> bool:
         return bool(self.files)
+
+    def differing(self, other: Snapshot) -> list[str]:
+        paths = sorted({*self.files, *other.files})
+        return [path for path in paths if self.files.get(path) != other.files.get(path)]
 
 
 def unnamed_nodes(pool: Pool) -> str | None:

@@ -9,9 +9,8 @@ from itertools import combinations
 
 from gpufleet.catalog.stacks import Stack
 from gpufleet.extension.planning.changes import Change, Impact, Pace
-from gpufleet.extension.planning.installs import Install
 from gpufleet.extension.planning.nodes import NodeGroup, NodeView
-from gpufleet.extension.planning.state import Identity, State
+from gpufleet.extension.planning.state import Identity, Install, State
 from gpufleet.kube.objects import Object, describe, identity
 from gpufleet.kube.selectors import Selector
 from gpufleet.kube.sorting import in_natural_order

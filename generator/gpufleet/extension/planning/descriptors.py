@@ -9,22 +9,30 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from gpufleet.extension.planning.changes import Change, Impact, Pace
+from gpufleet.extension.planning.changes import Change, Pace, Verdict
 from gpufleet.extension.planning.comparison import Clash, Comparison, change
 from gpufleet.extension.planning.edits import Edit
 from gpufleet.extension.planning.first_sync import FirstSync
-from gpufleet.extension.planning.installs import Install, Upgrade
 from gpufleet.extension.planning.nodes import NodeGroup
-from gpufleet.extension.planning.state import State
+from gpufleet.extension.planning.state import Install, State
 from gpufleet.kube.objects import Object
 from gpufleet.model.cluster import Cluster
 
-Verdict = tuple[Impact, str]
-OWN_PODS_RESTART: Verdict = ("restart", "The operator's own pods restart.")
-HARMLESS: Verdict = ("none", "")
-UNKNOWN: Verdict = ("unknown", "")
+
+class Upgrade(NamedTuple):
+    old: Install
+    new: Install
+    summary: str
+
+    @property
+    def is_olm_downgrade(self) -> bool:
+        return "channel" in self.new.settings and () < self.new.line < self.old.line
+
+    def restart(self, groups: list[NodeGroup], pace: Pace = "rolling") -> Change:
+        reason = "The operator and its operands restart."
+        return change(self.summary, "restart", groups, reason, self.new.objects[:1], pace)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -82,17 +90,12 @@ class FeatureImpacts:
     first_sync: tuple[Callable[[Comparison, FirstSync], None], ...]
 
 
-def operands_restart(upgrade: Upgrade, groups: list[NodeGroup], pace: Pace = "rolling") -> Change:
-    reason = "The operator and its operands restart."
-    return change(upgrade.summary, "restart", groups, reason, upgrade.new.objects[:1], pace)
-
-
 def controller_only(key: str, *, used_for: str) -> FeatureImpacts:
     """For a feature whose operator has no pods on the nodes, so that an upgrade disturbs none."""
     operator = OperatorImpacts(
         used_for=used_for,
         serves=lambda c, group: True,
-        upgrade=lambda c, upgrade: [operands_restart(upgrade, [])],
+        upgrade=lambda c, upgrade: [upgrade.restart([])],
         values=None,
     )
     return FeatureImpacts(

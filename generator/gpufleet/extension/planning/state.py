@@ -1,13 +1,15 @@
-"""A Kubernetes cluster's objects at one time, wherever they were read from."""
+"""A Kubernetes cluster's objects and operators at one time, wherever they were read from."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 from gpufleet.kube.kinds import groups
-from gpufleet.kube.objects import Object, identity
+from gpufleet.kube.objects import Object, dig_map, identity
 from gpufleet.model.cluster import Cluster
 
 Identity = tuple[str, str, str, str]
@@ -17,6 +19,27 @@ def kind_of(key: Identity) -> str:
     """The kind, with its group where it only shares the name of one that a plan knows."""
     group, kind, _, _ = key
     return kind if groups("common-name").get(kind, group) == group else f"{kind}.{group}"
+
+
+@dataclass(frozen=True)
+class Install:
+    key: str
+    title: str
+    # `version`, `repo`, `namespace`, `name`, and `values` or what else its kind of install has.
+    settings: dict[str, Any]
+    # The object that installs it, then its sources. None for one that is applied by hand.
+    objects: tuple[Object, ...] = ()
+
+    @property
+    def values(self) -> dict[str, Any]:
+        return dig_map(self.settings, "values")
+
+    @property
+    def line(self) -> tuple[int, ...]:
+        """`v26.7.1` as (26, 7). Empty for a channel such as `stable`."""
+        version = self.settings.get("channel") or self.settings.get("version")
+        found = re.match(r"v?([0-9]{1,9})\.([0-9]{1,9})", str(version))
+        return tuple(map(int, found.groups())) if found else ()
 
 
 @dataclass

@@ -7,27 +7,29 @@ from dataclasses import replace
 
 from gpufleet.analysis.plan.features import operator_impacts
 from gpufleet.analysis.plan.pruning import UNIT_KINDS
-from gpufleet.extension.planning.changes import Change, rolled
+from gpufleet.extension.planning.changes import (
+    HARMLESS,
+    OWN_PODS_RESTART,
+    UNKNOWN,
+    Change,
+    Verdict,
+    rolled,
+)
 from gpufleet.extension.planning.comparison import Comparison, change
-from gpufleet.extension.planning.descriptors import HARMLESS, OWN_PODS_RESTART, UNKNOWN, Verdict
+from gpufleet.extension.planning.descriptors import Upgrade
 from gpufleet.extension.planning.edits import Edit, edits, in_words, look_up
-from gpufleet.extension.planning.installs import Install, Upgrade
+from gpufleet.extension.planning.state import Install
 from gpufleet.kube.objects import describe, identity
 
 _TAKEOVER = (
     "Its present version and values are not in Git, so this may upgrade it or install it twice. "
     "Compare with `gpufleet plan --live`."
 )
-
-
 _UPGRADES = ("version", "channel", "catalog")
-_SECOND_INSTALL: Verdict = (
-    "unknown",
-    "This is a second install, or under Flux a removal and a new one.",
-)
+_TWICE: Verdict = ("unknown", "This is a second install, or under Flux a removal and a new one.")
 _VERDICTS: dict[str, Verdict] = {
     **dict.fromkeys(("repo", "config", "sourceNamespace", "kustomize"), OWN_PODS_RESTART),
-    **dict.fromkeys(("namespace", "name"), _SECOND_INSTALL),
+    **dict.fromkeys(("namespace", "name"), _TWICE),
     "approval": HARMLESS,
 }
 _NO_DOWNGRADE = (
@@ -40,41 +42,36 @@ _NEEDS_APPROVAL = "This waits until someone approves OLM's InstallPlan."
 def changes(c: Comparison) -> Iterator[Change]:
     old, new = c.installs
     for key in {**old, **new}:
-        if key not in old or key not in new:
-            objects = (old.get(key) or new[key]).objects[:1]
-            if any(
-                identity(o) in c.before.objects.keys() & c.after.objects.keys() for o in objects
-            ):
-                summary = f"{describe(objects[0])} installs something else"
-                yield change(summary, "unknown", c.groups, objects=objects)
-                continue
-        if key not in old:
-            version = new[key].settings.get("version") or new[key].settings.get("channel")
-            summary = " ".join(filter(None, (new[key].title, str(version or ""), "is installed")))
-            if _ran_already(c, key):
-                groups = [group for group in c.groups if operator_impacts(key).serves(c, group)]
-                summary += ", over someone else's install"
-                yield change(summary, "unknown", groups, _TAKEOVER, new[key].objects)
-            else:
-                yield change(summary, "none", objects=new[key].objects)
-        elif key in new:
+        if key in old and key in new:
             yield from _edited(c, old[key], new[key])
-        elif not old[key].objects or old[key].objects[0]["kind"] in UNIT_KINDS:
+            continue
+        install = old.get(key) or new[key]
+        obj = install.objects[0] if install.objects else None
+        if obj and identity(obj) in c.before.objects and identity(obj) in c.after.objects:
+            yield change(f"{describe(obj)} installs something else", "unknown", c.groups, "", [obj])
+        elif key in new:
+            yield _installed(c, install)
+        elif obj is None or obj["kind"] in UNIT_KINDS:
             # Only a workload's Application or Kustomization takes its objects with it.
-            c.stays_behind.append(f"The {old[key].title}")
+            c.stays_behind.append(f"The {install.title}")
         else:
             reason = "Its chart's delete hooks run, and nothing looks after its operands."
-            summary = f"{old[key].title} is removed"
-            yield change(summary, "delete", (), reason, old[key].objects, "at-once")
-    c.claim(r.objects[0] for r in (*old.values(), *new.values()) if "channel" in r.settings)
+            summary = f"{install.title} is removed"
+            yield change(summary, "delete", (), reason, install.objects, "at-once")
+    c.claim(i.objects[0] for i in (*old.values(), *new.values()) if "channel" in i.settings)
 
 
-def _ran_already(c: Comparison, key: str) -> bool:
-    """Whether the base relied on this operator without installing it."""
-    if c.is_live or not c.before.objects:
-        return False
-    kind = operator_impacts(key).used_for
-    return kind is None or bool(c.before.of(kind))
+def _installed(c: Comparison, install: Install) -> Change:
+    operator = operator_impacts(install.key)
+    version = install.settings.get("version") or install.settings.get("channel")
+    summary = " ".join(filter(None, (install.title, str(version or ""), "is installed")))
+    was_used = c.before.of(operator.used_for) if operator.used_for else c.before.objects
+    if c.is_live or not was_used:
+        return change(summary, "none", objects=install.objects)
+    # The base relied on this operator without installing it.
+    groups = [group for group in c.groups if operator.serves(c, group)]
+    summary += ", over someone else's install"
+    return change(summary, "unknown", groups, _TAKEOVER, install.objects)
 
 
 def _edited(c: Comparison, old: Install, new: Install) -> Iterator[Change]:

@@ -7,9 +7,8 @@ from typing import Any, NamedTuple
 
 from gpufleet.extension.planning.changes import Change, Pace, by_limit
 from gpufleet.extension.planning.comparison import change
-from gpufleet.extension.planning.descriptors import operands_restart
+from gpufleet.extension.planning.descriptors import Upgrade
 from gpufleet.extension.planning.edits import Edit, in_words
-from gpufleet.extension.planning.installs import Upgrade
 from gpufleet.extension.planning.nodes import NodeGroup
 from gpufleet.kube.objects import Object
 
@@ -46,7 +45,7 @@ def operator_upgrade(
     # Where the driver waits for a person, the other operands still restart.
     restarting = [group for group, how in served.items() if how is None or how.pace == "manual"]
     if restarting or not served:
-        yield operands_restart(upgrade, restarting, pace)
+        yield upgrade.restart(restarting, pace)
 
 
 def policy_change(

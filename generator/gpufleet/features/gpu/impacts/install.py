@@ -5,19 +5,19 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from gpufleet.extension.planning.changes import Change, Pace
-from gpufleet.extension.planning.comparison import Comparison, change
-from gpufleet.extension.planning.descriptors import (
+from gpufleet.extension.planning.changes import (
     HARMLESS,
     OWN_PODS_RESTART,
     UNKNOWN,
-    OperatorImpacts,
-    ValueImpacts,
+    Change,
+    Pace,
     Verdict,
 )
+from gpufleet.extension.planning.comparison import Comparison, change
+from gpufleet.extension.planning.descriptors import OperatorImpacts, Upgrade, ValueImpacts
 from gpufleet.extension.planning.edits import Edit, look_up
-from gpufleet.extension.planning.installs import Install, Upgrade
 from gpufleet.extension.planning.nodes import NodeGroup
+from gpufleet.extension.planning.state import Install
 from gpufleet.features.gpu.impacts import gpu_driver
 from gpufleet.features.gpu.impacts.driver_pods import driver
 from gpufleet.features.gpu.impacts.driver_upgrades import Reload, operator_upgrade

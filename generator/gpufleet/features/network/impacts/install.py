@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from gpufleet.extension.planning.changes import Change, Impact, rolled
-from gpufleet.extension.planning.comparison import Comparison, change
-from gpufleet.extension.planning.descriptors import (
+from gpufleet.extension.planning.changes import (
     HARMLESS,
     OWN_PODS_RESTART,
     UNKNOWN,
-    OperatorImpacts,
-    ValueImpacts,
+    Change,
+    Impact,
     Verdict,
-    operands_restart,
+    rolled,
 )
+from gpufleet.extension.planning.comparison import Comparison, change
+from gpufleet.extension.planning.descriptors import OperatorImpacts, Upgrade, ValueImpacts
 from gpufleet.extension.planning.edits import Edit, edits, look_up, settings
-from gpufleet.extension.planning.installs import Upgrade
 from gpufleet.extension.planning.nodes import NodeGroup
 from gpufleet.features.gpu.impacts.driver_upgrades import operator_upgrade
 from gpufleet.features.gpu.impacts.install import (
@@ -85,7 +84,7 @@ NETWORK = OperatorImpacts(
 SRIOV = OperatorImpacts(
     used_for="SriovNetworkNodePolicy",
     serves=_has_vfs,
-    upgrade=lambda c, upgrade: [operands_restart(upgrade, sriov.groups_with_vfs(c))],
+    upgrade=lambda c, upgrade: [upgrade.restart(sriov.groups_with_vfs(c))],
     values=_VALUES,
 )
 

@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from gpufleet.extension.planning.changes import Change, rolled
-from gpufleet.extension.planning.comparison import Clash, Comparison, change, rivals
-from gpufleet.extension.planning.descriptors import (
+from gpufleet.extension.planning.changes import (
     HARMLESS,
     OWN_PODS_RESTART,
     UNKNOWN,
-    OperatorImpacts,
-    ValueImpacts,
+    Change,
     Verdict,
-    operands_restart,
+    rolled,
 )
+from gpufleet.extension.planning.comparison import Clash, Comparison, change, rivals
+from gpufleet.extension.planning.descriptors import OperatorImpacts, ValueImpacts
 from gpufleet.extension.planning.edits import Edit, edits, embedded, in_words, look_up, settings
 from gpufleet.extension.planning.first_sync import FirstSync, with_whole_spec
 from gpufleet.extension.planning.state import State
@@ -36,12 +35,7 @@ _VERDICTS = {
     "values.postDeleteCleanup": HARMLESS,
     **dict.fromkeys(_NFD_LABELS, UNKNOWN),
 }
-_NFD_NAMES = (
-    "node-feature-discovery-worker",
-    "node-feature-discovery-master",
-    "nfd-worker",
-    "nfd-master",
-)
+_WORKLOADS = tuple(f"{nfd}-{role}" for nfd in OPERATOR.names for role in ("worker", "master"))
 
 
 def _judge_value(c: Comparison, edit: Edit) -> Verdict:
@@ -53,7 +47,7 @@ def _judge_value(c: Comparison, edit: Edit) -> Verdict:
 OPERATOR_IMPACTS = OperatorImpacts(
     used_for=None,
     serves=lambda c, group: True,
-    upgrade=lambda c, upgrade: [operands_restart(upgrade, c.groups)],
+    upgrade=lambda c, upgrade: [upgrade.restart(c.groups)],
     values=ValueImpacts(
         compared=lambda install: install.values,
         upgrades=(),
@@ -100,10 +94,9 @@ def clashes(c: Comparison) -> Iterator[Clash]:
 
 def dumped_rule(obj: Object, ours: State) -> Object | None:
     """OpenShift keeps a copy of each rule in upstream's group."""
-    has_namesake = ours.named("NodeFeatureRule", obj["metadata"]["name"])
-    return (
-        None if has_namesake and identity(obj) not in ours.objects else with_whole_spec(obj, ours)
-    )
+    if identity(obj) not in ours.objects and ours.named(obj["kind"], obj["metadata"]["name"]):
+        return None
+    return with_whole_spec(obj, ours)
 
 
 def first_sync(c: Comparison, sync: FirstSync) -> None:
@@ -115,7 +108,7 @@ def first_sync(c: Comparison, sync: FirstSync) -> None:
         describe(obj)
         for obj in sync.objects
         if obj["kind"] in ("DaemonSet", "Deployment")
-        and obj["metadata"]["name"].endswith(_NFD_NAMES)
+        and obj["metadata"]["name"].endswith(_WORKLOADS)
         and obj["metadata"].get("namespace") != ours.settings.get("namespace")
     ]
     others += [

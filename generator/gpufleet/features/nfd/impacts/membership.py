@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from gpufleet.extension.planning.changes import Change
 from gpufleet.extension.planning.comparison import Comparison, change
 from gpufleet.extension.planning.edits import edits, folded, in_words
-from gpufleet.extension.planning.label_rules import label_rules
 from gpufleet.extension.planning.nodes import NodeGroup
 from gpufleet.kube.kinds import kinds
+from gpufleet.kube.label_rules import read_rules
 from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
 
 
@@ -66,7 +66,8 @@ def _unread_effects(c: Comparison, group: NodeGroup) -> Iterator[Change]:
 
 
 def _unread_tests(c: Comparison) -> Iterator[Change]:
-    old, new = ([rule for rule in label_rules(s) if rule.condition] for s in (c.before, c.after))
+    sides = (read_rules(state.of("NodeFeatureRule")) for state in (c.before, c.after))
+    old, new = ([rule for rule in rules if rule.condition] for rules in sides)
     if differing := [rule for rule in old + new if rule not in old or rule not in new]:
         yield change(
             f"NodeFeatureRule: rule {in_words(rule.name for rule in differing)} changes",
