@@ -16,6 +16,7 @@ from gpufleet.kube.kinds import KINDS
 from gpufleet.kube.objects import identity
 from gpufleet.model import operators
 from gpufleet.spec import types
+from gpufleet.spec.schema import strict_schema
 from tests.support.repo import KUBERNETES, OPENSHIFT
 
 EACH_FEATURE = pytest.mark.parametrize("feature", FEATURES.all, ids=lambda each: each.package)
@@ -123,6 +124,11 @@ def test_every_stack_can_install_every_operator_under_a_known_name(name):
                     assert source.path in each.names
                 case install:
                     assert install.source.name in each.names
+
+
+@pytest.mark.parametrize("name", stacks())
+def test_the_reference_names_every_stack(name):
+    assert name in strict_schema()["properties"]["stack"]["description"]
 
 
 def test_no_two_stacks_share_a_sequence_number():

@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from gpufleet.extension.pods import (
-    container_env,
-    gpu_template,
-    top_object,
-)
+from gpufleet.extension.pods import container_env, gpu_template, top_object
 from gpufleet.extension.serving import deployment, endpoints
 from gpufleet.features.containers.fields import DeploymentFields, JobFields
 from gpufleet.kube.objects import Object

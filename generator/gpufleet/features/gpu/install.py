@@ -9,11 +9,7 @@ from gpufleet.catalog.stacks import Stack
 from gpufleet.extension.built import Built
 from gpufleet.kube.objects import Object, make, present
 from gpufleet.model.cluster import Cluster
-from gpufleet.model.operators import (
-    Helm,
-    Install,
-    Olm,
-)
+from gpufleet.model.operators import Helm, Install, Olm
 from gpufleet.spec import types
 
 

@@ -7,10 +7,7 @@ from typing import Any
 from gpufleet.catalog.stacks import Stack
 from gpufleet.extension.building import pull_secret_names
 from gpufleet.model.cluster import Cluster
-from gpufleet.model.operators import (
-    Install,
-    Kustomize,
-)
+from gpufleet.model.operators import Install, Kustomize
 from gpufleet.spec import types
 from gpufleet.yamltext import dump
 

@@ -9,14 +9,7 @@ from gpufleet.features.network.build.sriov import daemon_settings
 from gpufleet.kube.merging import merge_patch
 from gpufleet.kube.objects import present
 from gpufleet.model.cluster import Cluster
-from gpufleet.model.operators import (
-    Helm,
-    Install,
-    Olm,
-    Subchart,
-    is_sriov_standalone,
-    vf_prefix,
-)
+from gpufleet.model.operators import Helm, Install, Olm, Subchart, is_sriov_standalone, vf_prefix
 from gpufleet.spec import types
 
 # Where the SR-IOV operator's own chart is usually installed.

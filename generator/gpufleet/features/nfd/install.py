@@ -12,11 +12,7 @@ from gpufleet.features.nfd.build import worker_config
 from gpufleet.kube.objects import present, tolerate_all
 from gpufleet.markdown import codes
 from gpufleet.model.cluster import Cluster
-from gpufleet.model.operators import (
-    Helm,
-    Install,
-    Olm,
-)
+from gpufleet.model.operators import Helm, Install, Olm
 from gpufleet.spec import types
 
 

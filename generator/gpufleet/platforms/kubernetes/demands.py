@@ -7,21 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from gpufleet.extension.built import Built, Origin
-from gpufleet.extension.node_matching import (
-    NodeMatcher,
-    is_one_per_node,
-    may_run_on,
-    node_labels,
-    unmodelled_constraint,
-)
+from gpufleet.extension.node_matching import NodeMatcher, is_one_per_node, unmodelled_constraint
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, dig, dig_map, pod_templates
 from gpufleet.kube.requests import amounts, pod_requests
 from gpufleet.model.capacity import Demand
 from gpufleet.model.cluster import Cluster
 from gpufleet.model.pools import is_gpu_resource
-
-__all__ = ["demands", "may_run_on", "node_labels", "quotas"]
 
 
 def demands(cluster: Cluster, built: Built) -> list[Demand]:
