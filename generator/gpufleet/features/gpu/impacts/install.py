@@ -25,8 +25,8 @@ from gpufleet.features.gpu.impacts.policy import gpu_policy, operand_pace
 from gpufleet.features.gpu.impacts.sharing import mps_restarts
 from gpufleet.kube.objects import Object, dig, dig_map
 
-# The Network Operator's chart has these values too.
-OPERATOR_VERSION = ("values.operator.version", "values.operator.tag")
+# The Network Operator's chart is laid out like this one, so these serve both.
+UPGRADES = ("values.operator.version", "values.operator.tag", "values.operator.ofedDriver")
 NFD_SUBCHART = ("values.nfd", "values.node-feature-discovery")
 COMMON_VERDICTS = {
     **dict.fromkeys(("values.operator", "values.imagePullSecrets"), OWN_PODS_RESTART),
@@ -92,6 +92,6 @@ OPERATOR_IMPACTS = OperatorImpacts(
     serves=lambda c, group: True,
     upgrade=_upgrade,
     values=ValueImpacts(
-        compared=_compared, upgrades=OPERATOR_VERSION, judge=_judge, in_daemons=(), cluster_wide=()
+        compared=_compared, upgrades=UPGRADES, judge=_judge, in_daemons=(), cluster_wide=()
     ),
 )

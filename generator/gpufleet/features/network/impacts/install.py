@@ -18,12 +18,7 @@ from gpufleet.extension.planning.descriptors import OperatorImpacts, Upgrade, Va
 from gpufleet.extension.planning.edits import Edit, edits, look_up, settings
 from gpufleet.extension.planning.nodes import NodeGroup
 from gpufleet.features.gpu.impacts.driver_upgrades import operator_upgrade
-from gpufleet.features.gpu.impacts.install import (
-    COMMON_VERDICTS,
-    LOSES_NFD,
-    NFD_SUBCHART,
-    OPERATOR_VERSION,
-)
+from gpufleet.features.gpu.impacts.install import COMMON_VERDICTS, LOSES_NFD, NFD_SUBCHART, UPGRADES
 from gpufleet.features.network.build.sriov import MELLANOX_LABEL
 from gpufleet.features.network.impacts import nic, sriov
 from gpufleet.model.pools import MOFED_WAIT_LABEL
@@ -73,7 +68,7 @@ def _upgrade(c: Comparison, upgrade: Upgrade) -> Iterator[Change]:
 
 _VALUES = ValueImpacts(
     compared=lambda install: install.values,
-    upgrades=(*OPERATOR_VERSION, "values.operator.ofedDriver"),
+    upgrades=UPGRADES,
     judge=_judge,
     in_daemons=tuple(f"{_SRIOV}.{key}" for key in _IN_DAEMONS),
     cluster_wide=NFD_SUBCHART,
