@@ -83,24 +83,36 @@ class Outcome:
 
     def most_down(self, family):
         """On how many nodes pods of this family were down together."""
-        runs = [run for run in self.stopped if run.family == family and not run.was_evicted]
+        return self._most_down([run for run in self.stopped if run.family == family])
 
+    def _most_down(self, runs):
         def is_down(run, moment):
             successor = self.successor(run)
             back = successor.ready_at if successor else run.stopped_at + START_SECONDS
             return run.stopped_at <= moment < back
 
-        return max(
-            (len({run.node for run in runs if is_down(run, each.stopped_at)}) for each in runs),
-            default=0,
-        )
+        return max(len({run.node for run in runs if is_down(run, at.stopped_at)}) for at in runs)
 
     def pace(self, family):
-        """`at-once` if a driver was taken from a node in use, or all nodes were out together."""
-        if family == DRIVER and any(not run.was_cordoned for run in self.reloads()):
+        paces = [self._pace_of(run) for run in self.stopped if run.family == family]
+        return max(paces, key=PACES.index)
+
+    def _pace_of(self, run):
+        """`at-once` if a driver was taken from a node in use, or like pods all went together."""
+        if run in self.reloads() and not run.was_cordoned:
             return "at-once"
-        nodes = {run.node for run in self.stopped if run.family == family}
-        return "at-once" if self.most_down(family) == len(nodes) > 1 else "rolling"
+        alike = [each for each in self.stopped if self._cause(each) == self._cause(run)]
+        nodes = {each.node for each in alike}
+        if run.was_evicted:
+            are_together = any(nodes <= cordoned for cordoned in self.cordons)
+        else:
+            are_together = self._most_down(alike) == len(nodes)
+        return "at-once" if are_together and len(nodes) > 1 else "rolling"
+
+    def _cause(self, run):
+        """One commit can stop pods for several reasons, each at its own pace."""
+        owners = [each["uid"] for each in run.pod["metadata"].get("ownerReferences", ())]
+        return run.family, owners, run.was_evicted, run.was_cordoned, self.successor(run) is None
 
     def impact(self, run):
         if run.was_evicted or run in self.reloads():
@@ -115,12 +127,8 @@ class Outcome:
         """Each way in which the plan, by default the real one, was milder than the cluster."""
         plan = plan or self.plan
         found = {}
-        emptied = set(self.evicted())
-        are_together = len(emptied) > 1 and any(emptied <= each for each in self.cordons)
-        drains = "at-once" if are_together else "rolling"
         for run in self.stopped:
-            impact = self.impact(run)
-            pace = drains if run.was_evicted else self.pace(run.family)
+            impact, pace = self.impact(run), self._pace_of(run)
             if not any(self._covers(change, run, impact, pace) for change in plan["changes"]):
                 found.setdefault((run.family, impact, pace), set()).add(run.node)
         pods = [
