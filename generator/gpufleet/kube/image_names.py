@@ -5,8 +5,12 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from gpufleet.spec.fields import IMAGE
-
+HOST = r"[A-Za-z0-9](?:[-A-Za-z0-9.]*[A-Za-z0-9])?(?::[0-9]{1,5})?"
+PATH_PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
+IMAGE = (
+    rf"(?:{HOST}/)?{PATH_PART}(?:/{PATH_PART})*"
+    r"(?::[A-Za-z0-9_][-A-Za-z0-9_.]{0,127})?(?:@sha256:[0-9a-f]{64})?"
+)
 DOCKER_HUB = "docker.io"
 _REFERENCE = re.compile(IMAGE)
 _PARTS = re.compile(r"((?:[^/]*/)*[^:@]*)(.*)")

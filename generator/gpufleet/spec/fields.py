@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 
 from gpufleet.catalog.gpus import MIG_PROFILE_PATTERN
+from gpufleet.kube.image_names import HOST, IMAGE, PATH_PART
 from gpufleet.spec import limits
 
 # A condition: the key that decides, and the values that it may have.
@@ -54,12 +55,6 @@ LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
 SUBDOMAIN = rf"{LABEL}(?:\.{LABEL})*"
 WORD = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
 LABEL_KEY = rf"(?:{SUBDOMAIN}/)?{WORD}"
-_HOST = r"[A-Za-z0-9](?:[-A-Za-z0-9.]*[A-Za-z0-9])?(?::[0-9]{1,5})?"
-_PATH_PART = r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*"
-IMAGE = (
-    rf"(?:{_HOST}/)?{_PATH_PART}(?:/{_PATH_PART})*"
-    r"(?::[A-Za-z0-9_][-A-Za-z0-9_.]{0,127})?(?:@sha256:[0-9a-f]{64})?"
-)
 _URL_TAIL = r"[!#-&(-;=?-_a-z~]+"
 _DIGEST = r"sha256:[0-9a-f]{64}"
 _A_NAME = "lower-case letters, digits and hyphens, with a letter or digit at each end"
@@ -101,7 +96,7 @@ Image = Annotated[str, text(IMAGE, "an image such as registry.example.com/team/a
 ImageName = Annotated[
     str,
     text(
-        rf"{_HOST}(?:/{_PATH_PART})+",
+        rf"{HOST}(?:/{PATH_PART})+",
         "an image without its tag, such as registry.example.com/nvidia/driver",
         255,
     ),
@@ -109,7 +104,7 @@ ImageName = Annotated[
 Registry = Annotated[
     str,
     text(
-        rf"{_HOST}(?:/{_PATH_PART})*",
+        rf"{HOST}(?:/{PATH_PART})*",
         "a host with an optional path and no scheme, such as registry.example.com:5000/mirror",
         200,
     ),
@@ -122,7 +117,7 @@ Repo = Annotated[str, text(rf"[A-Za-z0-9]{_URL_TAIL}", "a URL or a name, without
 GitUrl = Annotated[
     str,
     text(
-        rf"(?:(?:https?|ssh)://|[A-Za-z0-9][-A-Za-z0-9_.]*@{_HOST}:){_URL_TAIL}",
+        rf"(?:(?:https?|ssh)://|[A-Za-z0-9][-A-Za-z0-9_.]*@{HOST}:){_URL_TAIL}",
         "a Git URL such as https://git.example.com/team/config.git",
         2048,
     ),
