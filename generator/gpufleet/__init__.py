@@ -3,8 +3,6 @@
 The Python API is what this module exports. All else is private, and may change in any release.
 """
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from pathlib import Path

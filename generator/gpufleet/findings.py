@@ -1,7 +1,5 @@
 """What gpufleet reports: findings about users' files, and errors that stop a command."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass

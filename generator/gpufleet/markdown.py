@@ -1,7 +1,5 @@
 """Pieces of Markdown in which users' text stays text."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

@@ -1,7 +1,5 @@
 """Runs one function over many items on every core, with results in the items' order."""
 
-from __future__ import annotations
-
 import gc
 import os
 import signal

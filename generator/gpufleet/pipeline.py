@@ -1,7 +1,5 @@
 """The whole way from a spec to its tree, for one cluster and for a fleet."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial

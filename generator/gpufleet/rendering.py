@@ -1,7 +1,5 @@
 """Brings overlays/ in line with clusters/, or says how the two differ."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial

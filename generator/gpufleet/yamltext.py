@@ -4,8 +4,6 @@ PyYAML's emitter is several times slower, and leaves `y`, `1e3` and `0o17` unquo
 then reads as a boolean and numbers.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """What each pool will advertise and what will run, as plain data for tables and JSON."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Looks up what `gpufleet explain` tells of: rules and the spec's keys."""
 
-from __future__ import annotations
-
 import importlib
 import json
 import re

@@ -1,7 +1,5 @@
 """Checks the written tree with the programs that will read it. It needs no specs."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence

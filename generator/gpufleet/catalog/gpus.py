@@ -1,7 +1,5 @@
 """The GPU catalogue: cards, and the MIG layouts that they offer."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from functools import cache

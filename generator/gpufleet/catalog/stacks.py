@@ -3,8 +3,6 @@
 A released stack never changes its versions, so upgrading gpufleet moves no cluster.
 """
 
-from __future__ import annotations
-
 from functools import cache
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Upstream's files that gpufleet relies on, each pinned by checksum."""
 
-from __future__ import annotations
-
 from functools import cache
 from importlib import resources
 

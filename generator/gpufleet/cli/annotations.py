@@ -1,7 +1,5 @@
 """Findings in the forms that a code host shows on the line that caused them."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """A cluster's capacity as two tables with usage bars."""
 
-from __future__ import annotations
-
 from gpufleet.analysis.capacity import ClusterCapacity, PoolCapacity, WorkloadCapacity
 from gpufleet.cli.columns import columns
 from gpufleet.cli.console import paint, printable

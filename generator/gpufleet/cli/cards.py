@@ -1,7 +1,5 @@
 """The catalogue's cards as text, with their MIG profiles and layouts drawn."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from gpufleet.catalog.gpus import Gpu, MigLayout, catalogue

@@ -1,7 +1,5 @@
 """Plain text in columns. Nothing is wrapped or cut, so that a name can be copied or grepped."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Sequence
 
 import click

@@ -1,7 +1,5 @@
 """Writing to the terminal: results go to stdout, progress to stderr."""
 
-from __future__ import annotations
-
 import os
 import re
 

@@ -1,7 +1,5 @@
 """Prints findings as text, and turns them into an exit status."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import click

@@ -1,7 +1,5 @@
 """The `gpufleet` program: finds commands, and turns exceptions into messages."""
 
-from __future__ import annotations
-
 import importlib
 import os
 import pkgutil

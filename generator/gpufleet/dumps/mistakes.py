@@ -1,7 +1,5 @@
 """Recognises the usual wrong inputs, and names the command that gives the right one."""
 
-from __future__ import annotations
-
 import re
 
 from gpufleet.findings import GpufleetError, Place

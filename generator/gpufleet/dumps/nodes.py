@@ -1,7 +1,5 @@
 """What a Node object says of itself. Any part of a dump may be missing or of the wrong type."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import BinaryIO

@@ -1,7 +1,5 @@
 """Text to values, each with its line. JSON has a path of its own, as dumps are large."""
 
-from __future__ import annotations
-
 import json
 import math
 import re

@@ -1,7 +1,5 @@
 """Files, folders and standard input to Kubernetes objects."""
 
-from __future__ import annotations
-
 import json
 import os
 import sys

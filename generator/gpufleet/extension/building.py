@@ -1,7 +1,5 @@
 """Parts of objects that follow from the cluster, and that several features need."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.model.cluster import Cluster, Pool

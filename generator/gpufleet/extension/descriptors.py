@@ -3,8 +3,6 @@
 No field has a default, so that nothing can be forgotten in silence.
 """
 
-from __future__ import annotations
-
 import importlib
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """What `drift` finds, and how a feature takes part in it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple

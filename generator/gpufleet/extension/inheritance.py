@@ -1,7 +1,5 @@
 """Finds keys that do nothing, and spares those that a shared parent sets for its other children."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 
 from gpufleet.extension.rules import Problem

@@ -1,7 +1,5 @@
 """For rules about built objects: which to look at, and whom to blame."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Which of a cluster's nodes a pod's selectors, affinity and tolerations allow."""
 
-from __future__ import annotations
-
 from itertools import product
 from typing import Any
 

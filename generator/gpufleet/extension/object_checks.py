@@ -1,7 +1,5 @@
 """For rules about single objects, and about the Helm values of an operator."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 

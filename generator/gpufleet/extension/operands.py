@@ -1,7 +1,5 @@
 """The sections of NVIDIA's policies that name an image, and the tags of drivers' images."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 

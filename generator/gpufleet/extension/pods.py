@@ -1,7 +1,5 @@
 """The pod that holds a workload's GPUs, whatever the workload's type."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.kube.merging import merge_pod

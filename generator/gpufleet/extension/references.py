@@ -1,7 +1,5 @@
 """How a feature tells the check for dangling references what its objects provide and name."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 

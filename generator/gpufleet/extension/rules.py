@@ -1,7 +1,5 @@
 """Declares rules, runs them, and applies `ignore`."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """A Deployment, with the Service and the Route or Ingress that lead to it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.extension.pods import own_labels, top_object

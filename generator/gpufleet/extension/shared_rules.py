@@ -1,7 +1,5 @@
 """The rules that several features check. Each is declared here, and checked in their folders."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.extension.built import HASH_LENGTH

@@ -1,7 +1,5 @@
 """For rules about an operator's version."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

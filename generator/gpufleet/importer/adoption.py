@@ -1,7 +1,5 @@
 """The whole way: derive keys, build that draft, patch what still differs, check the result."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

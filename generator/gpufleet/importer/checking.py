@@ -1,7 +1,5 @@
 """Runs a draft through the real pipeline, and takes out what cannot stay."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """The site's GPU nodes, with what the importer needs of each."""
 
-from __future__ import annotations
-
 import math
 import re
 

@@ -1,7 +1,5 @@
 """Turns what still differs between the site's objects and the draft's into patches."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Container, Mapping
 

@@ -1,7 +1,5 @@
 """The platform, its version and the distribution."""
 
-from __future__ import annotations
-
 import re
 
 from gpufleet.catalog.stacks import OPENSHIFT_LAG

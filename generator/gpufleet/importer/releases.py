@@ -1,7 +1,5 @@
 """Finds the operators' Helm releases: in Flux, Argo CD or k3s objects, or as plain values."""
 
-from __future__ import annotations
-
 from gpufleet.catalog.stacks import stacks
 from gpufleet.dumps import Dumped
 from gpufleet.dumps.parsing import Document

@@ -1,7 +1,5 @@
 """A draft as the text of a spec, below the notes for its owner."""
 
-from __future__ import annotations
-
 import re
 import textwrap
 

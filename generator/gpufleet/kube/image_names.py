@@ -1,7 +1,5 @@
 """Image references: their full form, and their name on a mirror."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 

@@ -1,7 +1,5 @@
 """The one table of the kinds that gpufleet knows, and of what it needs to know about each."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import Literal, NamedTuple
 

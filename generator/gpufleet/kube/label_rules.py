@@ -1,7 +1,5 @@
 """NodeFeatureRules: which nodes each takes, as far as names and cards tell, and what it sets."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass

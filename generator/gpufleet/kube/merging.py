@@ -1,7 +1,5 @@
 """Ways to lay users' data over ours. Each returns new data and leaves its arguments alone."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.kube.objects import copy

@@ -1,7 +1,5 @@
 """Small pieces that Kubernetes objects are made of, and ways to look into objects."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Whether a config of NFD's worker gives the PCI labels that NVIDIA's operators select on."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.kube.objects import dig_map

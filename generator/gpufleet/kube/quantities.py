@@ -1,7 +1,5 @@
 """Kubernetes quantities: `16Gi`, `16G`, `500m`."""
 
-from __future__ import annotations
-
 import re
 from fractions import Fraction
 from functools import lru_cache

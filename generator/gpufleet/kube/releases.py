@@ -1,7 +1,5 @@
 """Reads what the objects of Argo CD, Flux, k3s and OLM install: charts, packages and Git paths."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field

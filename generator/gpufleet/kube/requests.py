@@ -1,7 +1,5 @@
 """What a container or a pod requests of its node."""
 
-from __future__ import annotations
-
 from collections import Counter
 from typing import Any
 

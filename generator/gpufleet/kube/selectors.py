@@ -1,7 +1,5 @@
 """Label selectors and node selectors, also where some of a node's labels are not known."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Iterator, Mapping
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """The order in which people count names: gpu-9 before gpu-10."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

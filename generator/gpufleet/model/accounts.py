@@ -1,7 +1,5 @@
 """The user and group names that may stand in a host's config files."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 

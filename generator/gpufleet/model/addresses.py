@@ -1,7 +1,5 @@
 """How many pod addresses a network has, and how nv-ipam deals them out to nodes."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 
 from gpufleet.model.cluster import Cluster, Fabric, Network, Pool, Subnet

@@ -4,8 +4,6 @@ Demands are placed in order, each on the first nodes with room. Nothing finishes
 same room left are one entry, so the work does not grow with the number of nodes or pods.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass

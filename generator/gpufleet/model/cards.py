@@ -1,7 +1,5 @@
 """Who may open which card of a workstation."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from gpufleet.model.accounts import accounts

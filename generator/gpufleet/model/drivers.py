@@ -1,7 +1,5 @@
 """The GPU driver of a cluster or pool."""
 
-from __future__ import annotations
-
 from typing import TypeVar
 
 from gpufleet.catalog.stacks import stacks

@@ -1,7 +1,5 @@
 """A fabric's networks and resources, and each pool's ports on it."""
 
-from __future__ import annotations
-
 import re
 from functools import lru_cache
 from ipaddress import ip_address, ip_network

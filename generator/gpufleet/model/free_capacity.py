@@ -1,7 +1,5 @@
 """The room that like nodes have left for pods: as packed here, and under any scheduler."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """What a pool offers under Slurm, in the names of its generic resources."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import replace
 from fractions import Fraction

@@ -1,7 +1,5 @@
 """Which pool a node is in, once NFD has run the pools' NodeFeatureRule."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 

@@ -5,8 +5,6 @@ mig-parted tries every order of creation (NVIDIA/mig-parted pkg/mig/config/confi
 works if any arrangement of it exists.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """A pool's MIG layout, resources, labels and tolerations."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """Compares a tree with the disk. It reads only, and follows no symlink."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import stat

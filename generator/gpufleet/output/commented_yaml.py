@@ -3,8 +3,6 @@
 Only `import` and `init` may import this, as ruamel.yaml is slow to load.
 """
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Mapping

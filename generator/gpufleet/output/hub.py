@@ -1,7 +1,5 @@
 """overlays/_hub/: one root Application above the roots of every cluster with `gitops.hub`."""
 
-from __future__ import annotations
-
 import posixpath
 from collections import Counter
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """Where a config repository's pipeline installs gpufleet from, as pip's requirement."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import NamedTuple

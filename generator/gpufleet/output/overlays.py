@@ -1,7 +1,5 @@
 """Objects to Kustomize folders. An overlay is the computed difference from its base."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache
 from typing import Any

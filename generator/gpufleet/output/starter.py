@@ -1,7 +1,5 @@
 """The files that start a config repository. Writing them overwrites nothing."""
 
-from __future__ import annotations
-
 import json
 import os
 import textwrap

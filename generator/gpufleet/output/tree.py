@@ -1,7 +1,5 @@
 """A rendered folder, and the file list that says which of its files are gpufleet's."""
 
-from __future__ import annotations
-
 import json
 import os
 from collections.abc import Container

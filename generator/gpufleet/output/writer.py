@@ -4,8 +4,6 @@ A file is on its folder's list before it exists, and stays there until it is gon
 crash at any point, the next run still knows which files are its own.
 """
 
-from __future__ import annotations
-
 import contextlib
 import os
 import posixpath

@@ -1,7 +1,5 @@
 """The files that differ between two trees of a Slurm or workstation cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import TypeVar
 

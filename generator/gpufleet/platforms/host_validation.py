@@ -1,7 +1,5 @@
 """Checks a Slurm or workstation tree with the programs that will read it, without root."""
 
-from __future__ import annotations
-
 import importlib
 import json
 import os

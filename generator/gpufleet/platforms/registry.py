@@ -1,7 +1,5 @@
 """Each platform's back end, and every rule."""
 
-from __future__ import annotations
-
 import importlib
 import pkgutil
 from functools import cache

@@ -1,7 +1,5 @@
 """Inheritance: merges a spec with the files that it extends, keeping every position."""
 
-from __future__ import annotations
-
 from gpufleet.findings import Finding, KeyPath, Place, Rule
 from gpufleet.spec import limits
 from gpufleet.spec.nodes import Entry, InvalidInput, Mapping, Node, Scalar, Sequence, size

@@ -1,7 +1,5 @@
 """Checks of single values that a JSON Schema cannot make: ranges, addresses, catalogue names."""
 
-from __future__ import annotations
-
 import ipaddress
 import re
 from collections import Counter

@@ -1,7 +1,5 @@
 """One file to a typed spec: read, merge, validate."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath

@@ -1,7 +1,5 @@
 """A merged spec as YAML, with the file and line that supplied each value."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Range lists (`dgx-[01-04,07]`) and index lists (`0-3,6`)."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import re

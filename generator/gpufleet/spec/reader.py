@@ -1,7 +1,5 @@
 """Bytes to YAML nodes, with a message that says how to mend whatever cannot be read."""
 
-from __future__ import annotations
-
 import codecs
 import re
 import unicodedata

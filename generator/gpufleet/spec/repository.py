@@ -1,7 +1,5 @@
 """The config repository: which files are clusters, and reading without leaving it."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import stat

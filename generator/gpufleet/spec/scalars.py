@@ -1,7 +1,5 @@
 """Nodes to data: the schema says whether `4.20` or `no` is text, a number or a boolean."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -4,8 +4,6 @@
 than rendering a cluster.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path

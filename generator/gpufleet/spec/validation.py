@@ -1,7 +1,5 @@
 """Validates a merged spec against the strict schema, and words each error for its author."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from functools import cache

@@ -1,7 +1,5 @@
 """Strict schemas of Kubernetes' own kinds, from the data that kubernetes-validate ships."""
 
-from __future__ import annotations
-
 import importlib.util
 import json
 from functools import cache

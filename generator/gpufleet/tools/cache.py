@@ -1,7 +1,5 @@
 """The folder in which gpufleet keeps what it can fetch or compute again."""
 
-from __future__ import annotations
-
 import os
 import uuid
 from pathlib import Path

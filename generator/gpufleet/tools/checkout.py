@@ -1,7 +1,5 @@
 """Facts about the Git checkout around a config repository. Neither Git nor one is required."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from pathlib import Path

@@ -4,8 +4,6 @@ Follows kubernetes/apiextensions-apiserver, pkg/apiserver/schema/{pruning,defaul
 that the server would prune is one that strict validation refuses.
 """
 
-from __future__ import annotations
-
 import re
 
 from gpufleet.tools.documents import Json

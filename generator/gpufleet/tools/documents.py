@@ -1,7 +1,5 @@
 """Reads manifests that programs wrote, into the values that JSON has."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Fetches upstream's files, from GitHub or from a mirror, and verifies them."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 from pathlib import Path

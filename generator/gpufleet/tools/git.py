@@ -1,7 +1,5 @@
 """Reads a commit through Git's plumbing, which touches neither the work tree nor the index."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import subprocess

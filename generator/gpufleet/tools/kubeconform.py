@@ -1,7 +1,5 @@
 """Checks manifests with the real kubeconform, in strict mode and offline."""
 
-from __future__ import annotations
-
 import json
 import tempfile
 from collections.abc import Mapping, Sequence

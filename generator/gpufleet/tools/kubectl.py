@@ -1,7 +1,5 @@
 """Reads from a live cluster with the real kubectl. Nothing here changes a cluster."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import dataclass
 from pathlib import Path

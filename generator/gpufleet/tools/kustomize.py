@@ -1,7 +1,5 @@
 """Builds a folder with the real kustomize."""
 
-from __future__ import annotations
-
 import shutil
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Reads the CRDs that a user gives for kinds of their own."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """Runs other programs."""
 
-from __future__ import annotations
-
 import os
 import shutil
 import subprocess

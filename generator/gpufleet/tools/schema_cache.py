@@ -1,7 +1,5 @@
 """Upstream's CRDs as strict schemas, converted once and kept in the cache."""
 
-from __future__ import annotations
-
 import contextlib
 import hashlib
 import json

@@ -1,7 +1,5 @@
 """The strict schemas that hold on one cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 
 import jsonschema_rs

@@ -1,7 +1,5 @@
 """Puts a schema error into words, with a fix."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """All of a cluster's nodes against its spec."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """One node against its pool. Checks run from cause to symptom, and a cause ends its line."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 
 from gpufleet.dumps.nodes import LiveNode

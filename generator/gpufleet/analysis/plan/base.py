@@ -1,7 +1,5 @@
 """`plan --base`: the work tree's specs against what a commit holds under overlays/."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property

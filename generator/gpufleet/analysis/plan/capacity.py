@@ -3,8 +3,6 @@
 The resources come from the objects, so that a patch counts, and a base without specs tells too.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The plan for one cluster whose committed folder differs from what its spec now gives."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """What a commit holds of each cluster: its folder under overlays/, its bases and its spec."""
 
-from __future__ import annotations
-
 import posixpath
 import re
 from contextlib import suppress

@@ -1,7 +1,5 @@
 """What would happen as well if something is otherwise than the plan assumes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """The features' descriptors, which the rest of this package runs."""
 
-from __future__ import annotations
-
 from gpufleet.extension.planning.descriptors import FeatureImpacts, OperatorImpacts
 from gpufleet.features import FEATURES
 

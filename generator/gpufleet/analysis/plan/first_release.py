@@ -1,7 +1,5 @@
 """Trees of the first release have no release.yaml: only their README names a chart's version."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Mapping
 from contextlib import suppress

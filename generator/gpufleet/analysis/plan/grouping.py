@@ -4,8 +4,6 @@ Labels come from the NodeFeatureRules, so that a patch counts as a spec key does
 what no object tells: a pool's card, and the labels that its nodes carry already.
 """
 
-from __future__ import annotations
-
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """What a change to a Slurm or workstation tree needs on the machines. Nothing syncs these trees."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 from gpufleet.extension.planning.changes import Change, Snapshot

@@ -1,7 +1,5 @@
 """How each operator is installed, read from whichever objects or files say so."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any

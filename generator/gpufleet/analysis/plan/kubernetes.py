@@ -1,7 +1,5 @@
 """Runs every classifier over one Kubernetes or OpenShift cluster."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 
 from gpufleet.analysis.plan.classifiers import delivery, operators, others, workloads

@@ -4,8 +4,6 @@ It knows what gpufleet writes: `resources`, and inline JSON 6902 patches that na
 It refuses anything else, since a guess could hide a change.
 """
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Mapping
 from typing import Any

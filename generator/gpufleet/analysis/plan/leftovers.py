@@ -1,7 +1,5 @@
 """Policies that left Git before the base, and that select nodes until someone deletes them."""
 
-from __future__ import annotations
-
 import posixpath
 from collections.abc import Mapping
 from contextlib import suppress

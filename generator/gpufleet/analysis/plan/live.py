@@ -1,7 +1,5 @@
 """`plan CLUSTER --live`: what the first sync would do to the objects that are there now."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any

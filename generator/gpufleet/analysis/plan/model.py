@@ -1,7 +1,5 @@
 """What a plan is made of: for each cluster, its changes and what they do to its capacity."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from gpufleet.extension.planning.changes import Change, Impact, worst

@@ -1,7 +1,5 @@
 """Things of which a cluster can have only one, and would have two."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import combinations
 

@@ -1,7 +1,5 @@
 """Which of the objects that leave Git the engine deletes, and which stay on the cluster."""
 
-from __future__ import annotations
-
 import posixpath
 
 from gpufleet.extension.planning.state import Identity, State

@@ -1,7 +1,5 @@
 """The fields that a plan computes with. Patches, commits and dumps can give them any type."""
 
-from __future__ import annotations
-
 import json
 
 from gpufleet.analysis.plan.features import feature_impacts

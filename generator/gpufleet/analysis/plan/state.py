@@ -1,7 +1,5 @@
 """Reads a cluster's objects from its compiled spec, or from its committed overlays."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 

@@ -1,7 +1,5 @@
 """A node's GPUs as the page draws them: left to right is a card's memory."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Literal
 

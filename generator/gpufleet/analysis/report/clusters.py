@@ -1,7 +1,5 @@
 """A compiled cluster as the page shows it. Views are small, as workers send them back."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 from gpufleet.analysis.capacity import WorkloadCapacity, summarize

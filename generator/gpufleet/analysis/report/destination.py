@@ -1,7 +1,5 @@
 """Writes the page to a file, without destroying anything but an earlier report."""
 
-from __future__ import annotations
-
 import os
 import shutil
 from pathlib import Path

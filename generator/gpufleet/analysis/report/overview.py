@@ -1,7 +1,5 @@
 """The fleet as a whole: each cluster with its findings, and the totals."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import dataclass, replace
 

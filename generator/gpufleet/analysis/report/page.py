@@ -1,7 +1,5 @@
 """Fills the templates. Jinja escapes every value, and the page's policy allows no request."""
 
-from __future__ import annotations
-
 import base64
 import hashlib
 import re

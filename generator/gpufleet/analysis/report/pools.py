@@ -1,7 +1,5 @@
 """A pool as the page shows it: its cards, how much of it is taken, and its rails."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass

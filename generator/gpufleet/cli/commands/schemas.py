@@ -1,7 +1,5 @@
 """`gpufleet schemas`."""
 
-from __future__ import annotations
-
 import click
 
 from gpufleet.catalog.upstream import upstream_files

@@ -1,7 +1,5 @@
 """For scripts. Keys may be added, and none is ever renamed."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict
 from typing import Any

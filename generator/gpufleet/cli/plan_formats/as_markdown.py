@@ -3,8 +3,6 @@
 Whatever a user can have written stands in a code span, where it is neither markup nor a mention.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """For a terminal. Each line starts with a word of ours, so that no CI takes it for a command."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.analysis.plan.model import ClusterPlan, Plan

@@ -1,7 +1,5 @@
 """The wording that the text and Markdown formats share."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from gpufleet.analysis.plan.model import CapacityChange, Misfit, Plan

@@ -1,7 +1,5 @@
 """Keeps credentials out of a spec, which goes into Git."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What one of the site's objects has that ours lacks, as a merge patch."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

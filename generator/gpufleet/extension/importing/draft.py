@@ -1,7 +1,5 @@
 """The spec so far, and what the steps that write it have found out."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar, cast

@@ -1,7 +1,5 @@
 """Who installs an operator, and where: from Subscriptions, Helm releases and namespaces."""
 
-from __future__ import annotations
-
 from gpufleet.extension.descriptors import Operator
 from gpufleet.extension.importing.draft import Counterpart, Draft
 from gpufleet.extension.importing.site import Site, namespace_of

@@ -1,7 +1,5 @@
 """The site's GPU nodes, and which of them each of its policies acts on."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 

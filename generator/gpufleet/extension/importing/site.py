@@ -1,7 +1,5 @@
 """A site's objects, which of them the spec accounts for, and what its owner must be told."""
 
-from __future__ import annotations
-
 import os
 from collections import defaultdict
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """How a feature takes part in `import`. Its module `importing` holds one `IMPORTING`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple

@@ -1,7 +1,5 @@
 """Reads single values out of a site's objects, which can have any shape."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Mapping

@@ -1,7 +1,5 @@
 """What every classifier is given, and how it names what it finds."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property

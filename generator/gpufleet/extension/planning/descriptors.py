@@ -5,8 +5,6 @@ No field has a default. For an operator that runs nothing on the nodes, the whol
     IMPACTS = controller_only("mpi", used_for="MPIJob")
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple

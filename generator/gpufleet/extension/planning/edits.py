@@ -1,7 +1,5 @@
 """Compares nested data, and says in a few words how it differs."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress

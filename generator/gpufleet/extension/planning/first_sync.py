@@ -1,7 +1,5 @@
 """For `plan --live`: dumped objects in the form of ours, and what features find in a dump."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """A cluster's nodes, in groups to which the same things happen."""
 
-from __future__ import annotations
-
 from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 

@@ -1,7 +1,5 @@
 """A Deployment or a Job of one container."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.extension.pods import container_env, gpu_template, top_object

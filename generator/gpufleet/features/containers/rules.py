@@ -1,7 +1,5 @@
 """The name of a `job`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.extension.rules import Problem, checks_model

@@ -1,7 +1,5 @@
 """How the GPU Operator is installed, and what the GPU nodes need for it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """MPIJobs. Ranks, slots and NCCL's transport all follow from the pool and the fabric."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.extension.building import selector_terms

@@ -1,7 +1,5 @@
 """The MPI operator has neither a chart nor an OLM package, so it is installed from Git."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.catalog.stacks import Stack

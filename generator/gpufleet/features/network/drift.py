@@ -1,7 +1,5 @@
 """A node's VFs and RDMA devices against its pool's."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.dumps.nodes import LiveNode

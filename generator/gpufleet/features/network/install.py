@@ -1,7 +1,5 @@
 """When the Network Operator and the SR-IOV operator are needed, and how they are installed."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.catalog.stacks import Stack

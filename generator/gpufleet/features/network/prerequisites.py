@@ -1,7 +1,5 @@
 """What fabrics need that no manifest of ours can provide, as lines of Markdown."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.extension.built import Built

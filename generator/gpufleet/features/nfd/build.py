@@ -1,7 +1,5 @@
 """Node Feature Discovery, and the rules that give each pool's nodes their labels."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.kube.objects import Object, make

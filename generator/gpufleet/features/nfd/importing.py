@@ -1,7 +1,5 @@
 """Imports NFD's install, and NodeFeatureRules that give GPU nodes their configs' labels."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass
 

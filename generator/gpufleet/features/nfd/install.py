@@ -1,7 +1,5 @@
 """How NFD is installed, and what the nodes need for it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

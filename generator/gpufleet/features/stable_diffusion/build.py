@@ -1,7 +1,5 @@
 """Stable Diffusion: leejet/stable-diffusion.cpp's server, and a checksummed model download."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

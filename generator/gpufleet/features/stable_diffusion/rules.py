@@ -1,7 +1,5 @@
 """A Stable Diffusion workload's image and model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.extension.rules import Problem, checks_model, declare

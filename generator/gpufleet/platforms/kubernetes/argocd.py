@@ -4,8 +4,6 @@ Nothing waits for an Application's health, or a sick node would block the commit
 Waves give the order, and retries do the rest.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.extension.built import Chart, Component, GitSource

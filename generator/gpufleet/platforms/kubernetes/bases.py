@@ -1,7 +1,5 @@
 """The objects of a platform and stack's Kustomize bases: those of a cluster that says nothing."""
 
-from __future__ import annotations
-
 from functools import cache
 
 from gpufleet.features import FEATURES

@@ -1,7 +1,5 @@
 """Builds a cluster's objects: components, users' own objects, the engine, patches, the mirror."""
 
-from __future__ import annotations
-
 from gpufleet.extension.built import Built, Component, Origin, TracedObject
 from gpufleet.kube.kinds import kinds
 from gpufleet.model.cluster import Cluster

@@ -1,7 +1,5 @@
 """Without `gitops`: the files that stand in for an engine's handling of external sources."""
 
-from __future__ import annotations
-
 from gpufleet.extension.built import Chart, Component, GitSource
 from gpufleet.kube.objects import present
 from gpufleet.yamltext import dump

@@ -1,7 +1,5 @@
 """What the built objects ask of the cluster."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 from typing import Any

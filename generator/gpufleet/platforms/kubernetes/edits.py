@@ -1,7 +1,5 @@
 """What an edit changed in an object, so that a finding can point at the edit that caused it."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from itertools import zip_longest

@@ -1,7 +1,5 @@
 """What Argo CD and Flux have in common here: names, paths and which objects outlive Git."""
 
-from __future__ import annotations
-
 import posixpath
 
 from gpufleet.extension.built import Component

@@ -1,7 +1,5 @@
 """Flux: a Kustomization for each component, under one root. Only operator installs are awaited."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

@@ -4,8 +4,6 @@ Jobs are immutable or ignore edits, and some operators' pods do not notice a cha
 Kustomize's own hashing misses references in custom resources.
 """
 
-from __future__ import annotations
-
 import hashlib
 import json
 from collections.abc import Iterator

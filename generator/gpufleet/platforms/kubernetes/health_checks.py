@@ -3,8 +3,6 @@
 Never as an object: applying part of `argocd-cm` or of an ArgoCD object erases the user's settings.
 """
 
-from __future__ import annotations
-
 from gpufleet.model.cluster import Cluster
 from gpufleet.yamltext import dump
 

@@ -1,7 +1,5 @@
 """A cluster that a central Argo CD syncs: what its objects and its file list say about that."""
 
-from __future__ import annotations
-
 import posixpath
 
 from gpufleet.extension.built import Built

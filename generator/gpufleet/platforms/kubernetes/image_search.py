@@ -1,7 +1,5 @@
 """Finds every place that names an image and, given a registry, points it there."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.catalog.stacks import ChartImage

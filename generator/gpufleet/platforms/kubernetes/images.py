@@ -1,7 +1,5 @@
 """The images that a cluster pulls, with the tags that the operators complete for each node."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

@@ -1,7 +1,5 @@
 """The input of oc-mirror v2 (openshift/oc-mirror internal/pkg/api/v2alpha1/)."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Carries users' own objects into the tree."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

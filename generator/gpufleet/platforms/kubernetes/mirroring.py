@@ -1,7 +1,5 @@
 """Points the built objects at an air-gapped site's mirrors."""
 
-from __future__ import annotations
-
 from gpufleet.extension.built import Built
 from gpufleet.kube.objects import dig
 from gpufleet.model.cluster import Cluster

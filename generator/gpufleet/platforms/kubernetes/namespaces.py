@@ -1,7 +1,5 @@
 """The one component that owns every Namespace, quota and tenant binding."""
 
-from __future__ import annotations
-
 from gpufleet.extension.built import Component
 from gpufleet.extension.descriptors import NAMESPACES
 from gpufleet.kube.objects import RBAC, Object, binding, make

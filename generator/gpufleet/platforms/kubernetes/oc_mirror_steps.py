@@ -4,8 +4,6 @@ oc-mirror gives every run's objects the same names, such as `idms-operator-0`, s
 output replaces what an earlier run made (openshift/oc-mirror internal/pkg/clusterresources/).
 """
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Installs operators through OLM, from a chart or from Git, as their descriptors say."""
 
-from __future__ import annotations
-
 from gpufleet.catalog.stacks import Package
 from gpufleet.extension.built import Chart, Component, GitSource
 from gpufleet.kube.merging import merge_patch

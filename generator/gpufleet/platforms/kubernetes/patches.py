@@ -1,7 +1,5 @@
 """Applies users' patches to the built objects, so that checks and plans see the result."""
 
-from __future__ import annotations
-
 import json
 import re
 from fnmatch import fnmatchcase

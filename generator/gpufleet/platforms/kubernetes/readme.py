@@ -1,7 +1,5 @@
 """A cluster's README: what its pools advertise, what must exist first, and how to start it."""
 
-from __future__ import annotations
-
 import shlex
 from collections.abc import Iterator
 

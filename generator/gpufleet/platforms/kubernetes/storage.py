@@ -1,7 +1,5 @@
 """The StorageClasses that a cluster's claims need, and that its tree does not bring."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

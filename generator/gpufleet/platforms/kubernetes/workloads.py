@@ -1,7 +1,5 @@
 """One component for each workload."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """How pools find their nodes: each node must end up in exactly one."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Pods and Slurm jobs that can never run, or will wait. These rules read `capacity`'s model."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.extension.rules import SCHEDULED, Outcome, Problem, checks_outcome, declare

@@ -1,7 +1,5 @@
 """What a tenant may use: pools, quota and privilege."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.catalog.gpus import catalogue

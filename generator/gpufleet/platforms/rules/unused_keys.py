@@ -1,7 +1,5 @@
 """Keys that the schema accepts but that do nothing, given the rest of the spec."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.extension.inheritance import (

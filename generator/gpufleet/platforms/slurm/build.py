@@ -1,7 +1,5 @@
 """A Slurm cluster's tree."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from gpufleet.extension.building import mig_file

@@ -4,8 +4,6 @@ What needs which step is from SchedMD/slurm doc/man/man1/scontrol.1 (reconfigure
 doc/man/man5/gres.conf.5 (File) and doc/html/faq.shtml (adding and removing nodes).
 """
 
-from __future__ import annotations
-
 from contextlib import suppress
 
 from gpufleet.extension.planning.changes import Impact, Snapshot

@@ -1,7 +1,5 @@
 """A workload as a batch job: what it asks Slurm for."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 from gpufleet.kube.quantities import MIB, amount

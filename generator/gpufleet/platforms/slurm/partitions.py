@@ -1,7 +1,5 @@
 """A pool in Slurm's terms. Every text here is derived or has passed an allow-list."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 

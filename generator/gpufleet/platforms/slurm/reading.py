@@ -1,7 +1,5 @@
 """Reads a rendered Slurm tree back: its settings, partitions and nodes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """What Slurm cannot honour, or would read as something else."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

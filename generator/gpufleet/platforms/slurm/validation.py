@@ -1,7 +1,5 @@
 """What `validate` checks of Slurm's files, beside scripts and units."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from pathlib import Path

@@ -1,7 +1,5 @@
 """The tree of a set of workstations. Each machine finds its own pool in it by its host name."""
 
-from __future__ import annotations
-
 from functools import partial
 
 from gpufleet.extension.built import Built

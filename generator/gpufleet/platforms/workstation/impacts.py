@@ -1,7 +1,5 @@
 """A workstation tree's changes. A logout counts as `restart`: it ends the user's processes."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 from gpufleet.extension.planning.changes import Impact, Snapshot

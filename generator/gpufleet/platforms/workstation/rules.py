@@ -1,7 +1,5 @@
 """Users, cards and machines of shared workstations."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 

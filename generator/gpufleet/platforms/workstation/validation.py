@@ -1,7 +1,5 @@
 """What `validate` checks of a workstation's files, beside scripts and units."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from pathlib import Path
 

@@ -1,7 +1,5 @@
 """Argo CD's and Flux's own objects. The charts in them are the operators' classifier's."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.analysis.plan.pruning import UNIT_KINDS, units

@@ -1,7 +1,5 @@
 """Operators' installs, upgrades and removals, under Helm and under OLM."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 

@@ -1,7 +1,5 @@
 """Every object that no other classifier answers for. What is not listed here is `unknown`."""
 
-from __future__ import annotations
-
 from base64 import b64encode
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Objects that run pods."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.analysis.plan.features import feature_impacts

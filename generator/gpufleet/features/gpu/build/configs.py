@@ -1,7 +1,5 @@
 """The ConfigMaps of the device plugin and the MIG manager. Their names get hashes later."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.extension.building import mig_file

@@ -1,7 +1,5 @@
 """What the GPU Operator needs on distributions that keep containerd somewhere else."""
 
-from __future__ import annotations
-
 # Both run k3s's containerd and find the toolkit's runtime on their own when it restarts
 # (rancher/rke2-docs docs/add-ons/gpu_operators.md).
 _K3S = {"CONTAINERD_SOCKET": "/run/k3s/containerd/containerd.sock"}

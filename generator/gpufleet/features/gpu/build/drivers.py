@@ -1,7 +1,5 @@
 """The GPU driver: its part of the ClusterPolicy, or NVIDIADriver objects for `perPool`."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.catalog.stacks import image_fields

@@ -1,7 +1,5 @@
 """The images that a ClusterPolicy or an NVIDIADriver names, and whether the operator runs each."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.extension.built import Built

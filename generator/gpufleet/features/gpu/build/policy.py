@@ -1,7 +1,5 @@
 """The ClusterPolicy, built the same way for both platforms, with the maps that it names."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.features.gpu.build import configs as gpu_configs

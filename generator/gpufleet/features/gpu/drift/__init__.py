@@ -1,7 +1,5 @@
 """A node's driver and GPUs against its pool's. A cause ends the checks that follow from it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.dumps.nodes import LiveNode

@@ -1,7 +1,5 @@
 """Whether a node's GPU driver is up, and is the one that the spec asks for."""
 
-from __future__ import annotations
-
 from gpufleet.dumps.nodes import LiveNode
 from gpufleet.extension.drifting import Difference
 from gpufleet.model.cluster import Cluster, Pool

@@ -1,7 +1,5 @@
 """A node's GPUs against its pool's: their number, the MIG layout, and what is offered."""
 
-from __future__ import annotations
-
 from gpufleet.dumps import NodeGpus
 from gpufleet.dumps.nodes import LiveNode
 from gpufleet.extension.drifting import Difference, amounts

@@ -1,7 +1,5 @@
 """Which driver the GPU Operator runs on a node, with which settings."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The upgrade controller that the GPU and Network Operators share: NVIDIA/k8s-operator-libs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 

@@ -4,8 +4,6 @@ The operator paces an edit of a DaemonSet's pods. Where a node gets another Daem
 deletes its pod, and nothing paces that.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations

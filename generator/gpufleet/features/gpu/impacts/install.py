@@ -1,7 +1,5 @@
 """What another version of the GPU Operator does, and other values of its chart."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a first sync does to a GPU Operator that someone else has set up."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any

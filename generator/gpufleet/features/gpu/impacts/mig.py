@@ -4,8 +4,6 @@ It compares the GPUs with the config that a node's label names. So neither the m
 key matters, and a node whose layout stays the same is left alone.
 """
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any

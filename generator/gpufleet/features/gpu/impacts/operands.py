@@ -1,7 +1,5 @@
 """The ClusterPolicy's other DaemonSets: NVIDIA/gpu-operator controllers/object_controls.go."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The ClusterPolicy that counts, the ConfigMaps that it names, and the pace of its DaemonSets."""
 
-from __future__ import annotations
-
 from functools import lru_cache
 from typing import Any
 

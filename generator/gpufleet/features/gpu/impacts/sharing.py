@@ -1,7 +1,5 @@
 """What the device plugin and the MPS daemon do: NVIDIA/k8s-device-plugin cmd/config-manager."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The site's device-plugin and mig-parted configs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The keys for the driver, the toolkit, the proxy and pull secrets."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 

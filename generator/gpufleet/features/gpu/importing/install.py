@@ -1,7 +1,5 @@
 """How the GPU Operator is installed, and what that tells of the platform and the stack."""
 
-from __future__ import annotations
-
 import re
 
 from gpufleet.catalog.stacks import stacks

@@ -1,7 +1,5 @@
 """Which instances lie on which GPU. A node tells only how many it has in all."""
 
-from __future__ import annotations
-
 from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Patches for what the site's GPU policies and configs say, and the spec has no key for."""
 
-from __future__ import annotations
-
 from gpufleet.dumps import Dumped
 from gpufleet.extension.importing.differences import Defaults, difference
 from gpufleet.extension.importing.draft import Draft

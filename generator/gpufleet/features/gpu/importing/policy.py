@@ -1,7 +1,5 @@
 """The site's ClusterPolicy: the one it has, or else the one that its Helm values would make."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from typing import Any

@@ -3,8 +3,6 @@
 From the CRDs and the chart of NVIDIA/gpu-operator.
 """
 
-from __future__ import annotations
-
 from gpufleet.extension.importing.differences import Defaults
 
 _IMAGE = "repository image version imagePullPolicy imagePullSecrets resources args env"

@@ -1,7 +1,5 @@
 """Groups like nodes into pools."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import Counter, defaultdict

@@ -1,7 +1,5 @@
 """Without a node dump, imagines the nodes that a site's manifests are written for."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from dataclasses import dataclass, field

@@ -1,7 +1,5 @@
 """The ConfigMaps that hold the pools' MIG and device-plugin configs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any

@@ -1,7 +1,5 @@
 """The GPU driver and the toolkit against the cards and the nodes' OS."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.extension.inheritance import PROXY_USERS, unused_section_keys

@@ -1,7 +1,5 @@
 """The node labels that the GPU Operator reads and writes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.extension.node_matching import PRODUCT_LABEL, product_suffix

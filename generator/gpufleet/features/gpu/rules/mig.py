@@ -1,7 +1,5 @@
 """MIG layouts against the card, and against the device plugin's strategies."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.catalog.gpus import MigLayout, profile_memory_gb

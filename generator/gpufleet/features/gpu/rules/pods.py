@@ -1,7 +1,5 @@
 """Pods that the device plugin would refuse, or that would hang under MPS."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

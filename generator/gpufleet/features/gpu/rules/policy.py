@@ -1,7 +1,5 @@
 """A patched ClusterPolicy or NVIDIADriver against what the GPU Operator needs."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Time-slicing and MPS: what the device plugin refuses, and what a share can hold."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.extension.inheritance import no_effect

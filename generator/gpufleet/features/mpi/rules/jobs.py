@@ -1,7 +1,5 @@
 """Patched or carried MPIJobs. The operator has no webhook, so a bad job just never starts."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """An MPI workload's name, program, GPUs and transport."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """Each rail's policy, network and address pool."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

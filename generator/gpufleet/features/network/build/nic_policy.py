@@ -1,7 +1,5 @@
 """The NicClusterPolicy: the NIC driver, and on Kubernetes Multus and IPAM too."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The images that a NicClusterPolicy or a NicNodePolicy names."""
 
-from __future__ import annotations
-
 import re
 
 from gpufleet.extension.built import Built

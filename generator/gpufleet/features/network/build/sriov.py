@@ -1,7 +1,5 @@
 """The SR-IOV operator's own settings, and one node policy for each port."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from gpufleet.kube.objects import Object, make, present

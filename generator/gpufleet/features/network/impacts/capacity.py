@@ -1,7 +1,5 @@
 """The VFs that a node advertises, as its SR-IOV policies give them."""
 
-from __future__ import annotations
-
 from collections import Counter
 
 from gpufleet.extension.planning.comparison import Comparison

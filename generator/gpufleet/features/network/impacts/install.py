@@ -1,7 +1,5 @@
 """What other versions of the Network and SR-IOV operators do, and their own settings."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.extension.planning.changes import (

@@ -1,7 +1,5 @@
 """Where an SR-IOV policy that stays behind is in the way of one in Git."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import combinations
 

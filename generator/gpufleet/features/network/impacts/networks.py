@@ -1,7 +1,5 @@
 """Networks and address pools. A pod reads them once, when it starts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

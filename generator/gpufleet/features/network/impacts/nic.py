@@ -1,7 +1,5 @@
 """What the Network Operator does about its policy: Mellanox/network-operator pkg/state/."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -4,8 +4,6 @@ k8snetworkplumbingwg/sriov-network-operator pkg/plugins/mellanox (reboots) and p
 (drains). It compares the port with what all policies ask of it, so their names do not matter.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any

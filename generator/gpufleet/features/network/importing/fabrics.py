@@ -1,7 +1,5 @@
 """Gathers like rails into fabrics."""
 
-from __future__ import annotations
-
 import ipaddress
 import json
 import os

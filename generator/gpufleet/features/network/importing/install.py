@@ -1,7 +1,5 @@
 """The NIC driver, and how the Network Operator and the SR-IOV operator are installed."""
 
-from __future__ import annotations
-
 from gpufleet.extension.importing.draft import Counterpart, Draft
 from gpufleet.extension.importing.installs import operator_settings
 from gpufleet.extension.importing.nodes import offered_as

@@ -1,7 +1,5 @@
 """Keeps the site's NIC policy, SR-IOV policies and networks field for field."""
 
-from __future__ import annotations
-
 from gpufleet.dumps import Dumped
 from gpufleet.extension.importing.differences import Defaults, difference
 from gpufleet.extension.importing.draft import Draft

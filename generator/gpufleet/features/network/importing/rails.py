@@ -1,7 +1,5 @@
 """Each RDMA resource of a site: its ports in each pool, and the network that pods attach."""
 
-from __future__ import annotations
-
 import ipaddress
 import re
 from collections import defaultdict

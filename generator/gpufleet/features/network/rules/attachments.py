@@ -1,7 +1,5 @@
 """The networks that pods attach, and the resources and address pools behind them."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterable, Iterator

@@ -1,7 +1,5 @@
 """A fabric's ports, rails and names, and whether its workloads can reach it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

@@ -1,7 +1,5 @@
 """The Network Operator's version, and the values of its chart."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """The NIC driver's image, settings and upgrades."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.extension.building import proxy_env

@@ -1,7 +1,5 @@
 """Patched or carried SR-IOV and NIC policies, against webhooks that are off under Helm."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """A fabric's addresses: subnets, exclusions, gateways and routes."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """The labels that a pool's nodes must carry, and who should have set those that one lacks."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.dumps.nodes import LiveNode

@@ -1,7 +1,5 @@
 """Why a node with GPUs is in no pool."""
 
-from __future__ import annotations
-
 from gpufleet.catalog.gpus import find_gpu
 from gpufleet.dumps import cloud_card
 from gpufleet.dumps.nodes import LiveNode

@@ -1,7 +1,5 @@
 """NFD's own settings: its chart's values, or OpenShift's NodeFeatureDiscovery."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

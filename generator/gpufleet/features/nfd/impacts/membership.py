@@ -1,7 +1,5 @@
 """Nodes that join or leave a pool, and labels. What follows from a label, the others tell."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.extension.planning.changes import Change

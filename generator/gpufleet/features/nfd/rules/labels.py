@@ -1,7 +1,5 @@
 """The labels that NFD is to give a pool's nodes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare

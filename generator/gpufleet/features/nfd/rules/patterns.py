@@ -1,7 +1,5 @@
 """How a NodeFeatureRule finds a pool's nodes: by a pattern of names, or by their card."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from itertools import combinations

@@ -1,7 +1,5 @@
 """The settings of NFD's worker, without whose labels no operator finds a node."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

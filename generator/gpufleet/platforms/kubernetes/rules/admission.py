@@ -1,7 +1,5 @@
 """Pod Security, OpenShift's SCCs and quotas, in the namespaces that the tree itself defines."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import Any
 

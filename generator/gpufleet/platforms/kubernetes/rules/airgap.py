@@ -1,7 +1,5 @@
 """What an air-gapped cluster would still try to fetch from outside."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Iterator

@@ -1,7 +1,5 @@
 """What the sync engine needs, and what must stay out of Git."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

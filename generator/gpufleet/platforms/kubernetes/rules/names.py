@@ -1,7 +1,5 @@
 """Names that gpufleet derives from users' names. Nothing is ever cut short."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare

@@ -1,7 +1,5 @@
 """The stack against the platform, and where each operator is installed from and to."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 

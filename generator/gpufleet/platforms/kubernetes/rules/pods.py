@@ -1,7 +1,5 @@
 """Pods that the API server or the kubelet would refuse, or that would lose their GPU."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any

@@ -1,7 +1,5 @@
 """Names in one object that lead to no other."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Patches that undo what keeps a sync, an upgrade or a deletion from doing harm."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.extension.inspection import blame, is_on, namespace_of, texts

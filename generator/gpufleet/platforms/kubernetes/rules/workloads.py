@@ -1,7 +1,5 @@
 """A workload's command, claims, host name and labels."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 from gpufleet.extension.pods import NAME_LABEL
