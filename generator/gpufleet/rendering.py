@@ -120,9 +120,8 @@ def _base_changes(
         change = compare(root, base_tree(cast(Platform, about["platform"]), about["stack"]))
         if change.old and change.paths() and folder in users:
             message = f"{folder} would change, and {listing(users[folder])} also build on it"
-            change.conflicts.append(
-                SHARED_BASE.at(Place(f"{OVERLAYS}/{folder}/{LISTING}"), message)
-            )
+            place = Place(f"{OVERLAYS}/{folder}/{LISTING}")
+            change.conflicts.append(SHARED_BASE.at(place, message))
         bases.append(change)
     unused = [name for name in others if "/" in name and name not in wanted and name not in users]
     return bases + [removal(root, name, others[name]) for name in unused]

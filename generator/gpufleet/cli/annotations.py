@@ -47,16 +47,7 @@ def sarif(findings: list[Finding], prefix: str) -> dict[str, Any]:
         }
         for rule in (known[rule_id] for rule_id in ids)
     ]
-    results = [
-        {
-            "ruleId": finding.rule,
-            "ruleIndex": ids.index(finding.rule),
-            "level": finding.severity,
-            "message": _message(text),
-            "locations": [{"physicalLocation": _location(finding, prefix)}],
-        }
-        for finding, text in _described(findings)
-    ]
+    results = [_result(finding, text, ids, prefix) for finding, text in _described(findings)]
     run = {
         "tool": {"driver": {"name": "gpufleet", "rules": rules}},
         "columnKind": "unicodeCodePoints",
@@ -66,10 +57,17 @@ def sarif(findings: list[Finding], prefix: str) -> dict[str, Any]:
     return {"$schema": f"{schema}/sarif-schema-2.1.0.json", "version": "2.1.0", "runs": [run]}
 
 
-def _location(finding: Finding, prefix: str) -> dict[str, Any]:
-    return {
+def _result(finding: Finding, text: str, rule_ids: list[str], prefix: str) -> dict[str, Any]:
+    location = {
         "artifactLocation": {"uri": quote(os.fsencode(prefix + finding.file))},
         "region": {"startLine": finding.line, "startColumn": finding.column},
+    }
+    return {
+        "ruleId": finding.rule,
+        "ruleIndex": rule_ids.index(finding.rule),
+        "level": finding.severity,
+        "message": _message(text),
+        "locations": [{"physicalLocation": location}],
     }
 
 

@@ -1,8 +1,7 @@
 """A cluster's capacity as two tables with usage bars."""
 
 from gpufleet.analysis.capacity import ClusterCapacity, PoolCapacity, WorkloadCapacity
-from gpufleet.cli.columns import columns
-from gpufleet.cli.console import paint, printable
+from gpufleet.cli.console import columns, paint, printable
 from gpufleet.model.capacity import format_amount
 
 _BAR = 16

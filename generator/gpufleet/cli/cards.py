@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from gpufleet.catalog.gpus import Gpu, MigLayout, catalogue
-from gpufleet.cli.columns import columns
+from gpufleet.cli.console import columns
 from gpufleet.model.mig import Instance, arrange, full_layouts, plain_profiles
 
 _GRID_WIDTH = 72

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Container, Sequence
 
 import click
 
@@ -21,6 +22,18 @@ def printable_line(text: str) -> str:
 def paint(text: str, colour: str) -> str:
     """Coloured text; `click.echo` removes the colour again where there is no terminal."""
     return text if os.environ.get("NO_COLOR") else click.style(text, fg=colour, bold=True)
+
+
+def columns(rows: Sequence[Sequence[str]], right: Container[int] = ()) -> list[str]:
+    """Indented lines. `right` holds the indexes of the columns that hold numbers."""
+    # Nothing is wrapped or cut, so that a name can be copied or grepped.
+    widths = [max(len(click.unstyle(cell)) for cell in cells) for cells in zip(*rows, strict=True)]
+
+    def padded(index: int, cell: str) -> str:
+        space = " " * (widths[index] - len(click.unstyle(cell)))
+        return space + cell if index in right else cell + space
+
+    return [("  " + "  ".join(padded(*cell) for cell in enumerate(row))).rstrip() for row in rows]
 
 
 def say(text: str) -> None:

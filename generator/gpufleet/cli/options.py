@@ -7,7 +7,7 @@ import click
 from gpufleet.findings import GpufleetError
 
 
-def complete_cluster(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+def _complete(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
     from gpufleet.spec.loading import cluster_name
     from gpufleet.spec.repository import Repository
 
@@ -20,8 +20,6 @@ def complete_cluster(ctx: click.Context, param: click.Parameter, start: str) -> 
     return [name for name in names if name.startswith(start)]
 
 
-clusters = click.argument(
-    "names", metavar="[CLUSTER]...", nargs=-1, shell_complete=complete_cluster
-)
-cluster = click.argument("name", metavar="CLUSTER", shell_complete=complete_cluster)
+clusters = click.argument("names", metavar="[CLUSTER]...", nargs=-1, shell_complete=_complete)
+cluster = click.argument("name", metavar="CLUSTER", shell_complete=_complete)
 strict = click.option("--strict", is_flag=True, help="Fail on warnings too.")

@@ -37,7 +37,6 @@ def _new_bar() -> Any:
     from rich.console import Console
 
     columns = ("{task.description}", progress.BarColumn(), progress.MofNCompleteColumn())
+    console = Console(stderr=True)
     # No refresh thread: workers are forked while the bar shows.
-    return progress.Progress(
-        *columns, console=Console(stderr=True), transient=True, auto_refresh=False
-    )
+    return progress.Progress(*columns, console=console, transient=True, auto_refresh=False)

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from gpufleet.catalog.gpus import Gpu, MigProfile, find_gpu, profile_memory_gb, similar_gpus
+from gpufleet.kube.objects import dig_map
 from gpufleet.kube.quantities import quantity
 from gpufleet.model.cluster import WHOLE, Pool
 from gpufleet.model.membership import Probe
@@ -87,19 +88,13 @@ class NodeGpus:
 
     def with_profile(self, name: str) -> NodeGpus:
         """For a node under `single`, whose devices are all of one kind."""
-        return replace(
-            self,
-            devices={name: sum(self.devices.values())},
-            replicas={name: max(self.replicas.values())} if self.replicas else {},
-        )
+        replicas = {name: max(self.replicas.values())} if self.replicas else {}
+        return replace(self, devices={name: sum(self.devices.values())}, replicas=replicas)
 
 
 def node_resources(node: Mapping[str, Any], section: str = "allocatable") -> dict[str, int]:
     """A Node's extended resources. The kubelet keeps a withdrawn one at 0; those are left out."""
-    status = node.get("status")
-    amounts = status.get(section) if isinstance(status, dict) else None
-    if not isinstance(amounts, dict):
-        return {}
+    amounts = dig_map(node, "status", section)
     return {name: n for name, value in amounts.items() if "/" in name and (n := _number(value))}
 
 
@@ -108,9 +103,8 @@ def node_gpus(node: Mapping[str, Any]) -> NodeGpus | None:
     labels: Mapping[str, str] = node["metadata"].get("labels", {})
     resources = {name: n for name, n in node_resources(node).items() if is_gpu_resource(name)}
     # An unhealthy GPU leaves `allocatable` and stays in `capacity`.
-    known = resources | {
-        name: n for name, n in node_resources(node, "capacity").items() if is_gpu_resource(name)
-    }
+    capacity = node_resources(node, "capacity")
+    known = resources | {name: n for name, n in capacity.items() if is_gpu_resource(name)}
     label = labels.get(f"{GPU_RESOURCE}.product", "")
     if not (label or known or any(labels.get(key) == "true" for key in _PRESENT)):
         return None

@@ -6,9 +6,6 @@ from gpufleet.findings import GpufleetError, Place
 
 DUMP_COMMAND = "`kubectl get nodes -o json > nodes.json`"
 DUMP_AGAIN = f"Use `kubectl get` with `-o json` or `-o yaml`, as in {DUMP_COMMAND}."
-RENDER_TEMPLATE = (
-    "Give the output of `helm template`, or the values from `helm get values RELEASE -o yaml`."
-)
 
 # How a file starts, what it is then, and the fix. None of them is a manifest, even if it is YAML.
 _NOT_MANIFESTS = (
@@ -46,6 +43,13 @@ def cut_short(file: str, text: str) -> GpufleetError:
     return stop(place, "the dump is cut short: it ends before its list or object does", fix)
 
 
+def helm_template(place: Place) -> GpufleetError:
+    fix = (
+        "Give the output of `helm template`, or the values from `helm get values RELEASE -o yaml`."
+    )
+    return stop(place, "this is a Helm template, not objects", fix)
+
+
 def refuse_other_output(text: str, file: str) -> None:
     start = len(text) - len(text.lstrip())
     for pattern, what, fix in _NOT_MANIFESTS:
@@ -59,5 +63,4 @@ def refuse_template(text: str, file: str, line: int) -> None:
     for _ in range(line - 3):
         offset = text.find("\n", offset) + 1
     if match := _TEMPLATE.search(text, offset, offset + 2000):
-        place = Place(file, line_at(text, match.end()))
-        raise stop(place, "this is a Helm template, not objects", RENDER_TEMPLATE)
+        raise helm_template(Place(file, line_at(text, match.end())))

@@ -1,10 +1,9 @@
 """What a Node object says of itself. Any part of a dump may be missing or of the wrong type."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import BinaryIO
 
-from gpufleet.dumps.gpus import NodeGpus, node_gpus, node_resources
+from gpufleet.dumps.gpus import node_gpus, node_resources
 from gpufleet.dumps.mistakes import DUMP_COMMAND, stop
 from gpufleet.dumps.reading import parse_objects
 from gpufleet.findings import Place, listing
@@ -15,20 +14,21 @@ from gpufleet.spec import limits
 from gpufleet.spec.reader import decode
 
 
-@dataclass(frozen=True)
 class LiveNode:
-    obj: Object
-    name: str
-    labels: dict[str, str]
-    annotations: dict[str, str]
-    # The Ready condition, if it is there and is not true.
-    unready: Object | None
-    cordoned: bool
-    taints: list[Object]
-    # Extended resources. An unhealthy device is in `capacity` alone.
-    allocatable: dict[str, int]
-    capacity: dict[str, int]
-    gpus: NodeGpus | None
+    def __init__(self, obj: Object) -> None:
+        self.obj = obj
+        self.name: str = obj["metadata"]["name"]
+        self.labels: dict[str, str] = dig_map(obj, "metadata", "labels")
+        self.annotations: dict[str, str] = dig_map(obj, "metadata", "annotations")
+        ready = [c for c in dig_maps(obj, "status", "conditions") if c.get("type") == "Ready"]
+        # The Ready condition, if it is there and is not true.
+        self.unready = next((c for c in ready if str(c.get("status")) != "True"), None)
+        self.cordoned = dig(obj, "spec", "unschedulable") is True
+        self.taints = dig_maps(obj, "spec", "taints")
+        # Extended resources. An unhealthy device is in `capacity` alone.
+        self.allocatable = node_resources(obj)
+        self.capacity = self.allocatable | node_resources(obj, "capacity")
+        self.gpus = node_gpus(obj)
 
     @property
     def waits_for_nic_driver(self) -> bool:
@@ -39,7 +39,7 @@ class LiveNode:
 def live_nodes(objects: Iterable[Object]) -> list[LiveNode]:
     """In the order of their names, `n2` before `n10`. Of two with one name, the later counts."""
     by_name = {obj["metadata"]["name"]: obj for obj in objects}
-    return [_live_node(by_name[name]) for name in sorted(by_name, key=natural_key)]
+    return [LiveNode(by_name[name]) for name in sorted(by_name, key=natural_key)]
 
 
 def read_nodes(stream: BinaryIO, name: str) -> list[Object]:
@@ -55,20 +55,3 @@ def read_nodes(stream: BinaryIO, name: str) -> list[Object]:
     if not found and not decode(data, name).strip():
         raise stop(Place(name), "the dump is empty", fix)
     return nodes
-
-
-def _live_node(obj: Object) -> LiveNode:
-    ready = [c for c in dig_maps(obj, "status", "conditions") if c.get("type") == "Ready"]
-    allocatable = node_resources(obj)
-    return LiveNode(
-        obj=obj,
-        name=obj["metadata"]["name"],
-        labels=dig_map(obj, "metadata", "labels"),
-        annotations=dig_map(obj, "metadata", "annotations"),
-        unready=next((c for c in ready if str(c.get("status")) != "True"), None),
-        cordoned=dig(obj, "spec", "unschedulable") is True,
-        taints=list(dig_maps(obj, "spec", "taints")),
-        allocatable=allocatable,
-        capacity=allocatable | node_resources(obj, "capacity"),
-        gpus=node_gpus(obj),
-    )

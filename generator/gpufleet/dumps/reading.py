@@ -6,15 +6,9 @@ import sys
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
-from gpufleet.dumps.mistakes import (
-    DUMP_AGAIN,
-    RENDER_TEMPLATE,
-    cut_short,
-    refuse_other_output,
-    stop,
-)
+from gpufleet.dumps.mistakes import DUMP_AGAIN, cut_short, helm_template, refuse_other_output, stop
 from gpufleet.dumps.parsing import Document, parse_documents, refusal
 from gpufleet.findings import GpufleetError, Place, UsageError
 from gpufleet.kube.kinds import groups
@@ -70,22 +64,22 @@ def parse_objects(data: bytes, source: str) -> list[Dumped]:
 
 
 def _only_objects(dump: Dump) -> list[Dumped]:
-    for other in dump.others:
+    if dump.others:
         message = "this is not a Kubernetes object: it lacks an apiVersion, a kind or a name"
         fix = f"{DUMP_AGAIN} For a kustomization, give the output of `kustomize build`."
-        raise stop(other.place, message, fix)
+        raise stop(dump.others[0].place, message, fix)
     return dump.objects
 
 
 def _files(path: str | Path) -> Iterator[tuple[str, bytes]]:
     if str(path) == "-":
-        yield "<stdin>", _bounded(sys.stdin.buffer)
+        yield "<stdin>", sys.stdin.buffer.read(limits.INPUT_BYTES + 1)
         return
     if not os.path.exists(path):
         raise UsageError(f"there is no file or folder {path}", "Check the path.")
     for file in _in_folder(Path(path)) if os.path.isdir(path) else [path]:
         with open(file, "rb") as stream:
-            yield str(file), _bounded(stream)
+            yield str(file), stream.read(limits.INPUT_BYTES + 1)
 
 
 def _in_folder(top: Path) -> list[Path]:
@@ -97,14 +91,6 @@ def _in_folder(top: Path) -> list[Path]:
     if not files:
         raise GpufleetError(f"{top} holds no .yaml, .yml or .json file", "Name another folder.")
     return files
-
-
-def _bounded(stream: BinaryIO) -> bytes:
-    chunks, size = [], 0
-    while size <= limits.INPUT_BYTES and (chunk := stream.read(1 << 20)):
-        chunks.append(chunk)
-        size += len(chunk)
-    return b"".join(chunks)
 
 
 def _add_file(dump: Dump, data: bytes, file: str) -> None:
@@ -119,17 +105,15 @@ def _add_file(dump: Dump, data: bytes, file: str) -> None:
     for document in parse_documents(text, file):
         value = document.value
         # kubectl writes `kind: List` after the items.
-        if isinstance(value, dict) and "items" in value and "apiVersion" in value:
-            kind = value.get("kind")
-            if kind is None or kind in ("L", "Li", "Lis"):
-                raise cut_short(file, text)
+        is_list = isinstance(value, dict) and "items" in value and "apiVersion" in value
+        if is_list and value.get("kind") in (None, "L", "Li", "Lis"):
+            raise cut_short(file, text)
         _add(dump, document)
 
 
 def _add(dump: Dump, document: Document) -> None:
     value, place, lines = document
-    items = _items(value)
-    if items is not None:
+    if (items := _items(value)) is not None:
         for item, line in zip(items, lines or [place.line] * len(items), strict=True):
             _add(dump, Document(item, Place(place.file, line), []))
     elif _is_object(value):
@@ -184,7 +168,7 @@ def _check_metadata(obj: dict[str, Any], place: Place) -> None:
         elif key in ("name", "namespace"):
             metadata[key] = text(value, key)
             if "{{" in metadata[key]:
-                raise stop(place, "this is a Helm template, not objects", RENDER_TEMPLATE)
+                raise helm_template(place)
             if "/" in metadata[key]:
                 message = f"the {obj['kind']}'s {key} holds a slash, which Kubernetes refuses"
                 raise stop(place, message, "Correct it.")

@@ -81,11 +81,8 @@ def conflicts(members: list[Member]) -> Iterator[Finding]:
 def hub_tree(members: list[Member]) -> Tree:
     """The members must agree."""
     repo, revision, path, namespace = map(members[0].setting, SHARED_KEYS)
-    source = {
-        "repoURL": repo,
-        "targetRevision": revision,
-        "path": posixpath.normpath(f"{path}/{HUB}"),
-    }
+    folder = posixpath.normpath(f"{path}/{HUB}")
+    source = {"repoURL": repo, "targetRevision": revision, "path": folder}
     # No root has a finalizer, so pruning a cluster's root deletes nothing below it.
     destination = {"server": argocd.IN_CLUSTER, "namespace": namespace}
     root = argocd.application(ROOT, namespace, "default", source, destination)

@@ -23,9 +23,10 @@ def cluster_tree(cluster: Cluster, built: Built) -> Tree:
     about |= membership(cluster, built)
     files = dict(built.files)
     bases = base_objects(spec.platform, spec.stack) if spec.stack else {}
+    is_flux = spec.gitops is not None and spec.gitops.engine == "flux"
     for component in built.components:
         # A chart that the engine fetches has no folder; one emptied by patches keeps its own.
-        if component.objects or component.source is None or _is_flux(cluster):
+        if component.objects or component.source is None or is_flux:
             base = f"../../{base_folder(about)}/{component.name}"
             folder = _overlay(component, base, bases.get(component.name, []))
             files |= {f"{component.name}/{name}": text for name, text in folder.items()}
@@ -45,10 +46,6 @@ def base_tree(platform: Platform, stack: str) -> Tree:
 def encoded(files: dict[str, str]) -> dict[str, bytes]:
     # A spec's own file name can hold bytes that are not UTF-8.
     return {name: text.encode(errors="backslashreplace") for name, text in files.items()}
-
-
-def _is_flux(cluster: Cluster) -> bool:
-    return cluster.spec.gitops is not None and cluster.spec.gitops.engine == "flux"
 
 
 def kustomize_folder(
@@ -81,10 +78,9 @@ def _overlay(component: Component, base_path: str, base: list[Object]) -> dict[s
         if operations := list(difference(original, own[key])):
             _, group, kind, namespace, name = key
             target = {"group": group, "kind": kind, "name": name, "namespace": namespace}
+            target = {field: value for field, value in target.items() if value}
             # JSON 6902: a strategic merge would keep a removed entry of a list.
-            patches.append(
-                {"target": {k: v for k, v in target.items() if v}, "patch": dump_patch(operations)}
-            )
+            patches.append({"target": target, "patch": dump_patch(operations)})
     added = [obj for key, obj in own.items() if key not in inherited]
     return kustomize_folder(added, (base_path,), patches)
 

@@ -79,10 +79,7 @@ def written_folders(overlays: Path, skip: Container[str] = ()) -> dict[str, List
         if parent.is_dir() and not parent.is_symlink() and not overlays.is_symlink():
             for entry in sorted(os.scandir(parent), key=lambda entry: entry.name):
                 is_folder = entry.is_dir(follow_symlinks=False) and entry.name[0] != "."
-                if (
-                    is_folder
-                    and prefix + entry.name not in skip
-                    and (listing := read_listing(Path(entry.path)))
-                ):
-                    found[prefix + entry.name] = listing
+                name = prefix + entry.name
+                if is_folder and name not in skip and (listing := read_listing(Path(entry.path))):
+                    found[name] = listing
     return found

@@ -52,8 +52,7 @@ def write(root: Path, changes: list[FolderChange]) -> None:
         return
     try:
         staging.mkdir(parents=True)
-        stage = partial(_stage, staging, changes)
-        staged = list(map_in_order(stage, range(len(changes))))
+        staged = list(map_in_order(partial(_stage, staging, changes), range(len(changes))))
         for change, source in zip(changes, staged, strict=True):
             _move_in(change, source, overlays / change.folder)
         for change, source in reversed(list(zip(changes, staged, strict=True))):
@@ -121,10 +120,9 @@ def _finish(change: FolderChange, source: Path, target: Path) -> None:
         return
     for name in change.deletes:
         os.unlink(target / name)
+    dropped = set(change.old.files if change.old else ())
+    dropped -= set(change.new.files if change.new else ())
     # A folder that holds someone's own file stays.
-    dropped = set(change.old.files if change.old else ()) - set(
-        change.new.files if change.new else ()
-    )
     for inner in reversed(_folders(dropped)[1:]):
         if (target / inner).resolve() == target / inner:
             with contextlib.suppress(OSError):

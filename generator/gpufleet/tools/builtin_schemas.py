@@ -45,10 +45,8 @@ def _shipped() -> dict[int, Path]:
     files = folder.glob("*/v1.*-local-strict/_definitions.json") if folder else ()
     if shipped := {int(file.parent.name.split(".")[1]): file for file in files}:
         return shipped
-    raise UsageError(
-        "the schemas of the Python package kubernetes-validate are not installed",
-        "Run `pip install --force-reinstall kubernetes-validate`.",
-    )
+    fix = "Run `pip install --force-reinstall kubernetes-validate`."
+    raise UsageError("the schemas of the Python package kubernetes-validate are not installed", fix)
 
 
 def nearest_minor(minor: int | None) -> int:

@@ -24,7 +24,6 @@ def store(path: Path, content: bytes) -> None:
         finally:
             staged.unlink(missing_ok=True)
     except OSError as error:
-        raise GpufleetError(
-            f"cannot write to the cache in {path.parent}: {error.strerror}",
-            "Set GPUFLEET_CACHE to a folder that you can write to.",
-        ) from error
+        message = f"cannot write to the cache in {path.parent}: {error.strerror}"
+        fix = "Set GPUFLEET_CACHE to a folder that you can write to."
+        raise GpufleetError(message, fix) from error

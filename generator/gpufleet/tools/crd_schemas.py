@@ -10,22 +10,10 @@ from gpufleet.tools.documents import Json
 
 METADATA = "io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
 
+_MINIMUMS = {"minimum", "minItems", "minLength", "minProperties"}
+_MAXIMUMS = {"maximum", "maxItems", "maxLength", "maxProperties"}
 # `format` is left out: validators disagree with each other and with Kubernetes about it.
-_KEPT = {
-    "enum",
-    "maxItems",
-    "maxLength",
-    "maxProperties",
-    "maximum",
-    "minItems",
-    "minLength",
-    "minProperties",
-    "minimum",
-    "multipleOf",
-    "pattern",
-    "required",
-    "type",
-}
+_KEPT = {"enum", "multipleOf", "pattern", "required", "type", *_MINIMUMS, *_MAXIMUMS}
 _RESOURCE_FIELDS = {
     "apiVersion": {"type": "string"},
     "kind": {"type": "string"},
@@ -107,9 +95,8 @@ def _convert_fields(source: Json, schema: Json, *, close: bool) -> None:
             both = [_RESOURCE_FIELDS["metadata"], {"properties": {"name": name}}]
             schema["properties"]["metadata"] = {"allOf": both}
     if (others := source.get("additionalProperties")) is not None:
-        schema["additionalProperties"] = (
-            others if isinstance(others, bool) else _convert(others, close=close)
-        )
+        is_flag = isinstance(others, bool)
+        schema["additionalProperties"] = others if is_flag else _convert(others, close=close)
     if "required" in schema:
         # The server fills in defaults before it validates.
         schema["required"] = [

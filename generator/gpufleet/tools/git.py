@@ -39,10 +39,7 @@ class Commit:
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         blobs = {path: self.files[path] for path in paths}
-        if not blobs:
-            return {}
-        request = "".join(f"{blob.id}\n" for blob in blobs.values()).encode()
-        stream = _output(self.folder, "cat-file", "--batch", stdin=request)
+        stream = self._cat_file("--batch", (blob.id for blob in blobs.values()))
         contents, start = {}, 0
         for path, blob in blobs.items():
             header = f"{blob.id} blob {blob.size}\n".encode()
@@ -59,31 +56,25 @@ class Commit:
 
         It goes as far back as the clone does.
         """
-        options = [
-            "--first-parent",
-            "-m",
-            "--raw",
-            "-z",
-            "--no-abbrev",
-            "--no-renames",
-            "--format=",
-        ]
+        options = ["--first-parent", "-m", "--diff-filter=MD", "--no-renames", "--relative"]
+        options += ["--raw", "-z", "--no-abbrev", "--format="]
         # A user's `log.showSignature` or `log.follow` would change the output.
-        options += ["--relative", "--diff-filter=MD", "--no-show-signature", "--no-follow"]
+        options += ["--no-show-signature", "--no-follow"]
         literal = [f":(literal){path}" for path in paths]
         fields = _output(self.folder, "log", *options, self.id, "--", *literal).split(b"\0")
         blobs = {
             about.split()[2].decode(): os.fsdecode(path)
             for about, path in zip(fields[::2], fields[1::2], strict=False)
         }
-        if not blobs:
-            return []
-        request = "".join(f"{blob}\n" for blob in blobs).encode()
-        listed = _output(self.folder, "cat-file", "--batch-check", stdin=request).decode()
+        listed = self._cat_file("--batch-check", blobs).decode()
         sizes = {w[0]: int(w[2]) for w in map(str.split, listed.splitlines()) if w[1] == "blob"}
         files = {blob: Blob(blob, size, False) for blob, size in sizes.items() if size <= max_bytes}
         contents = Commit(self.folder, self.id, files).read(files)
         return [(blobs[blob], data) for blob, data in contents.items()]
+
+    def _cat_file(self, option: str, ids: Iterable[str]) -> bytes:
+        request = "".join(f"{blob}\n" for blob in ids).encode()
+        return _output(self.folder, "cat-file", option, stdin=request) if request else b""
 
 
 def open_commit(folder: Path, ref: str) -> Commit:
@@ -124,9 +115,8 @@ def _resolve(folder: Path, ref: str) -> str:
             "Fetch it: `git fetch origin BRANCH`, then --base FETCH_HEAD. In CI, clone the whole "
             "history: `fetch-depth: 0` on GitHub, `GIT_DEPTH: 0` on GitLab.",
         )
-    raise UsageError(
-        f'there is no commit "{ref}"', "Run `git fetch`; `git branch --all` lists the branches."
-    )
+    fix = "Run `git fetch`; `git branch --all` lists the branches."
+    raise UsageError(f'there is no commit "{ref}"', fix)
 
 
 def _commit_id(folder: Path, ref: str) -> str | None:

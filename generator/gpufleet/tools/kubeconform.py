@@ -32,9 +32,8 @@ def refusals(documents: Sequence[str], schemas: Mapping[str, Json]) -> dict[str,
         for index, text in enumerate(documents):
             (folder / "objects" / f"{index}.yaml").write_text(text, encoding="utf-8")
         options = ["-strict", "-verbose", "-output", "json", "-n", str(cores())]
-        done = process.run(
-            ["kubeconform", *options, "-schema-location", _SCHEMA_FILE, "objects"], cwd=folder
-        )
+        options += ["-schema-location", _SCHEMA_FILE]
+        done = process.run(["kubeconform", *options, "objects"], cwd=folder)
     try:
         results = {
             int(Path(result["filename"]).stem): result
@@ -48,6 +47,5 @@ def refusals(documents: Sequence[str], schemas: Mapping[str, Json]) -> dict[str,
         }
     except (ValueError, KeyError, TypeError):
         reason = done.stderr.strip()[:500] or f"exit status {done.returncode}"
-        raise UsageError(
-            f"kubeconform gave no usable report: {reason}", "Install kubeconform 0.7 or newer."
-        ) from None
+        fix = "Install kubeconform 0.7 or newer."
+        raise UsageError(f"kubeconform gave no usable report: {reason}", fix) from None

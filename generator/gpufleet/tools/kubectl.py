@@ -1,7 +1,6 @@
 """Reads from a live cluster with the real kubectl. Nothing here changes a cluster."""
 
 import json
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,37 +12,33 @@ from gpufleet.tools import process
 _SECONDS = 120
 
 
-@dataclass(frozen=True)
-class Kubectl:
-    context: str | None = None
-    kubeconfig: Path | None = None
+def _kubectl(context: str | None, kubeconfig: Path | None) -> list[str]:
+    options = {"context": context, "kubeconfig": kubeconfig}
+    return ["kubectl", *(f"--{name}={value}" for name, value in options.items() if value)]
 
-    def _command(self, *arguments: str) -> list[str]:
-        options = {"context": self.context, "kubeconfig": self.kubeconfig}
-        return ["kubectl", *(f"--{k}={v}" for k, v in options.items() if v), *arguments]
 
-    def context_name(self) -> str | None:
-        """None where there is no kubeconfig, as in a pod."""
-        if self.context:
-            return self.context
-        return process.run(self._command("config", "current-context")).stdout.strip() or None
+def current_context(kubeconfig: Path | None) -> str:
+    """Empty where there is no kubeconfig, as in a pod."""
+    return process.run([*_kubectl(None, kubeconfig), "config", "current-context"]).stdout.strip()
 
-    def nodes(self) -> list[dict[str, Any]]:
-        """Raises a `UsageError` if the cluster cannot be asked, which is not the same as drift."""
-        try:
-            done = process.run(self._command("get", "nodes", "--output=json"), timeout=_SECONDS)
-        except GpufleetError as error:
-            raise UsageError(error.message, f"{error.fix} Or give a dump with --nodes.") from None
-        if done.returncode != 0:
-            # The lines before the last are client-go's log of each attempt.
-            lines = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
-            reason = lines[-1].removeprefix("error: ")
-            raise UsageError(f"kubectl cannot list the nodes: {reason}", _fix(reason))
-        try:
-            return list(json.loads(done.stdout)["items"])
-        except (ValueError, KeyError, TypeError):
-            fix = "See what `kubectl get nodes -o json` prints: a wrapper may add to it."
-            raise UsageError("kubectl did not print a list of nodes", fix) from None
+
+def nodes(context: str | None, kubeconfig: Path | None) -> list[dict[str, Any]]:
+    """Raises a `UsageError` if the cluster cannot be asked, which is not the same as drift."""
+    command = [*_kubectl(context, kubeconfig), "get", "nodes", "--output=json"]
+    try:
+        done = process.run(command, timeout=_SECONDS)
+    except GpufleetError as error:
+        raise UsageError(error.message, f"{error.fix} Or give a dump with --nodes.") from None
+    if done.returncode != 0:
+        # The lines before the last are client-go's log of each attempt.
+        lines = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
+        reason = lines[-1].removeprefix("error: ")
+        raise UsageError(f"kubectl cannot list the nodes: {reason}", _fix(reason))
+    try:
+        return list(json.loads(done.stdout)["items"])
+    except (ValueError, KeyError, TypeError):
+        fix = "See what `kubectl get nodes -o json` prints: a wrapper may add to it."
+        raise UsageError("kubectl did not print a list of nodes", fix) from None
 
 
 def _fix(reason: str) -> str:

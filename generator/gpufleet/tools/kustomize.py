@@ -24,8 +24,6 @@ def build(folder: Path) -> str:
     done = process.run([*command(), folder.absolute()])
     if done.returncode != 0:
         reason = " ".join(done.stderr.split()).removeprefix("Error: ").removeprefix("error: ")
-        raise BuildError(
-            f"kustomize cannot build it: {reason or f'exit status {done.returncode}'}",
-            "Run `gpufleet render` to write the tree again.",
-        )
+        message = f"kustomize cannot build it: {reason or f'exit status {done.returncode}'}"
+        raise BuildError(message, "Run `gpufleet render` to write the tree again.")
     return done.stdout

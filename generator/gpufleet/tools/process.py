@@ -22,17 +22,12 @@ def require(name: str) -> str:
     """The path of a program, or a `UsageError` that says how to get it."""
     if found := shutil.which(name):
         return os.path.abspath(found)
-    raise UsageError(
-        f"{name} is not installed", _HOW_TO_GET.get(name, "Install it and put it on PATH.")
-    )
+    fix = _HOW_TO_GET.get(name, "Install it and put it on PATH.")
+    raise UsageError(f"{name} is not installed", fix)
 
 
 def run(
-    command: Sequence[str | Path],
-    *,
-    stdin: str = "",
-    cwd: Path | None = None,
-    timeout: float = 600,
+    command: Sequence[str | Path], *, stdin: str = "", cwd: Path | None = None, timeout: float = 600
 ) -> subprocess.CompletedProcess[str]:
     """Runs a program to its end, without a shell. The caller judges its exit status."""
     name, *arguments = map(str, command)
@@ -47,7 +42,5 @@ def run(
             errors="replace",
         )
     except subprocess.TimeoutExpired:
-        raise GpufleetError(
-            f"{name} did not finish in {timeout:g} s",
-            f"Run `{' '.join([name, *arguments])}` yourself to see what it waits for.",
-        ) from None
+        fix = f"Run `{' '.join([name, *arguments])}` yourself to see what it waits for."
+        raise GpufleetError(f"{name} did not finish in {timeout:g} s", fix) from None

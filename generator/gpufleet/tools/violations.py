@@ -57,10 +57,8 @@ def explain(error: ValidationError, root: Json, *, secret: bool) -> Iterator[Vio
     elif keyword == "type":
         types = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
         wanted = " or ".join(_TYPES[name] for name in types if name != "null")
-        fix = f"Write {wanted}."
-        if value is None:
-            fix = f"Write {wanted}, or remove the field."
-        elif "string" in types and isinstance(value, int | float):
+        fix = f"Write {wanted}, or remove the field." if value is None else f"Write {wanted}."
+        if "string" in types and isinstance(value, int | float):
             fix = "Put the value in quotes."
         yield Violation(path, f"{found} is not {wanted}", fix)
     elif keyword == "enum":

@@ -8,7 +8,6 @@ from gpufleet.cli import options
 from gpufleet.cli.console import say
 from gpufleet.cli.findings import fails, print_findings, summary
 from gpufleet.cli.progress import progress_bar
-from gpufleet.findings import Finding
 from gpufleet.rendering import check
 
 
@@ -38,20 +37,16 @@ def command(root: Path, names: tuple[str, ...], form: str, strict: bool) -> None
     elif form == "text":
         print_findings(findings)
     else:
-        _annotate(root, findings, form)
+        from gpufleet.cli.annotations import sarif, workflow_commands
+        from gpufleet.tools.checkout import checkout_prefix
+
+        prefix = checkout_prefix(root)
+        if form == "sarif":
+            click.echo(json.dumps(sarif(findings, prefix), indent=2))
+        else:
+            for line in workflow_commands(findings, prefix):
+                click.echo(line)
     if form in ("text", "github"):
         say(f"Checked {summary(findings, len(checked.results))}.")
     if fails(findings, strict=strict):
         raise click.exceptions.Exit(1)
-
-
-def _annotate(root: Path, findings: list[Finding], form: str) -> None:
-    from gpufleet.cli import annotations
-    from gpufleet.tools.checkout import checkout_prefix
-
-    prefix = checkout_prefix(root)
-    if form == "sarif":
-        click.echo(json.dumps(annotations.sarif(findings, prefix), indent=2))
-    else:
-        for line in annotations.workflow_commands(findings, prefix):
-            click.echo(line)

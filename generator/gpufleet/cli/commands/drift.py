@@ -14,7 +14,7 @@ from gpufleet.findings import UsageError, count
 from gpufleet.pipeline import compile_one
 from gpufleet.spec.ranges import fold
 from gpufleet.spec.repository import Repository
-from gpufleet.tools.kubectl import Kubectl
+from gpufleet.tools import kubectl
 
 # More nodes than this with one fault are printed as ranges.
 _NAMED_SINGLY = 8
@@ -74,25 +74,23 @@ def command(
         objects = [obj for nodes in map(read_nodes, dumps, names) for obj in nodes]
         source = ", ".join(names)
     else:
-        kubectl = Kubectl(context, kubeconfig)
-        objects, context = kubectl.nodes(), kubectl.context_name()
+        objects = kubectl.nodes(context, kubeconfig)
+        context = context or kubectl.current_context(kubeconfig)
         source = f"context {context}" if context else "kubectl"
     comparison = compare(compiled.outcome, live_nodes(objects))
     if form == "json":
         drift = [
             {"node": d.node, "pool": d.pool} | d.difference._asdict() for d in comparison.drift
         ]
-        click.echo(
-            json.dumps({"cluster": name, "pools": comparison.pools, "drift": drift}, indent=2)
-        )
+        document = {"cluster": name, "pools": comparison.pools, "drift": drift}
+        click.echo(json.dumps(document, indent=2))
     else:
-        _print(comparison)
-        _summarise(comparison, name, source)
+        _print(comparison, name, source)
     if comparison.drift:
         raise click.exceptions.Exit(1)
 
 
-def _print(comparison: Comparison) -> None:
+def _print(comparison: Comparison, name: str, source: str) -> None:
     alike: dict[tuple[str | None, Difference], list[str]] = {}
     for drift in comparison.drift:
         alike.setdefault((drift.pool, drift.difference), []).append(drift.node)
@@ -102,9 +100,6 @@ def _print(comparison: Comparison) -> None:
         where = f" (pool {pool})" if pool else ""
         click.echo(f"{paint(printable_line(names), 'red')}{where}: {message} [{kind}]")
         click.echo(f"  likely cause: {cause}\n  fix: {fix}")
-
-
-def _summarise(comparison: Comparison, name: str, source: str) -> None:
     found = ", ".join(f"{pool}: {len(nodes)}" for pool, nodes in comparison.pools.items())
     drifted = len({drift.node for drift in comparison.drift})
     verdict = f"Drift on {count(drifted, 'node')}" if drifted else "No drift"

@@ -5,8 +5,7 @@ import click
 from gpufleet.analysis.explain import every_key, every_rule, find_keys
 from gpufleet.catalog.gpus import catalogue, find_gpu, similar_gpus
 from gpufleet.cli.cards import card_facts, card_list, mig_drawings
-from gpufleet.cli.columns import columns
-from gpufleet.cli.console import paint
+from gpufleet.cli.console import columns, paint
 from gpufleet.extension.rules import platforms_of
 from gpufleet.findings import Rule, UsageError, listing, suggest
 
@@ -74,15 +73,11 @@ def _rule_facts(rule: Rule) -> dict[str, str]:
 
 
 def _entry(title: str, text: str, facts: dict[str, str]) -> list[str]:
+    wrapper = textwrap.TextWrapper(_WIDTH, break_long_words=False, break_on_hyphens=False)
+
     def wrapped(paragraph: str, lead: str) -> list[str]:
-        return textwrap.wrap(
-            paragraph,
-            _WIDTH,
-            initial_indent=lead,
-            subsequent_indent=" " * len(lead),
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
+        wrapper.initial_indent, wrapper.subsequent_indent = lead, " " * len(lead)
+        return wrapper.wrap(paragraph)
 
     lines = [paint(title, "cyan"), *wrapped(text, "  "), ""]
     return lines + [line for key, fact in facts.items() for line in wrapped(fact, f"  {key:<12}")]

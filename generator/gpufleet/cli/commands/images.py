@@ -41,10 +41,8 @@ def command(root: Path, name: str, mapping: bool, kernels: tuple[str, ...], stri
     """
     for kernel in kernels:
         if not re.fullmatch(r"[0-9][-\w.]{0,80}", kernel, re.ASCII):
-            raise UsageError(
-                f'"{kernel}" cannot be part of an image tag',
-                "Give --kernel what `uname -r` prints, such as 6.8.0-60-generic.",
-            )
+            fix = "Give --kernel what `uname -r` prints, such as 6.8.0-60-generic."
+            raise UsageError(f'"{kernel}" cannot be part of an image tag', fix)
     compiled = compile_one(Repository(root), name)
     stop_on_errors(compiled.findings)
     assert compiled.outcome
@@ -64,13 +62,10 @@ def command(root: Path, name: str, mapping: bool, kernels: tuple[str, ...], stri
 
 def _mapping(cluster: Cluster, references: list[str]) -> list[str]:
     if cluster.spec.airgap is None:
-        raise UsageError(
-            f"cluster {cluster.name} has no mirror to map its images to",
-            f"Set `airgap.registry` in {cluster.source.file}, or leave --mapping out.",
-        )
+        fix = f"Set `airgap.registry` in {cluster.source.file}, or leave --mapping out."
+        raise UsageError(f"cluster {cluster.name} has no mirror to map its images to", fix)
     registry = cluster.spec.airgap.registry
-    inside = [each for each in references if on_mirror(each, registry) == each]
-    if inside:
+    if inside := [each for each in references if on_mirror(each, registry) == each]:
         say(f"note: Already inside, so not to be copied: {listing(inside)}.")
     return [" ".join(copy_pair(each, registry)) for each in references if each not in inside]
 

@@ -3,7 +3,6 @@ from typing import Literal
 
 import click
 
-from gpufleet.analysis.plan.model import Plan
 from gpufleet.cli import options
 from gpufleet.cli.console import say
 from gpufleet.cli.findings import stop_on_errors
@@ -12,7 +11,7 @@ from gpufleet.cli.plan_formats.as_markdown import as_markdown
 from gpufleet.cli.plan_formats.as_text import as_text
 from gpufleet.cli.progress import progress_bar
 from gpufleet.extension.planning.changes import IMPACTS, Change, Impact, reaches
-from gpufleet.findings import Finding, UsageError, count
+from gpufleet.findings import UsageError, count
 
 _FORMATS = {"text": as_text, "markdown": as_markdown, "json": as_json}
 _Gate = Impact | Literal["at-once"]
@@ -60,7 +59,18 @@ def command(
         raise UsageError("plan needs one of --base and --live", fix)
     if strict and not dumps:
         raise UsageError("--strict is for --live", "With --base, use --fail-on IMPACT.")
-    plan, findings = _live(root, names, dumps) if base is None else _against(root, names, base)
+    if dumps and not names:
+        raise UsageError("--live needs a cluster", "Run `gpufleet plan CLUSTER --live FILE...`.")
+    if base is None:
+        from gpufleet.analysis.plan.live import plan_live
+
+        # An option takes one value, so the files after the first arrive among the arguments.
+        plan, findings = plan_live(root, names[0], [*dumps, *names[1:]])
+    else:
+        from gpufleet.analysis.plan.base import plan_against
+
+        with progress_bar("Planning") as progress:
+            plan, findings = plan_against(root, base, names, progress)
     stop_on_errors(findings)
     click.echo(_FORMATS[form](plan))
     clusters = plan.clusters.values()
@@ -74,20 +84,3 @@ def command(
 
 def _stops(gate: _Gate, change: Change) -> bool:
     return change.pace == gate if gate == "at-once" else reaches(change.impact, gate)
-
-
-def _against(root: Path, names: tuple[str, ...], ref: str) -> tuple[Plan, list[Finding]]:
-    from gpufleet.analysis.plan.base import plan_against
-
-    with progress_bar("Planning") as progress:
-        return plan_against(root, ref, names, progress)
-
-
-def _live(root: Path, names: tuple[str, ...], dumps: tuple[str, ...]) -> tuple[Plan, list[Finding]]:
-    from gpufleet.analysis.plan.live import plan_live
-
-    if not names:
-        raise UsageError("--live needs a cluster", "Run `gpufleet plan CLUSTER --live FILE...`.")
-    # An option takes one value, so the files after the first arrive among the arguments.
-    name, *more = names
-    return plan_live(root, name, [*dumps, *more])

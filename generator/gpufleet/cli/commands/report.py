@@ -39,11 +39,10 @@ def command(root: Path, names: tuple[str, ...], output: Path) -> None:
         check_destination(output, root)
     with progress_bar("Reading") as progress:
         fleet = check(root, names, progress, cluster_view)
-    page = render_page(fleet)
     if to_stdout:
-        click.echo(page, nl=False)
+        click.echo(render_page(fleet), nl=False)
     else:
-        write_page(output, page)
+        write_page(output, render_page(fleet))
     where = "the page" if to_stdout else output
     say(f"Wrote {where} for {summary(fleet.findings, len(fleet.results))}.")
     if has_errors(fleet.findings):

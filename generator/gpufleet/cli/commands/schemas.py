@@ -1,5 +1,3 @@
-"""`gpufleet schemas`."""
-
 import click
 
 from gpufleet.catalog.upstream import upstream_files

@@ -1,19 +1,10 @@
-"""`gpufleet validate`."""
-
-from __future__ import annotations
-
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from gpufleet.cli.console import paint, printable, say
 from gpufleet.cli.progress import progress_bar
 from gpufleet.findings import count
-
-if TYPE_CHECKING:
-    from gpufleet.analysis.validate import Failure
 
 
 @click.command("validate")
@@ -49,7 +40,9 @@ def command(root: Path, clusters: tuple[str, ...], crds: tuple[Path, ...]) -> No
     with progress_bar("Building") as progress:
         report = validate(root, clusters, own, progress)
     for problem in report.problems:
-        click.echo(_describe(problem))
+        what = ": ".join(filter(None, (problem.object, problem.field, problem.message)))
+        click.echo(f"{printable(problem.folder)}: {paint('error', 'red')}: {printable(what)}")
+        click.echo(f"  fix: {printable(problem.fix)}")
     for name in report.foreign:
         say(f"overlays/{name} was not validated: it has no .gpufleet.json")
     for what in report.unchecked:
@@ -65,11 +58,4 @@ def command(root: Path, clusters: tuple[str, ...], crds: tuple[Path, ...]) -> No
     say(f"Invalid: {count(len(report.problems), 'error')} among {scope}.")
     if any(problem.object for problem in report.problems):
         say("Mend objects in the spec (see its `patches` and `manifests`), then render again.")
-    sys.exit(1)
-
-
-def _describe(problem: Failure) -> str:
-    parts = (problem.object, problem.field, problem.message)
-    what = printable(": ".join(part for part in parts if part))
-    where, fix = printable(problem.folder), printable(problem.fix)
-    return f"{where}: {paint('error', 'red')}: {what}\n  fix: {fix}"
+    raise click.exceptions.Exit(1)
