@@ -13,6 +13,7 @@ from gpufleet.model.cluster import Cluster
 from gpufleet.model.operators import Helm
 
 _CONTAINER_LISTS = ("containers", "initContainers", "ephemeralContainers")
+_FOLDER = {"repoURL", "targetRevision", "path"}
 
 
 def search(cluster: Cluster, built: Built, registry: str | None = None) -> ImageUses:
@@ -129,6 +130,9 @@ class _Searcher:
                 f"{describe(obj)} installs objects that gpufleet cannot see, with their images."
             )
             self.anywhere(obj)
+            return
+        # Most of our own Applications only sync a folder of the tree.
+        if dig_map(spec, "source").keys() == _FOLDER and not self.origin.edits:
             return
         for release in releases_in(obj, find):
             if release.method == "helm":

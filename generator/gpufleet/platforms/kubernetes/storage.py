@@ -39,7 +39,9 @@ def _classes(obj: Object) -> Iterator[str | None]:
 
 def _templates(obj: Object) -> Iterator[dict[str, Any]]:
     """At any depth: StatefulSets, ephemeral volumes and other operators' kinds use these keys."""
-    pending: list[Any] = [obj.get("spec")]
+    spec = obj.get("spec")
+    # Few objects have one, and this look is much quicker than the walk.
+    pending: list[Any] = [spec] if "volumeClaimTemplate" in str(spec) else []
     for value in pending:
         if isinstance(value, list):
             pending += value
