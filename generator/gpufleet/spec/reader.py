@@ -148,7 +148,8 @@ class _Composer:
         self._anchors: dict[str, tuple[Node, int, int]] = {}
 
     def take(self, event: Any) -> None:
-        place = Place(self._file, event.start_mark.line + 1, event.start_mark.column + 1)
+        mark = event.start_mark
+        place = Place(self._file, mark.line + 1, mark.column + 1)
         if isinstance(event, yaml.ScalarEvent):
             self._check_tag(event, place)
             is_text = event.tag in ("!", "tag:yaml.org,2002:str")

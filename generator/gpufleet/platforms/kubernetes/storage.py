@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
+
 from gpufleet.extension.built import Built
 from gpufleet.kube.objects import Object, dig, dig_map, dig_maps
 
@@ -41,7 +43,7 @@ def _templates(obj: Object) -> Iterator[dict[str, Any]]:
     """At any depth: StatefulSets, ephemeral volumes and other operators' kinds use these keys."""
     spec = obj.get("spec")
     # Few objects have one, and this look is much quicker than the walk.
-    pending: list[Any] = [spec] if "volumeClaimTemplate" in str(spec) else []
+    pending: list[Any] = [spec] if b"volumeClaimTemplate" in msgspec.json.encode(spec) else []
     for value in pending:
         if isinstance(value, list):
             pending += value
