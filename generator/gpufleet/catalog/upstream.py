@@ -29,9 +29,8 @@ def crd_files(stack: str | None = None) -> tuple[UpstreamFile, ...]:
     """The files that hold the CRDs of one stack, by default the newest."""
     stack = stack or next(iter(stacks()))
     if stack not in stacks():
-        raise GpufleetError(
-            f'this gpufleet has no schemas for stack "{stack}"', suggest(stack, sorted(stacks()))
-        )
+        message = f'this gpufleet has no schemas for stack "{stack}"'
+        raise GpufleetError(message, suggest(stack, sorted(stacks())))
     own = _own_files(stack)
     replaced = {kind for file in own for kind in file.kinds}
     shared = (file for file in _shared_files() if replaced.isdisjoint(file.kinds))

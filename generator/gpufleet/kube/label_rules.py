@@ -10,6 +10,7 @@ from gpufleet.kube.selectors import label_text
 
 _NAMES, _PATTERNS = ("system.name", "nodename", "In"), ("system.name", "nodename", "InRegexp")
 _DEVICES, _VENDOR = ("pci.device", "device", "In"), ("pci.device", "vendor", "In")
+_READ = (_NAMES, _PATTERNS, _DEVICES)
 # What a rule can do to a node that it takes, beside fixed labels. Any other field may narrow it
 # (kubernetes-sigs/node-feature-discovery api/nfd/v1alpha1/types.go, Rule).
 _EFFECTS = ("annotations", "taints", "extendedResources", "vars", "varsTemplate", "labelsTemplate")
@@ -55,9 +56,7 @@ def read_rule(rule: dict[str, Any]) -> LabelRule:
             what, values = (str(term.get("feature")), key, str(dig(test, "op"))), dig(test, "value")
             if what[::2] == ("rule.matched", "DoesNotExist"):
                 unless.add(key)
-            elif (
-                what in (_NAMES, _PATTERNS, _DEVICES) and what not in tests and type(values) is list
-            ):
+            elif what in _READ and what not in tests and type(values) is list:
                 tests[what] = frozenset(map(str, values))
             elif (what, values) != (_VENDOR, ["10de"]):
                 unread.append(["matchFeatures", [*what, values]])

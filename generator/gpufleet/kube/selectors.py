@@ -30,9 +30,8 @@ SURELY: Match = frozenset([frozenset()])
 
 
 def by_labels(labels: Any) -> Selector:
-    return [
-        [Requirement(key, "In", (label_text(value),)) for key, value in dig_map(labels).items()]
-    ]
+    pairs = dig_map(labels).items()
+    return [[Requirement(key, "In", (label_text(value),)) for key, value in pairs]]
 
 
 def by_label_selector(selector: Any) -> Selector:

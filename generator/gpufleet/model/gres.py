@@ -22,23 +22,13 @@ def slurm_offers(pool: types.Pool, devices: list[Offer]) -> tuple[list[Offer], d
     advertised = {offer.resource: offer.count for offer in offers}
     if sharing := pool.sharing:
         is_mps = sharing.mode == "mps"
+        name, unit = ("mps", max(100 // sharing.replicas, 1)) if is_mps else ("shard", 1)
         offers = [
-            replace(
-                offer,
-                resource="mps" if is_mps else "shard",
-                sharing=sharing.mode,
-                replicas=sharing.replicas,
-                unit=max(100 // sharing.replicas, 1) if is_mps else 1,
-            )
-            for offer in offers
+            replace(each, resource=name, sharing=sharing.mode, replicas=sharing.replicas, unit=unit)
+            for each in offers
         ]
-        advertised[offers[0].resource] = sum(offer.count for offer in offers)
+        advertised[name] = sum(offer.count for offer in offers)
     return offers, advertised
-
-
-def gres_name(pool: Pool, offer: Offer) -> str:
-    """An offer's resource, as `Gres=` and `--gres` spell it."""
-    return offer.resource if offer.sharing else device_gres(pool, offer)
 
 
 def device_gres(pool: Pool, offer: Offer) -> str:

@@ -85,18 +85,14 @@ def nearest_fit(layout: MigLayout, counts: Counts) -> dict[str, int]:
     most = max(best, key=lambda taken: (len(best[taken]), taken.grid.bit_count(), taken.compute))
     kept = Counter(best[most])
     largest_first = _wanted(layout, dict.fromkeys(plain_profiles(layout), 1))
-    for lost in _wanted_less(layout, counts, kept):
+    missing = Counter(counts) - kept
+    for lost in [p for p in reversed(layout.profiles) for _ in range(missing[p.name])]:
         for profile in largest_first:
             more = kept + Counter([profile.name])
             if profile.memory_slices <= lost.memory_slices and arrange(layout, more):
                 kept = more
                 break
     return {profile.name: kept[profile.name] for profile in layout.profiles if kept[profile.name]}
-
-
-def _wanted_less(layout: MigLayout, counts: Counts, kept: Counts) -> Iterator[MigProfile]:
-    for profile in reversed(layout.profiles):
-        yield from [profile] * (counts.get(profile.name, 0) - kept.get(profile.name, 0))
 
 
 def plain_profiles(layout: MigLayout) -> list[str]:

@@ -20,11 +20,7 @@ MIG_STATE_LABEL = "nvidia.com/mig.config.state"
 MOFED_WAIT_LABEL = "network.nvidia.com/operator.mofed.wait"
 MIG_DISABLED = "all-disabled"
 GPU_RESOURCE = "nvidia.com/gpu"
-
-
-def mig_resource(profile: str, strategy: str) -> str:
-    # NVIDIA/k8s-device-plugin internal/rm/device_map.go
-    return GPU_RESOURCE if strategy == "single" else f"nvidia.com/mig-{profile.replace('+', '.')}"
+_MIG_PREFIX = "nvidia.com/mig-"
 
 
 def advertised_gpus(
@@ -34,24 +30,21 @@ def advertised_gpus(
     offered: Counter[str] = Counter()
     for key, number in devices.items():
         resource = _resource(key, strategy)
-        name = _shared_name(resource, rename=rename and resource in replicas)
+        name = f"{resource}.shared" if rename and resource in replicas else resource
         offered[name] += number * replicas.get(resource, 1)
     return {name: number for name, number in offered.items() if number}
 
 
 def _resource(key: str, strategy: str) -> str:
-    return GPU_RESOURCE if key == WHOLE else mig_resource(key, strategy)
-
-
-def _shared_name(resource: str, *, rename: bool) -> str:
-    return f"{resource}.shared" if rename else resource
+    # NVIDIA/k8s-device-plugin internal/rm/device_map.go
+    if key == WHOLE or strategy == "single":
+        return GPU_RESOURCE
+    return _MIG_PREFIX + key.replace("+", ".")
 
 
 def is_gpu_resource(resource: str) -> bool:
     """VFs can have NVIDIA's prefix too, but their names hold neither a hyphen nor a dot."""
-    return resource.removesuffix(".shared") == GPU_RESOURCE or resource.startswith(
-        "nvidia.com/mig-"
-    )
+    return resource.removesuffix(".shared") == GPU_RESOURCE or resource.startswith(_MIG_PREFIX)
 
 
 def resolve_pool(name: str, spec: types.Spec, card: tuple[str, Gpu], ports: list[Port]) -> Pool:
@@ -73,7 +66,6 @@ def resolve_pool(name: str, spec: types.Spec, card: tuple[str, Gpu], ports: list
         is_shared = spec.fabrics[port.fabric].mode == "shared"
         advertised[resource] = port.slots + (0 if is_shared else advertised.get(resource, 0))
     nodes = expand(pool.nodes)
-    found_by = _found_by(pool)
     config_name = pool.config_name or name
     return Pool(
         name=name,
@@ -90,7 +82,7 @@ def resolve_pool(name: str, spec: types.Spec, card: tuple[str, Gpu], ports: list
         mig_strategy=strategy,
         selector=pool.selector or {POOL_LABEL: name},
         labels=_labels(name, pool, gpu, config_name, has_mig=any(layouts)),
-        found_by=found_by,
+        found_by=_found_by(pool),
         tolerations=[_toleration(taint) for taint in pool.tolerate],
         driver=resolve_driver(spec, pool.driver),
     )
@@ -120,7 +112,7 @@ def _as_advertised(offer: Offer, strategy: str, sharing: types.Sharing | None) -
     resource = _resource(offer.key, strategy)
     if not sharing or (sharing.profiles is not None and offer.key not in sharing.profiles):
         return replace(offer, resource=resource)
-    resource = _shared_name(resource, rename=sharing.rename)
+    resource = f"{resource}.shared" if sharing.rename else resource
     return replace(offer, resource=resource, sharing=sharing.mode, replicas=sharing.replicas)
 
 
@@ -132,16 +124,14 @@ def _found_by(pool: types.Pool) -> Literal["name", "pattern", "card", "selector"
     return "selector" if pool.selector else "card"
 
 
-def _labels(
-    name: str, pool: types.Pool, gpu: Gpu, config_name: str, *, has_mig: bool
-) -> dict[str, str]:
+def _labels(name: str, pool: types.Pool, gpu: Gpu, config: str, *, has_mig: bool) -> dict[str, str]:
     has_rule = _found_by(pool) != "selector"
     labels = {POOL_LABEL: name} if has_rule else {}
     # Whole GPUs also work under the config for unlabelled nodes.
     if has_rule or has_mig or pool.sharing:
-        labels[PLUGIN_LABEL] = config_name
+        labels[PLUGIN_LABEL] = config
     if has_mig or gpu.mig_capable:
-        labels[MIG_LABEL] = config_name if has_mig else MIG_DISABLED
+        labels[MIG_LABEL] = config if has_mig else MIG_DISABLED
     return labels | pool.labels
 
 

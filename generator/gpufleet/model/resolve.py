@@ -66,14 +66,13 @@ def resolve(
 
 def quota_resources(key: str, pools: Iterable[Pool]) -> list[str]:
     """The resources that a quota's key means. `gpu` also covers MIG under the single strategy."""
-    return list(
-        dict.fromkeys(
-            offer.resource
-            for pool in pools
-            for offer in pool.offers
-            if offer.key == key or (key == WHOLE and offer.resource.startswith(GPU_RESOURCE))
-        )
+    resources = (
+        offer.resource
+        for pool in pools
+        for offer in pool.offers
+        if offer.key == key or (key == WHOLE and offer.resource.startswith(GPU_RESOURCE))
     )
+    return list(dict.fromkeys(resources))
 
 
 class _Resolver:
@@ -173,10 +172,16 @@ class _Resolver:
         is_broken = (workload.tenant and not tenant) or (workload.fabric and not fabric)
         if not pool or not offer or is_broken:
             return None
-        requests = {offer.resource: workload.gpus * offer.unit}
-        networks = self._attach(workload, pool, fabric, requests, path) if fabric else []
+        rails = self._rails(workload, pool, fabric, path) if fabric else []
         if len(self.mistakes) > before:
             return None
+        requests = {offer.resource: workload.gpus * offer.unit}
+        if fabric and fabric.spec.mode == "existing":
+            requests |= fabric.spec.resources
+        else:
+            for network in rails:
+                requests[network.resource] = requests.get(network.resource, 0) + 1
+        networks = rails if fabric and fabric.is_attached else []
         namespace = workload.tenant or workload.namespace or name
         own_type = self._features.workload_types[workload.type]
         return Workload(
@@ -230,15 +235,9 @@ class _Resolver:
             self._refuse(PROFILE_NOT_OFFERED, (*path, "profile"), message, fix)
         return offers.get(profile or "")
 
-    def _attach(
-        self,
-        workload: types.Workload,
-        pool: Pool,
-        fabric: Fabric,
-        requests: dict[str, int],
-        path: KeyPath,
+    def _rails(
+        self, workload: types.Workload, pool: Pool, fabric: Fabric, path: KeyPath
     ) -> list[Network]:
-        """The networks of a pod. Their resources are added to `requests`."""
         is_existing = fabric.spec.mode == "existing"
         ports = pool.ports_on(fabric.name)
         rails = fabric.networks if is_existing else [port.network for port in ports]
@@ -256,12 +255,5 @@ class _Resolver:
             self._refuse(NO_SUCH_RAIL, (*path, "rails"), message, fix)
         elif workload.rails:
             rails = [rails[rail] for rail in workload.rails]
-        if is_existing:
-            requests |= fabric.spec.resources
-            return rails
-        if fabric.spec.mode == "shared":
-            # One unit of the shared plugin's resource brings all of that resource's ports.
-            rails = list(dict.fromkeys(rails))
-        for network in rails:
-            requests[network.resource] = requests.get(network.resource, 0) + 1
-        return rails if fabric.is_attached else []
+        # One unit of the shared plugin's resource brings all of that resource's ports.
+        return list(dict.fromkeys(rails)) if fabric.spec.mode == "shared" else rails

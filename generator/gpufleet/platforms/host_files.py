@@ -75,8 +75,7 @@ class FileDiff:
             is_executable = path in self.after.executables
             summary = f"{path} becomes {'' if is_executable else 'not '}executable"
             self._changes.append(Change(summary, "none" if is_executable else "unknown"))
-        unknown = self.differing(*sorted(self._open - {"README.md"}))
-        for path in unknown:
+        for path in self.differing(*sorted(self._open - {"README.md"})):
             reason = "gpufleet cannot tell what this does: read the file's diff."
             self.add(f"{path} changes", "unknown", self.nodes, reason, path)
         if self._open and not self._changes:

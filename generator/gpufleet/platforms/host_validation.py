@@ -6,7 +6,6 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -22,12 +21,11 @@ class Fault(NamedTuple):
     fix: str = _RENDER_AGAIN
 
 
-@dataclass
-class HostReport:
-    faults: list[Fault] = field(default_factory=list)
-    checked: set[str] = field(default_factory=set)
+class HostReport(NamedTuple):
+    faults: list[Fault]
+    checked: set[str]
     # What was not checked, and why.
-    unchecked: list[str] = field(default_factory=list)
+    unchecked: list[str]
 
 
 Texts = dict[str, str]
@@ -53,8 +51,9 @@ def validate_host(folder: Path, files: Sequence[str], platform: str) -> HostRepo
         for file in files
         if (folder / file).is_file() and not (folder / file).is_symlink()
     }
-    report = HostReport(list(_modes(folder, texts)))
-    report.unchecked += [what for file, what in own.ONLY_ON_THE_MACHINE.items() if file in texts]
+    faults = list(_modes(folder, texts))
+    checked: set[str] = set()
+    unchecked = [what for file, what in own.ONLY_ON_THE_MACHINE.items() if file in texts]
     scripts = [file for file, text in texts.items() if text.startswith(("#!", "# shellcheck"))]
     units = [file for file in texts if file.startswith("etc/systemd/")]
     checks = [
@@ -67,11 +66,11 @@ def validate_host(folder: Path, files: Sequence[str], platform: str) -> HostRepo
             try:
                 with tempfile.TemporaryDirectory() as scratch:
                     (Path(scratch) / "tree").symlink_to(folder.resolve())
-                    report.faults += check(_find(name), chosen, Path(scratch))
-                report.checked |= chosen.keys()
+                    faults += check(_find(name), chosen, Path(scratch))
+                checked |= chosen.keys()
             except (_CannotRun, OSError) as error:
-                report.unchecked.append(f"{what}: {error}")
-    return report
+                unchecked.append(f"{what}: {error}")
+    return HostReport(faults, checked, unchecked)
 
 
 def _find(name: str) -> str:

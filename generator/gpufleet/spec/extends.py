@@ -1,5 +1,8 @@
 """Inheritance: merges a spec with the files that it extends, keeping every position."""
 
+from collections.abc import Iterator
+from functools import reduce
+
 from gpufleet.findings import Finding, KeyPath, Place, Rule
 from gpufleet.spec import limits
 from gpufleet.spec.nodes import Entry, InvalidInput, Mapping, Node, Scalar, Sequence, size
@@ -68,23 +71,12 @@ class _Merger:
         return mapping
 
     def flatten(self, mapping: Mapping, chain: tuple[str, ...], *, top: bool) -> Mapping:
-        layers: list[Mapping] = []
-        self._collect(mapping, chain, set(), layers, top=top)
-        merged = layers[0]
-        for layer in layers[1:]:
-            merged = _merge(merged, layer)
-        return merged
+        return reduce(_merge, self._layers(mapping, chain, set(), top=top))
 
-    def _collect(
-        self,
-        mapping: Mapping,
-        chain: tuple[str, ...],
-        seen: set[str],
-        layers: list[Mapping],
-        *,
-        top: bool,
-    ) -> None:
-        """Lists ancestors before their children, and a shared ancestor only the first time."""
+    def _layers(
+        self, mapping: Mapping, chain: tuple[str, ...], seen: set[str], *, top: bool
+    ) -> Iterator[Mapping]:
+        """Ancestors before their children, and a shared ancestor only the first time."""
         for written in _parents(mapping):
             file = self._repository.resolve(written.text, written.place)
             if file in chain:
@@ -96,13 +88,13 @@ class _Merger:
             if file not in seen:
                 seen.add(file)
                 parent = self.read(file, written.place)
-                self._collect(parent, (*chain, file), seen, layers, top=top)
+                yield from self._layers(parent, (*chain, file), seen, top=top)
         entries = {key: entry for key, entry in mapping.entries.items() if key != "extends"}
         for name in _EXTENDING_SECTIONS if top else ():
             if name in entries:
                 key_place, section = entries[name]
                 entries[name] = Entry(key_place, self._flatten_each(section, chain))
-        layers.append(Mapping(mapping.place, entries))
+        yield Mapping(mapping.place, entries)
 
     def _flatten_each(self, section: Node, chain: tuple[str, ...]) -> Node:
         if not isinstance(section, Mapping):

@@ -58,15 +58,14 @@ LABEL_KEY = rf"(?:{SUBDOMAIN}/)?{WORD}"
 _URL_TAIL = r"[!#-&(-;=?-_a-z~]+"
 _DIGEST = r"sha256:[0-9a-f]{64}"
 _A_NAME = "lower-case letters, digits and hyphens, with a letter or digit at each end"
+_A_WORD = "up to 63 letters, digits, dots, hyphens and underscores"
 
 Name = Annotated[str, text(LABEL, _A_NAME, 63)]
 ObjectName = Annotated[str, text(SUBDOMAIN, f"{_A_NAME}; dots are allowed too", 253)]
-Word = Annotated[str, text(WORD, "up to 63 letters, digits, dots, hyphens and underscores")]
+Word = Annotated[str, text(WORD, _A_WORD)]
 Line = Annotated[str, text(r"[^\x00-\x1f\x7f]+", "one line of text", 4096)]
 LabelKey = Annotated[str, text(LABEL_KEY, "a key such as team or example.com/team", 317)]
-LabelValue = Annotated[
-    str, text(f"(?:{WORD})?", "up to 63 letters, digits, dots, hyphens and underscores")
-]
+LabelValue = Annotated[str, text(f"(?:{WORD})?", _A_WORD)]
 Taint = Annotated[
     str,
     text(

@@ -11,29 +11,21 @@ _COMMENT_COLUMN = 48
 
 
 def with_origins(source: Source) -> str:
-    lines = []
-    for text, path in _lines(source.data, (), "", ""):
-        if path is None:
-            lines.append(text)
-        else:
-            place = source.place(path)
-            file = quote(place.file)
-            lines.append(f"{text:<{_COMMENT_COLUMN}}  # {file}:{place.line}")
-    return "\n".join(lines) + "\n"
+    return "\n".join(_lines(source, source.data, (), "", "")) + "\n"
 
 
-def _lines(
-    value: Any, path: KeyPath, lead: str, indent: str
-) -> Iterator[tuple[str, KeyPath | None]]:
-    """The lines of a map or list, each with its path if it holds a value."""
+def _lines(source: Source, value: Any, path: KeyPath, lead: str, indent: str) -> Iterator[str]:
+    """The lines of a map or list. Each that holds a value ends in its origin."""
     for step in value if isinstance(value, dict) else range(len(value)):
         item, here = value[step], (*path, step)
         head = f"{lead}{quote(step)}:" if isinstance(step, str) else f"{lead}-"
         if not (item and isinstance(item, dict | list)):
-            yield f"{head} {quote(item) if isinstance(item, str) else dump([item])[2:-1]}", here
+            text = f"{head} {quote(item) if isinstance(item, str) else dump([item])[2:-1]}"
+            place = source.place(here)
+            yield f"{text:<{_COMMENT_COLUMN}}  # {quote(place.file)}:{place.line}"
         elif isinstance(step, str):
-            yield head, None
-            yield from _lines(item, here, indent + "  ", indent + "  ")
+            yield head
+            yield from _lines(source, item, here, indent + "  ", indent + "  ")
         else:
-            yield from _lines(item, here, f"{head} ", indent + "  ")
+            yield from _lines(source, item, here, f"{head} ", indent + "  ")
         lead = indent

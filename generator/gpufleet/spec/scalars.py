@@ -8,7 +8,6 @@ from gpufleet.spec.nodes import Mapping, Node, Scalar, Sequence, to_data, typed
 from gpufleet.spec.schema import Schema, child, types_of
 
 _WHOLE = re.compile(r"[-+]?[0-9]{1,18}(?:\.0*)?")
-_BOOLEANS = {"true": True, "false": False}
 
 
 def as_wanted(node: Node, schema: Schema | None) -> Any:
@@ -29,8 +28,8 @@ def _scalar(node: Scalar, schema: Schema) -> Any:
     if node.is_empty or node.is_null:
         return None
     folded = node.text.lower()
-    if "boolean" in kinds and folded in _BOOLEANS:
-        return _BOOLEANS[folded]
+    if "boolean" in kinds and folded in ("true", "false"):
+        return folded == "true"
     if "integer" in kinds and _WHOLE.fullmatch(node.text):
         return int(node.text.partition(".")[0])
     if "string" not in kinds:

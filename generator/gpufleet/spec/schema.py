@@ -1,6 +1,6 @@
 """The JSON Schemas of the spec: a strict one for merged specs, and a lenient one for editors.
 
-`make generated` derives the strict one from `types.py`. Doing so at each start would take longer
+`make generated` derives the strict one from `types/`. Doing so at each start would take longer
 than rendering a cluster.
 """
 
@@ -33,10 +33,8 @@ def editor_schema() -> Schema:
     """What one file may hold before it is merged."""
     schema: Schema = _lenient(strict_schema()) | {"title": "gpufleet cluster, as written"}
     keys = schema["properties"]
-    for holder in (
-        schema,
-        *(keys[name]["additionalProperties"] for name in ("pools", "workloads")),
-    ):
+    entries = [keys[name]["additionalProperties"] for name in ("pools", "workloads")]
+    for holder in (schema, *entries):
         holder["properties"]["extends"] = _EXTENDS
     return schema
 

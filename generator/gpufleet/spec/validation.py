@@ -89,9 +89,8 @@ def odd_character(text: str) -> str:
 def schema_mistakes(data: dict[str, Any]) -> list[Mistake]:
     if _validator().is_valid(data):
         return []
-    mistakes = [
-        mistake for error in _validator().iter_errors(data) for mistake in _word(error, data)
-    ]
+    errors = _validator().iter_errors(data)
+    mistakes = [mistake for error in errors for mistake in _word(error, data)]
     # A misspelt key is one mistake, not an unknown key and a missing one.
     meant = {(m.path[:-1], m.fix) for m in mistakes if m.rule is UNKNOWN_KEY and m.fix is not None}
     refused = {m.path for m in mistakes if m.rule is KEY_NOT_HERE}
@@ -108,45 +107,44 @@ def schema_mistakes(data: dict[str, Any]) -> list[Mistake]:
 def _word(error: Any, data: dict[str, Any]) -> Iterator[Mistake]:
     path, schema, deciding = _descend(data, error.instance_path)
     kind, detail, value = error.kind.name, error.kind.as_dict(), error.instance
+    name = dotted(path)
     if kind == "additionalProperties":
         for key in detail["unexpected"]:
-            message = f"{dotted(path)} has no key {shown(key)}{odd_character(key)}"
+            message = f"{name} has no key {shown(key)}{odd_character(key)}"
             yield Mistake(UNKNOWN_KEY, (*path, key), message, _place_key(key, schema), at_key=True)
     elif kind == "required":
         key = detail["property"]
         wanted = schema["properties"][key]
         options = f" One of: {listing(wanted['enum'])}." if "enum" in wanted else ""
         fix = f"Add `{key}`. {wanted['description']}{options}"
-        yield Mistake(MISSING_KEY, (*path, key), f"{dotted(path)} needs `{key}`", fix)
+        yield Mistake(MISSING_KEY, (*path, key), f"{name} needs `{key}`", fix)
     elif kind == "falseSchema":
         for key, allowed in schema["x-only"].items():
             if key in deciding and deciding[key] not in allowed:
-                message = (
-                    f"{dotted(path)} does nothing with {key} {deciding[key]}; "
-                    f"it is for {listing(allowed)}"
-                )
+                setting = f"{key} {deciding[key]}"
+                message = f"{name} does nothing with {setting}; it is for {listing(allowed)}"
                 yield Mistake(KEY_NOT_HERE, path, message, at_key=True)
     elif kind == "propertyNames":
         key = detail["error"].instance
         message, fix = _bad_text(key, schema["propertyNames"])
-        yield Mistake(INVALID_VALUE, (*path, key), f"in {dotted(path)}, {message}", fix, True)
+        yield Mistake(INVALID_VALUE, (*path, key), f"in {name}, {message}", fix, True)
     elif kind == "type":
         yield Mistake(INVALID_VALUE, path, *_wrong_type(path, value, schema))
     elif kind == "enum" and isinstance(value, str):
         words = [json.dumps(option).strip('"') for option in schema["enum"]]
-        message = f"{dotted(path)} cannot be {shown(value)}{odd_character(value)}"
+        message = f"{name} cannot be {shown(value)}{odd_character(value)}"
         yield Mistake(INVALID_VALUE, path, message, suggest(value, words))
     elif kind == "pattern":
         message, fix = _bad_text(value, schema)
-        yield Mistake(INVALID_VALUE, path, f"{dotted(path)}: {message}", fix)
+        yield Mistake(INVALID_VALUE, path, f"{name}: {message}", fix)
     elif kind in _BOUNDS:
         bound = _BOUNDS[kind].format(schema[kind])
         found = value if isinstance(value, int | float) else len(value)
         own_fix = schema.get("x-fix") if kind == "minimum" else None
         fix = own_fix or f"Change it: it {bound}."
-        yield Mistake(INVALID_VALUE, path, f"{dotted(path)} {bound}, not {found}", fix)
+        yield Mistake(INVALID_VALUE, path, f"{name} {bound}, not {found}", fix)
     elif kind != "enum":
-        yield Mistake(INVALID_VALUE, path, f"{dotted(path)}: {error.message[:200]}")
+        yield Mistake(INVALID_VALUE, path, f"{name}: {error.message[:200]}")
 
 
 def _descend(data: Any, steps: list[str | int]) -> tuple[KeyPath, Schema, dict[str, Any]]:
@@ -158,9 +156,8 @@ def _descend(data: Any, steps: list[str | int]) -> tuple[KeyPath, Schema, dict[s
                 deciding[key] = data.get(key, inner.get("default"))
         if isinstance(data, dict):
             # The validator reports a key of digits, such as `007`, as a number.
-            same = (
-                key for key in data if key.isascii() and key.isdigit() and int(key[:30]) == step
-            )
+            numbers = (key for key in data if key.isascii() and key.isdigit())
+            same = (key for key in numbers if int(key[:30]) == step)
             step = step if step in data else next(same, str(step))
         path.append(step)
         data, schema = data[step], child(schema, step) or {}

@@ -8,14 +8,14 @@ from gpufleet.model.cluster import Cluster
 from gpufleet.platforms import templating
 from gpufleet.platforms.slurm import paths
 from gpufleet.platforms.slurm.jobs import Job
-from gpufleet.platforms.slurm.partitions import partition_of
+from gpufleet.platforms.slurm.partitions import Partition
 from gpufleet.spec.repository import Repository
 
 _render = partial(templating.render, "gpufleet.platforms.slurm")
 
 
 def build(cluster: Cluster, repository: Repository) -> Built:
-    partitions = {name: partition_of(cluster, pool) for name, pool in cluster.pools.items()}
+    partitions = {name: Partition(cluster, pool) for name, pool in cluster.pools.items()}
     jobs = [Job(each, partitions[each.pool.name]) for each in cluster.workloads.values()]
     mps = [partition for partition in partitions.values() if partition.pool.uses_mps]
     mig = [pool for pool in cluster.pools.values() if pool.has_mig]

@@ -12,19 +12,13 @@ from gpufleet.platforms.host_files import FileDiff, by_transition, named
 from gpufleet.platforms.slurm import paths
 from gpufleet.platforms.slurm.reading import Config, Node, read_config
 
-NEW: tuple[str, Impact, str] = (
-    "new: install the files, and restart slurmctld and every slurmd",
-    "restart",
-    "The folder's README has the steps.",
-)
-GONE: tuple[str, Impact, str] = (
-    "the installed files stay",
-    "none",
-    "Nothing changes on the machines until someone takes them out of slurm.conf.",
-)
 _RECONFIGURE = "run scontrol reconfigure"
 _RESTART = "restart slurmctld and every slurmd"
 _JOBS_GO_ON = "Running jobs go on."
+_SEE_README = "The folder's README has the steps."
+_STAYS = "Nothing changes on the machines until someone takes them out of slurm.conf."
+NEW: tuple[str, Impact, str] = (f"new: install the files, and {_RESTART}", "restart", _SEE_README)
+GONE: tuple[str, Impact, str] = ("the installed files stay", "none", _STAYS)
 _HOOK_KEYS = {"Prolog", "Epilog", "TaskProlog", "PrologFlags"}
 _RESTART_KEYS = {"GresTypes", "ConstrainDevices"}
 _NODE_FILES = (paths.NODES, paths.GRES, paths.MPS_NODES, paths.MIG_CONFIG)
@@ -45,7 +39,7 @@ def compare(diff: FileDiff) -> None:
             _compare_gpus(diff, old, new, nodes)
             _compare_sizes(diff, old, new, nodes)
         else:
-            _compare_membership(diff, old, new, nodes)
+            _compare_membership(diff, new, nodes)
     # Read in full above, so whatever else differs in them is only their order.
     if diff.differing(*_NODE_FILES) and before == after:
         diff.add(f"lines change their order; {_RECONFIGURE}", "none", (), "", *_NODE_FILES)
@@ -119,21 +113,19 @@ def _compare_partitions(diff: FileDiff, before: Config, after: Config) -> None:
             add(" is removed; let its queue empty first", "delete", "Its jobs are lost with it.")
 
 
-def _compare_membership(
-    diff: FileDiff, old: Node | None, new: Node | None, nodes: list[str]
-) -> None:
+def _compare_membership(diff: FileDiff, new: Node | None, nodes: list[str]) -> None:
     what = f"{named(nodes)} {'added' if new else 'removed'}"
     step, impact = _reload(diff, since=(24, 11))
     if _is_cyclecloud(diff):
         reason = "CycleCloud decides which nodes exist."
         diff.add(f"{what}, in the spec only", "none", (), reason, *_NODE_FILES)
-    elif old:
+    elif not new:
         reason = "Jobs on a removed node are killed."
         diff.add(f"{what}; drain first, then {step}", "drain", nodes, reason, *_NODE_FILES)
     else:
         reached = diff.nodes if impact == "restart" else nodes
         diff.add(f"{what}; {step}", impact, reached, _JOBS_GO_ON, *_NODE_FILES)
-        if new and new.mig:
+        if new.mig:
             _mig_mode(diff, f"{named(nodes)}: MIG is set up", nodes)
 
 

@@ -1,42 +1,24 @@
 """A workload as a batch job: what it asks Slurm for."""
 
-from dataclasses import dataclass
-
 from gpufleet.kube.quantities import MIB, amount
 from gpufleet.model.capacity import Demand
 from gpufleet.model.cluster import Workload
-from gpufleet.model.gres import gres_name
+from gpufleet.model.gres import device_gres
 from gpufleet.platforms.slurm.partitions import Partition
 
 
-@dataclass(frozen=True)
 class Job:
-    workload: Workload
-    partition: Partition
-
-    @property
-    def file(self) -> str:
-        return f"jobs/{self.workload.name}.sbatch"
-
-    @property
-    def gres(self) -> str:
-        offer = self.workload.offer
-        return f"{gres_name(self.workload.pool, offer)}:{self.workload.requests[offer.resource]}"
-
-    @property
-    def cpus(self) -> int:
-        return amount(self.workload.spec.cpus) or 1
-
-    @property
-    def memory_mib(self) -> int | None:
-        memory = amount(self.workload.spec.memory)
-        return -(-memory // MIB) if memory else None
-
-    @property
-    def env(self) -> dict[str, str]:
-        return {
-            name: value for name, value in self.workload.spec.env.items() if isinstance(value, str)
-        }
+    def __init__(self, workload: Workload, partition: Partition) -> None:
+        spec, offer = workload.spec, workload.offer
+        self.workload = workload
+        self.partition = partition
+        self.file = f"jobs/{workload.name}.sbatch"
+        resource = offer.resource if offer.sharing else device_gres(workload.pool, offer)
+        self.gres = f"{resource}:{workload.requests[offer.resource]}"
+        self.cpus = amount(spec.cpus) or 1
+        memory = amount(spec.memory)
+        self.memory_mib = -(-memory // MIB) if memory else None
+        self.env = {name: value for name, value in spec.env.items() if isinstance(value, str)}
 
     def demand(self) -> Demand:
         """Unlike a pod, a job that states no CPUs or memory still takes some."""

@@ -1,6 +1,5 @@
 """Reads a rendered Slurm tree back: its settings, partitions and nodes."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import yaml
@@ -27,8 +26,7 @@ class Node(NamedTuple):
     mig_mode: str
 
 
-@dataclass(frozen=True)
-class Config:
+class Config(NamedTuple):
     settings: dict[str, str]
     partitions: dict[str, dict[str, str]]
     nodes: dict[str, Node]

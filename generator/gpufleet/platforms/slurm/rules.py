@@ -131,13 +131,12 @@ LARGE_ARRAY = declare(
 
 @checks_model(VERSION, SLURM)
 def _version(cluster: Cluster) -> Iterator[Problem]:
-    release = version_tuple(cluster.spec.version)
+    version = cluster.spec.version
+    release = version_tuple(version)
     if release < (22, 5):
-        yield Problem(
-            ("version",), f"gpufleet needs Slurm 22.05 or newer, not {cluster.spec.version}"
-        )
+        yield Problem(("version",), f"gpufleet needs Slurm 22.05 or newer, not {version}")
     elif release[1] not in (5, 11) and release != (23, 2):
-        yield Problem(("version",), f"Slurm has no release {cluster.spec.version}")
+        yield Problem(("version",), f"Slurm has no release {version}")
 
 
 def _groups(cluster: Cluster) -> Iterator[tuple[KeyPath, str]]:
@@ -194,20 +193,17 @@ def _amounts(cluster: Cluster) -> Iterator[Problem]:
             yield Problem(path, f"Slurm counts at most {_MOST_CPUS} CPUs on a node, not {cpus}")
         elif isinstance(part, Pool) and (amount(part.spec.memory) or 0) < cpus * MIB:
             message = f"{part.spec.memory} is less than 1Mi for each of {cpus} CPUs"
-            yield Problem(
-                (*part.path, "memory"), message, "Use the RealMemory of `slurmd -C`, in Mi."
-            )
+            fix = "Use the RealMemory of `slurmd -C`, in Mi."
+            yield Problem((*part.path, "memory"), message, fix)
 
 
 @checks_model(MPS_WITH_SHARDS, SLURM)
 def _one_kind_of_sharing(cluster: Cluster) -> Iterator[Problem]:
     modes = {name: p.sharing.mode for name, p in cluster.spec.pools.items() if p.sharing}
-    first = next(iter(modes), "")
+    first, first_mode = next(iter(modes.items()), ("", ""))
     for pool, mode in modes.items():
-        if mode != modes[first]:
-            message = (
-                f"pool {pool} uses {mode} and pool {first} {modes[first]}; Slurm cannot do both"
-            )
+        if mode != first_mode:
+            message = f"pool {pool} uses {mode} and pool {first} {first_mode}; Slurm cannot do both"
             yield Problem(("pools", pool, "sharing", "mode"), message)
 
 
@@ -271,9 +267,8 @@ def _scripts(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads.values():
         if not workload.spec.command or not workload.spec.command[0]:
             fix = "Give the program and its arguments, such as [python, train.py]."
-            yield Problem(
-                (*workload.path, "command"), f"workload {workload.name} names no program", fix
-            )
+            message = f"workload {workload.name} names no program"
+            yield Problem((*workload.path, "command"), message, fix)
         if not workload.pods:
             fix = "Use 1 or more. A job runs only when someone submits it."
             yield Problem((*workload.path, "replicas"), "a Slurm array cannot have 0 jobs", fix)
@@ -298,9 +293,8 @@ def _setup(workload: Workload) -> Iterator[Problem]:
     for index, lines in enumerate(workload.spec.setup):
         path = (*workload.path, "setup", index)
         if control := re.search(r"[\x00-\x08\x0b-\x1f\x7f]", lines):
-            yield Problem(
-                path, f"{dotted(path)} is not text{odd_character(control[0])}", "Remove it."
-            )
+            message = f"{dotted(path)} is not text{odd_character(control[0])}"
+            yield Problem(path, message, "Remove it.")
         elif re.search(r"^\s*#SBATCH", lines, re.MULTILINE):
             fix = "Pass the option when you submit the job: sbatch --account=... <script>."
             yield Problem(path, "sbatch ignores an #SBATCH line in `setup`", fix)
