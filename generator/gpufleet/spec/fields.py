@@ -66,69 +66,34 @@ Word = Annotated[str, text(WORD, _A_WORD)]
 Line = Annotated[str, text(r"[^\x00-\x1f\x7f]+", "one line of text", 4096)]
 LabelKey = Annotated[str, text(LABEL_KEY, "a key such as team or example.com/team", 317)]
 LabelValue = Annotated[str, text(f"(?:{WORD})?", _A_WORD)]
-Taint = Annotated[
-    str,
-    text(
-        rf"{LABEL_KEY}(?:=(?:{WORD})?)?:(?:NoSchedule|PreferNoSchedule|NoExecute)",
-        "key[=value]:Effect, with the effect NoSchedule, PreferNoSchedule or NoExecute",
-    ),
-]
+_TAINT = rf"{LABEL_KEY}(?:=(?:{WORD})?)?:(?:NoSchedule|PreferNoSchedule|NoExecute)"
+_A_TAINT = "key[=value]:Effect, with the effect NoSchedule, PreferNoSchedule or NoExecute"
+Taint = Annotated[str, text(_TAINT, _A_TAINT)]
 EnvName = Annotated[
     str, text(r"[A-Za-z_][A-Za-z0-9_]*", "letters, digits and underscores, with no digit first")
 ]
-Bytes = Annotated[
-    str,
-    text(
-        r"(?:[1-9][0-9]{0,9}(?:\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0?)(?:[KMGTP]i|[kMGTP])",
-        "a size with a unit, such as 16Gi or 500Mi",
-        format="bytes",
-    ),
-]
-Cpus = Annotated[
-    str,
-    text(
-        r"[1-9][0-9]{0,4}(?:\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0?|[1-9][0-9]{0,7}m",
-        "a number of CPUs, such as 6, 0.5 or 500m",
-    ),
-]
+_SIZE = r"(?:[1-9][0-9]{0,9}(?:\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0?)(?:[KMGTP]i|[kMGTP])"
+Bytes = Annotated[str, text(_SIZE, "a size with a unit, such as 16Gi or 500Mi", format="bytes")]
+_CPUS = r"[1-9][0-9]{0,4}(?:\.[0-9]{1,3})?|0\.[0-9]{0,2}[1-9]0?|[1-9][0-9]{0,7}m"
+Cpus = Annotated[str, text(_CPUS, "a number of CPUs, such as 6, 0.5 or 500m")]
 Image = Annotated[str, text(IMAGE, "an image such as registry.example.com/team/app:1.0", 512)]
-ImageName = Annotated[
-    str,
-    text(
-        rf"{HOST}(?:/{PATH_PART})+",
-        "an image without its tag, such as registry.example.com/nvidia/driver",
-        255,
-    ),
-]
-Registry = Annotated[
-    str,
-    text(
-        rf"{HOST}(?:/{PATH_PART})*",
-        "a host with an optional path and no scheme, such as registry.example.com:5000/mirror",
-        200,
-    ),
-]
+_AN_IMAGE_NAME = "an image without its tag, such as registry.example.com/nvidia/driver"
+ImageName = Annotated[str, text(rf"{HOST}(?:/{PATH_PART})+", _AN_IMAGE_NAME, 255)]
+_A_REGISTRY = "a host with an optional path and no scheme, such as registry.example.com:5000/mirror"
+Registry = Annotated[str, text(rf"{HOST}(?:/{PATH_PART})*", _A_REGISTRY, 200)]
 HttpUrl = Annotated[str, text(rf"https?://{_URL_TAIL}", "an http:// or https:// URL", 2048)]
 ChartRepo = Annotated[
     str, text(rf"(?:https?|oci)://{_URL_TAIL}", "an https:// or oci:// URL", 2048)
 ]
 Repo = Annotated[str, text(rf"[A-Za-z0-9]{_URL_TAIL}", "a URL or a name, without spaces", 2048)]
+_GIT_URL = rf"(?:(?:https?|ssh)://|[A-Za-z0-9][-A-Za-z0-9_.]*@{HOST}:){_URL_TAIL}"
 GitUrl = Annotated[
-    str,
-    text(
-        rf"(?:(?:https?|ssh)://|[A-Za-z0-9][-A-Za-z0-9_.]*@{HOST}:){_URL_TAIL}",
-        "a Git URL such as https://git.example.com/team/config.git",
-        2048,
-    ),
+    str, text(_GIT_URL, "a Git URL such as https://git.example.com/team/config.git", 2048)
 ]
 GitRef = Annotated[str, text(r"[A-Za-z0-9_][-A-Za-z0-9_./+@]*", "a branch, a tag or a commit", 255)]
+_FOLDER = r"(?:\./)?[A-Za-z0-9_][-A-Za-z0-9_.]*(?:/[A-Za-z0-9_][-A-Za-z0-9_.]*)*/?"
 Folder = Annotated[
-    str,
-    text(
-        r"(?:\./)?[A-Za-z0-9_][-A-Za-z0-9_.]*(?:/[A-Za-z0-9_][-A-Za-z0-9_.]*)*/?",
-        "a path from the top of the Git repository, such as gpu/overlays",
-        255,
-    ),
+    str, text(_FOLDER, "a path from the top of the Git repository, such as gpu/overlays", 255)
 ]
 MountPath = Annotated[str, text(r"/[^\x00-\x1f:]+", "an absolute path such as /data", 4096)]
 HostName = Annotated[str, text(SUBDOMAIN, "a host name such as app.example.com", 253)]
@@ -138,31 +103,26 @@ PlatformVersion = Annotated[
 OperatorVersion = Annotated[
     str, text(r"v?[0-9]+\.[0-9]+\.[0-9]+[-A-Za-z0-9.+]*", "a version such as v26.7.1", 100)
 ]
-DriverVersion = Annotated[
-    str,
-    text(
-        rf"[0-9]{{3}}(?:\.[0-9]{{1,3}}){{0,2}}|{_DIGEST}",
-        "a driver version such as 580.126.20, without an OS suffix, or a sha256: digest",
-    ),
-]
+_A_DRIVER = "a driver version such as 580.126.20, without an OS suffix, or a sha256: digest"
+DriverVersion = Annotated[str, text(rf"[0-9]{{3}}(?:\.[0-9]{{1,3}}){{0,2}}|{_DIGEST}", _A_DRIVER)]
 # Mellanox/network-operator api/v1alpha1/validator/nicpolicy_webhook.go
+_DOCA = r"doca[0-9]+\.[0-9]+(?:\.[0-9]+)?-[0-9]{2}\.[0-9]{2}-[0-9]+(?:\.[0-9]+){3}-[0-9]+"
+_MOFED = r"[0-9]{2}\.[0-9]{2}-[0-9]+(?:\.[0-9]+){3,4}"
+_NIC_DRIVER = rf"(?:{_DOCA}|{_MOFED})(?:-[A-Za-z0-9.]+)*|{_DIGEST}"
 NicDriverVersion = Annotated[
-    str,
-    text(
-        r"(?:doca[0-9]+\.[0-9]+(?:\.[0-9]+)?-[0-9]{2}\.[0-9]{2}-[0-9]+(?:\.[0-9]+){3}-[0-9]+"
-        rf"|[0-9]{{2}}\.[0-9]{{2}}-[0-9]+(?:\.[0-9]+){{3,4}})(?:-[A-Za-z0-9.]+)*|{_DIGEST}",
-        "a version such as doca3.4.1-26.04-1.1.0.0-1, or a sha256: digest",
-        128,
-    ),
+    str, text(_NIC_DRIVER, "a version such as doca3.4.1-26.04-1.1.0.0-1, or a sha256: digest", 128)
 ]
+_PARAMETER = r"(?:nvidia-(?:uvm|modeset|peermem)\.)?[A-Za-z][A-Za-z0-9_]*"
+_A_PARAMETER = "a parameter such as NVreg_EnableGpuFirmware or nvidia-uvm.uvm_disable_hmm"
+ModuleParameter = Annotated[str, text(_PARAMETER, _A_PARAMETER)]
+ModuleValue = Annotated[str, text(r"[!-~]+", "a value without spaces")]
 NodeOS = Annotated[
     str, text(r"[a-z][-a-z]*[0-9.]*", "an OS id and version, such as ubuntu24.04 or rhel9", 40)
 ]
 Sha256 = Annotated[str, text(r"[0-9a-fA-F]{64}", "64 hexadecimal digits")]
-Profile = Annotated[str, text(MIG_PROFILE_PATTERN[1:-1], "a MIG profile such as 1g.10gb")]
-Unit = Annotated[
-    str, text(f"gpu|{MIG_PROFILE_PATTERN[1:-1]}", "gpu, or a MIG profile such as 1g.10gb")
-]
+_PROFILE = MIG_PROFILE_PATTERN[1:-1]
+Profile = Annotated[str, text(_PROFILE, "a MIG profile such as 1g.10gb")]
+Unit = Annotated[str, text(f"gpu|{_PROFILE}", "gpu, or a MIG profile such as 1g.10gb")]
 ResourceName = Annotated[str, text(rf"{SUBDOMAIN}/{WORD}", "a resource such as rdma/ib")]
 CountOrPercent = Annotated[
     str, text(r"[0-9]{1,5}|(?:[1-9][0-9]?|100)%", "a number of nodes, or 1% to 100%")
@@ -182,12 +142,10 @@ RangeList = str | list[str]
 IndexList = Annotated[str | list[str], checked("index-list")]
 NODE_NAMES = ranges(WORD.replace("61", "251"), "a node's name", limits.NAMES)
 INTERFACES = ranges(r"[A-Za-z0-9][-A-Za-z0-9_.]{0,14}", "an interface name of up to 15 characters")
-_PCI = (
-    r"[0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[01][0-9a-fA-F]\.[0-7]",
-    "an address such as 0000:17:00.0",
-)
-PORT_ADDRESSES = ranges(*_PCI)
-CARD_ADDRESSES = ranges(*_PCI, limits.GPUS_PER_NODE)
+_PCI = r"[0-9a-fA-F]{4,8}:[0-9a-fA-F]{2}:[01][0-9a-fA-F]\.[0-7]"
+_AN_ADDRESS = "an address such as 0000:17:00.0"
+PORT_ADDRESSES = ranges(_PCI, _AN_ADDRESS)
+CARD_ADDRESSES = ranges(_PCI, _AN_ADDRESS, limits.GPUS_PER_NODE)
 OBJECT_NAMES = ranges(SUBDOMAIN, _A_NAME)
 RESOURCE_NAMES = ranges(WORD, "a resource name without its prefix, such as rdma_0")
 SUBNETS = ranges("cidr", "a CIDR such as 192.168.0.0/24")

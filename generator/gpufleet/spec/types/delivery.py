@@ -5,12 +5,13 @@ from typing import Annotated, Any, Literal
 from gpufleet.spec import fields as f
 from gpufleet.spec.fields import KUBERNETES, OPENSHIFT, Section, doc
 
+_ARGOCD: f.Where = {"engine": ["argocd"]}
+_FLUX: f.Where = {"engine": ["flux"]}
+
 
 class GitOps(Section, frozen=True, kw_only=True):
     engine: Annotated[Literal["argocd", "flux"], doc("Argo CD 3.2 or Flux 2.7, or newer.")]
-    repo: Annotated[
-        f.GitUrl | None, doc("This repository's URL.", required={"engine": ["argocd"]})
-    ] = None
+    repo: Annotated[f.GitUrl | None, doc("This repository's URL.", required=_ARGOCD)] = None
     revision: Annotated[f.GitRef, doc("The branch, `refs/tags/<tag>` or commit to sync.")] = "main"
     path: Annotated[f.Folder, doc("The path of `overlays/` in that repository.")] = "overlays"
     namespace: Annotated[
@@ -18,14 +19,13 @@ class GitOps(Section, frozen=True, kw_only=True):
     ] = None
     project: Annotated[
         f.ObjectName | None,
-        doc("An AppProject that exists. Default: one of gpufleet's own.", {"engine": ["argocd"]}),
+        doc("An AppProject that exists. Default: one of gpufleet's own.", _ARGOCD),
     ] = None
-    hub: Annotated[
-        bool, doc("A central Argo CD knows this cluster by its `name`.", {"engine": ["argocd"]})
-    ] = False
+    hub: Annotated[bool, doc("A central Argo CD knows this cluster by its `name`.", _ARGOCD)] = (
+        False
+    )
     source: Annotated[
-        f.ObjectName | None,
-        doc("A GitRepository that exists, instead of `repo`.", {"engine": ["flux"]}),
+        f.ObjectName | None, doc("A GitRepository that exists, instead of `repo`.", _FLUX)
     ] = None
 
 

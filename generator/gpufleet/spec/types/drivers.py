@@ -26,6 +26,9 @@ class DriverUpgrade(Section, frozen=True, kw_only=True):
     ] = None
 
 
+_Upgrade = Annotated[DriverUpgrade, doc("How a changed driver reaches the nodes.")]
+
+
 class PoolDriver(Section, frozen=True, kw_only=True):
     version: Annotated[
         f.DriverVersion | None, doc("The driver's version. Default: the stack's.")
@@ -43,21 +46,10 @@ class PoolDriver(Section, frozen=True, kw_only=True):
     ] = None
     gdrcopy: Annotated[bool | None, doc("Also load the GDRCopy module.")] = None
     parameters: Annotated[
-        dict[
-            Annotated[
-                str,
-                f.text(
-                    r"(?:nvidia-(?:uvm|modeset|peermem)\.)?[A-Za-z][A-Za-z0-9_]*",
-                    "a parameter such as NVreg_EnableGpuFirmware or nvidia-uvm.uvm_disable_hmm",
-                ),
-            ],
-            Annotated[str, f.text(r"[!-~]+", "a value without spaces")],
-        ],
+        dict[f.ModuleParameter, f.ModuleValue],
         doc("Kernel module parameters. Other modules' take a prefix, such as `nvidia-uvm.`."),
     ] = {}
-    upgrade: Annotated[DriverUpgrade, doc("How a changed driver reaches the nodes.")] = (
-        DriverUpgrade()
-    )
+    upgrade: _Upgrade = DriverUpgrade()
 
 
 class Driver(PoolDriver, frozen=True, kw_only=True):
@@ -72,9 +64,7 @@ class NicDriver(Section, frozen=True, kw_only=True):
     image: Annotated[f.ImageName | None, doc("Your own driver image, without its tag.")] = None
     preinstalled: Annotated[bool, doc("Use the hosts' own NIC driver.")] = False
     env: Annotated[dict[f.EnvName, str], doc("Variables of the driver's container.")] = {}
-    upgrade: Annotated[DriverUpgrade, doc("How a changed driver reaches the nodes.")] = (
-        DriverUpgrade()
-    )
+    upgrade: _Upgrade = DriverUpgrade()
 
 
 class Toolkit(Section, frozen=True, kw_only=True):

@@ -9,6 +9,8 @@ from gpufleet.spec import limits
 from gpufleet.spec.fields import KUBE, KUBERNETES, SLURM, Ignore, Section, doc
 
 AccessMode = Literal["ReadWriteOnce", "ReadWriteMany", "ReadOnlyMany", "ReadWriteOncePod"]
+_Rail = Annotated[int, Meta(ge=0, le=limits.RAILS)]
+_Rails = Annotated[list[_Rail], Meta(min_length=1, extra_json_schema={"uniqueItems": True})]
 Run = Annotated[f.Line | None, doc("Free text; change it to run again.", KUBE)]
 
 
@@ -54,14 +56,7 @@ class Workload(Section, frozen=True, kw_only=True):
     ] = None
     gpu_memory: Annotated[f.Bytes | None, doc("The GPU memory that one unit must hold.")] = None
     fabric: Annotated[f.Name | None, doc("Attach this fabric's rails.", KUBE)] = None
-    rails: Annotated[
-        Annotated[
-            list[Annotated[int, Meta(ge=0, le=limits.RAILS)]],
-            Meta(min_length=1, extra_json_schema={"uniqueItems": True}),
-        ]
-        | None,
-        doc("Attach only these rails, such as `[0, 1]`.", KUBE),
-    ] = None
+    rails: Annotated[_Rails | None, doc("Attach only these rails, such as `[0, 1]`.", KUBE)] = None
     shm: Annotated[
         f.Bytes | None,
         doc("The size of `/dev/shm`. MPI and pods with several GPUs get one by default.", KUBE),
