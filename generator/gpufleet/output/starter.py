@@ -10,7 +10,6 @@ import jinja2
 
 from gpufleet.catalog.stacks import stacks
 from gpufleet.findings import GpufleetError
-from gpufleet.model.cluster import version_tuple
 from gpufleet.output.commented_yaml import commented_yaml
 from gpufleet.spec.schema import editor_schema
 from gpufleet.yamltext import quote
@@ -67,7 +66,7 @@ class Starter:
         environment.filters["yaml"] = quote
         values = asdict(self) | {
             "schema": SCHEMA,
-            "stack": max(stacks(), key=version_tuple),
+            "stack": next(iter(stacks())),
             "version": _VERSIONS[self.platform],
             "gitops": self._gitops(),
             "tools": _TOOLS,

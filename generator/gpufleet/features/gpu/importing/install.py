@@ -17,7 +17,7 @@ from gpufleet.extension.importing.values import (
 from gpufleet.features import nfd
 from gpufleet.features.gpu import OPERATOR
 from gpufleet.features.gpu.importing.configs import GpuConfigs
-from gpufleet.features.gpu.importing.policy import GpuPolicy, is_older
+from gpufleet.features.gpu.importing.policy import GpuPolicy, is_older, operator_line
 from gpufleet.kube.objects import dig_map, put, text, tolerate_all
 from gpufleet.model.cluster import version_tuple
 
@@ -51,12 +51,12 @@ def _stack(site: Site, policy: GpuPolicy, platform: str, version: str) -> str:
     here = {name: stack for name, stack in stacks().items() if platform in stack.platforms}
     if flag(policy.spec, "driver", "useNvidiaDriverCRD"):
         here = {name: stack for name, stack in here.items() if stack.per_pool_drivers}
-    names = sorted(here, key=version_tuple, reverse=True)
+    names = list(here)
     for dumped in site.of("Subscription"):
         line = re.fullmatch(r"v([0-9]{1,4}\.[0-9]{1,4})", text(dumped.obj, "spec", "channel"))
         if line and text(dumped.obj, "spec", "name") in OPERATOR.names:
-            name = next((n for n in names if version_tuple(n) <= version_tuple(line[1])), names[-1])
-            if name != line[1]:
+            name = next((n for n in names if not is_older(line[1], here[n])), names[-1])
+            if operator_line(here[name]) != line[1]:
                 site.notes.ask(
                     f"The GPU Operator follows channel {line[0]}, but this spec needs stack "
                     f"{name}, whose policies it may refuse. Move it to that channel, then import "
@@ -71,7 +71,7 @@ def describe_install(site: Site, draft: Draft) -> None:
     policy, release = draft.recall(GpuPolicy), draft.releases.get(OPERATOR.key)
     if release and release.repo.rstrip("/") == _FORMER_REPO:
         release.repo = ""
-    if release and is_older(policy.version or release.exact_version, draft.spec["stack"]):
+    if release and is_older(policy.version or release.exact_version, draft.stack):
         release.version = ""
         take(release.values, "operator", "version")
     annotations = dig_map(policy.dumped.obj, "metadata", "annotations") if policy.dumped else {}
@@ -86,7 +86,7 @@ def describe_install(site: Site, draft: Draft) -> None:
         usual = "gpu-cluster-policy" if draft.is_openshift else "cluster-policy"
         gpu |= non_empty({"policyName": name_of(policy.dumped) != usual and name_of(policy.dumped)})
         if not draft.is_openshift:
-            _note_helm(site, policy, policy.dumped, draft.spec["stack"])
+            _note_helm(site, draft, policy, policy.dumped)
     is_bundled = release and flag(release.values, "nfd", "enabled", default=True)
     if is_bundled and nfd.OPERATOR.key not in draft.releases:
         _keep_bundled_nfd(draft, gpu)
@@ -106,8 +106,9 @@ def _keep_bundled_nfd(draft: Draft, gpu: Data) -> None:
             put(gpu, (*worker, "tolerations"), tolerate_all())
 
 
-def _note_helm(site: Site, policy: GpuPolicy, dumped: Dumped, stack: str) -> None:
-    if is_older(policy.version, stack):
+def _note_helm(site: Site, draft: Draft, policy: GpuPolicy, dumped: Dumped) -> None:
+    if is_older(policy.version, draft.stack):
+        stack = draft.spec["stack"]
         site.notes.ask(
             f"The GPU Operator is at {policy.version}, and the spec is for {stack}, the first "
             "whose chart can do without its own ClusterPolicy. Upgrade it, then import again."

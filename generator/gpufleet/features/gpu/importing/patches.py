@@ -59,7 +59,7 @@ def policy_patch(site: Site, draft: Draft, dumped: Dumped, ours: Data) -> Data:
         take(theirs, *path)
     _drop_inert(theirs, ours)
     _drop_harmful_variables(site, theirs, uses_cdi=policy.runs("cdi"))
-    upgrades = not draft.is_openshift and is_older(policy.version, draft.spec["stack"])
+    upgrades = not draft.is_openshift and is_older(policy.version, draft.stack)
     if upgrades:
         _follow_stack(site, theirs)
     _keep_upgrades_finishing(site, dig_map(theirs, "driver"))

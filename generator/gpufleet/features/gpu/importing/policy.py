@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
+from gpufleet.catalog.stacks import Stack
 from gpufleet.dumps import Dumped
 from gpufleet.extension.importing.draft import Draft, HelmInstall
 from gpufleet.extension.importing.site import Site, labels_of, where
@@ -56,9 +57,16 @@ class GpuPolicy:
         return flag(self.spec, section, "enabled", default=section in ON_UNLESS_SET)
 
 
-def is_older(version: str, stack: str) -> bool:
+def operator_line(stack: Stack) -> str:
+    """The release line of the stack's GPU Operator, such as 26.7."""
+    chart = stack.charts.get(OPERATOR.key)
+    version = chart.version if chart else stack.packages[OPERATOR.key].channel
+    return ".".join(version.removeprefix("v").split(".")[:2])
+
+
+def is_older(version: str, stack: Stack) -> bool:
     match = re.match(r"v?([0-9]{1,4}\.[0-9]{1,4})\b", version)
-    return bool(match and version_tuple(match[1]) < version_tuple(stack))
+    return bool(match and version_tuple(match[1]) < version_tuple(operator_line(stack)))
 
 
 def chart_values(value: Any) -> Data | None:
