@@ -1,13 +1,13 @@
 """The whole way: derive keys, build that draft, patch what still differs, check the result."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpufleet.dumps import Dump
 from gpufleet.dumps.mistakes import DUMP_COMMAND
 from gpufleet.extension.importing.draft import Draft
 from gpufleet.extension.importing.nodes import Card
-from gpufleet.extension.importing.site import Notes, Site
+from gpufleet.extension.importing.site import Notes, Site, where
 from gpufleet.extension.importing.steps import Importing
 from gpufleet.features import FEATURES
 from gpufleet.findings import Finding, GpufleetError, listing
@@ -20,8 +20,7 @@ from gpufleet.importer.writing import spec_text
 from gpufleet.yamltext import dump as as_yaml
 
 
-@dataclass(frozen=True)
-class Imported:
+class Imported(NamedTuple):
     text: str
     notes: Notes
     # What `check` says of `text`.
@@ -50,9 +49,8 @@ def import_cluster(dump: Dump, card: Card | None = None) -> Imported:
     checking.drop_own_values(draft)
     _patch(site, draft, features)
     if variables := re.findall(r"\$\{[^}\n]{1,80}\}", as_yaml(draft.spec)):
-        site.notes.ask(
-            f"Fill in {listing(dict.fromkeys(variables))}: gpufleet substitutes nothing."
-        )
+        unfilled = listing(dict.fromkeys(variables))
+        site.notes.ask(f"Fill in {unfilled}: gpufleet substitutes nothing.")
     site.notes.ask("Add `gitops` with this repository's URL, unless you apply the tree by hand.")
     site.note_unused()
     written = spec_text(draft, site.notes)
@@ -77,10 +75,8 @@ def _nothing_found(dump: Dump) -> GpufleetError:
     if any(dumped.obj["kind"] == "Node" for dumped in dump.objects):
         message = "none of the nodes has an NVIDIA GPU, by its labels or resources"
     elif dump.others and not dump.objects:
-        place = dump.others[0].place
-        message = (
-            f"{place.file}:{place.line}: this is neither Kubernetes objects nor GPU Operator values"
-        )
+        place = where(dump.others[0].place)
+        message = f"{place}: this is neither Kubernetes objects nor GPU Operator values"
     else:
         message = "the input holds no GPU node, and none of the GPU Operator's settings"
         if kinds := sorted({dumped.obj["kind"] for dumped in dump.objects}):

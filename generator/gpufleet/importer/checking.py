@@ -44,11 +44,8 @@ def drop_invalid_keys(site: Site, draft: Draft) -> None:
     for mistake in [*schema_mistakes(draft.spec), *format_mistakes(draft.spec)]:
         path = [step for step in mistake.path if isinstance(step, str)]
         is_optional = len(path) > 2 and path[2] in _OPTIONAL_IN_POOLS
-        if (
-            path
-            and (path[0] not in _ESSENTIAL or is_optional)
-            and take(draft.spec, *path) is not None
-        ):
+        can_go = path and (path[0] not in _ESSENTIAL or is_optional)
+        if can_go and take(draft.spec, *path) is not None:
             site.notes.leave(f"The key {dotted(tuple(path))}. {mistake.message}.")
 
 
@@ -101,11 +98,8 @@ def note_changed_resources(site: Site, outcome: Outcome, pools: list[DraftPool])
                 differing[machine.name] = theirs
         if differing:
             theirs = next(iter(differing.values()))
-            changes = (
-                f"{k} {theirs.get(k, 0)}, not {ours.get(k, 0)}"
-                for k in ours | theirs
-                if theirs.get(k) != ours.get(k)
-            )
+            changed = [k for k in ours | theirs if theirs.get(k) != ours.get(k)]
+            changes = [f"{k} {theirs.get(k, 0)}, not {ours.get(k, 0)}" for k in changed]
             site.notes.ask(
                 f"Not as pool {pool.name} says: {listing(differing, 3)} (now "
                 f"{listing(changes, 3)}). Mend the nodes or the spec."
@@ -115,9 +109,8 @@ def note_changed_resources(site: Site, outcome: Outcome, pools: list[DraftPool])
 def drop_own_values(draft: Draft) -> None:
     """Takes out the Helm values that gpufleet sets itself anyway."""
     plain: Data = copy(draft.spec)
-    owners = [
-        key for key, settings in plain.get("operators", {}).items() if settings.pop("values", None)
-    ]
+    operators = plain.get("operators", {})
+    owners = [key for key, settings in operators.items() if settings.pop("values", None)]
     outcome = compile_text(dump(plain)).outcome if owners else None
     sources = [component.source for component in outcome.built.components] if outcome else []
     charts = [source for source in sources if isinstance(source, Chart)]

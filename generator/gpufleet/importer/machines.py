@@ -12,7 +12,7 @@ from gpufleet.extension.importing.draft import Draft
 from gpufleet.extension.importing.nodes import Card, Machine
 from gpufleet.extension.importing.site import Site, labels_of, name_of
 from gpufleet.extension.importing.values import new_name, number
-from gpufleet.findings import GpufleetError, count, listing
+from gpufleet.findings import count, listing
 from gpufleet.kube.objects import dig_map, dig_maps, put, text
 from gpufleet.kube.sorting import natural_key
 
@@ -23,6 +23,10 @@ _PASSING_TAINT = re.compile(
 _QUERY = "`nvidia-smi --query-gpu=name,pci.device_id,memory.total,compute_cap --format=csv`"
 _TOO_LONG = "MIG strategy single can make nvidia.com/gpu.product too long for a label"
 _NAME_IT = "Import again with --gpu and the card, which `nvidia-smi -L` prints."
+_DUMP_LATER = (
+    "Dump the nodes once the driver and GPU Feature Discovery run. If they advertise "
+    "nvidia.com/gpu already, name the card with --gpu; `nvidia-smi -L` prints it."
+)
 
 
 def find_machines(site: Site, draft: Draft) -> list[Machine]:
@@ -57,7 +61,9 @@ def find_machines(site: Site, draft: Draft) -> list[Machine]:
             f"{listing(map(name_of, without_product))}. {_TOO_LONG}. {_NAME_IT}"
         )
     if unnamed and not machines:
-        raise _no_card(unnamed[0])
+        name = name_of(unnamed[0])
+        message = f"node {name} has NVIDIA devices, but does not say which or how many"
+        raise stop(unnamed[0].place, message, _DUMP_LATER)
     if unnamed:
         site.notes.ask(
             f"Add these nodes to a pool: {listing(map(name_of, unnamed))}. They have NVIDIA "
@@ -66,15 +72,6 @@ def find_machines(site: Site, draft: Draft) -> list[Machine]:
     if plain:
         site.notes.leave(f"{count(len(plain), 'node')} without GPUs: {listing(plain, 3)}.")
     return machines
-
-
-def _no_card(node: Dumped) -> GpufleetError:
-    message = f"node {name_of(node)} has NVIDIA devices, but does not say which or how many"
-    fix = (
-        "Dump the nodes once the driver and GPU Feature Discovery run. If they advertise "
-        "nvidia.com/gpu already, name the card with --gpu; `nvidia-smi -L` prints it."
-    )
-    return stop(node.place, message, fix)
 
 
 def _taints(node: Dumped) -> tuple[str, ...]:

@@ -6,26 +6,13 @@ from collections.abc import Container, Mapping
 from gpufleet.dumps import Dumped
 from gpufleet.extension.built import Built
 from gpufleet.extension.importing.differences import difference, metadata_difference
-from gpufleet.extension.importing.draft import COVERED, Counterpart, Draft
+from gpufleet.extension.importing.draft import COVERED, Counterpart, Draft, non_empty
 from gpufleet.extension.importing.site import Site, name_of
 from gpufleet.extension.importing.steps import KindPatching
-from gpufleet.extension.importing.values import (
-    Data,
-    leaves,
-    non_empty,
-    take,
-)
+from gpufleet.extension.importing.values import Data, leaves, take
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.merging import without_nulls
-from gpufleet.kube.objects import (
-    Object,
-    copy,
-    describe,
-    dig,
-    dig_map,
-    identity,
-    put,
-)
+from gpufleet.kube.objects import Object, copy, describe, dig, dig_map, identity, put
 
 
 def _olm_patch(site: Site, draft: Draft, dumped: Dumped, ours: Data) -> Data:
@@ -35,14 +22,10 @@ def _olm_patch(site: Site, draft: Draft, dumped: Dumped, ours: Data) -> Data:
     return difference(theirs, ours, {}, exact=True)
 
 
-def _no_patch(site: Site, draft: Draft, dumped: Dumped, ours: Data) -> Data:
-    return {}
-
-
 # The kinds that are no one feature's.
 COMMON_KINDS = {
-    "Namespace": KindPatching(_no_patch, only_if_there=False, negotiable=False),
-    "ConfigMap": KindPatching(_no_patch, only_if_there=False, negotiable=True),
+    "Namespace": KindPatching(lambda *_: {}, only_if_there=False, negotiable=False),
+    "ConfigMap": KindPatching(lambda *_: {}, only_if_there=False, negotiable=True),
     "Subscription": KindPatching(_olm_patch, only_if_there=False, negotiable=False),
     "OperatorGroup": KindPatching(_olm_patch, only_if_there=False, negotiable=False),
 }

@@ -18,16 +18,15 @@ def describe_platform(site: Site, draft: Draft, *, is_openshift_suggested: bool)
     nodes = site.of("Node")
     kubelets = [text(node.obj, "status", "nodeInfo", "kubeletVersion") for node in nodes]
     # Midway through an upgrade, manifests must suit the oldest node.
-    minor = min(
-        (int(m[1]) for k in kubelets if (m := re.match(r"v?1\.([0-9]{1,2})\b", k))), default=0
-    )
+    minors = [int(m[1]) for k in kubelets if (m := re.match(r"v?1\.([0-9]{1,2})\b", k))]
+    minor = min(minors, default=0)
     if minor:
         is_openshift = any(map(_runs_openshift, nodes))
     else:
         is_openshift = is_openshift_suggested or _is_written_for_openshift(site)
     platform = "openshift" if is_openshift else "kubernetes"
     if minor > OPENSHIFT_LAG:
-        version = f"4.{minor - OPENSHIFT_LAG}" if platform == "openshift" else f"1.{minor}"
+        version = f"4.{minor - OPENSHIFT_LAG}" if is_openshift else f"1.{minor}"
     else:
         version = _ASSUMED[platform]
         draft.comments["version",] = "a guess"

@@ -6,11 +6,7 @@ from gpufleet.dumps.parsing import Document
 from gpufleet.extension.importing.draft import HelmInstall
 from gpufleet.extension.importing.site import Site, namespace_of, where
 from gpufleet.extension.importing.steps import Importing
-from gpufleet.extension.importing.values import (
-    Data,
-    embedded,
-    texts,
-)
+from gpufleet.extension.importing.values import Data, embedded, texts
 from gpufleet.features import FEATURES
 from gpufleet.findings import listing
 from gpufleet.kube.merging import merge_patch

@@ -177,9 +177,8 @@ def _set_parameter(values: dict[str, Any], parameter: dict[str, Any]) -> None:
     if not parameter.get("forceString"):
         is_number = re.fullmatch(r"0|[1-9][0-9]{0,8}", value)
         value = int(value) if is_number else {"true": True, "false": False}.get(value, value)
-    steps = [
-        s.replace("\\.", ".") for s in re.split(r"(?<!\\)\.", text(parameter, "name"), maxsplit=16)
-    ]
+    written = re.split(r"(?<!\\)\.", text(parameter, "name"), maxsplit=16)
+    steps = [step.replace("\\.", ".") for step in written]
     holder, path = values, list[str]()
     for position, step in enumerate(steps, 1):
         indexed = re.fullmatch(r"(.+)\[([0-9]{1,2})\]", step)

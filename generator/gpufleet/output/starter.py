@@ -32,6 +32,8 @@ _TOOLS = (
 )
 # Versions that every operator of the newest stack supports.
 _VERSIONS = {"openshift": "4.20", "kubernetes": "1.34"}
+# Of blocks, variables and comments. GitHub's expressions have Jinja's usual braces.
+_DELIMITERS = ("<%", "%>", "<%=", "%>", "<%#", "%>")
 
 
 @dataclass(frozen=True)
@@ -50,14 +52,8 @@ class Starter:
     requirements: str = REQUIREMENTS
 
     def files(self) -> dict[str, bytes]:
-        # GitHub's expressions have Jinja's usual braces.
         environment = jinja2.Environment(
-            "<%",
-            "%>",
-            "<%=",
-            "%>",
-            "<%#",
-            "%>",
+            *_DELIMITERS,
             loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates" / "starter"),
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
@@ -88,10 +84,8 @@ class Starter:
             "revision": self.branch,
             "path": f"{self.prefix}overlays",
         }
-        text = commented_yaml(
-            {"gitops": settings},
-            {("gitops", "engine"): "argocd or flux", ("gitops", "repo"): "this repository"},
-        )
+        comments = {"engine": "argocd or flux", "repo": "this repository"}
+        text = commented_yaml({"gitops": settings}, {("gitops", k): v for k, v in comments.items()})
         return textwrap.indent(text, "" if self.repo else "# ").rstrip()
 
 

@@ -54,7 +54,16 @@ def command(
       gpufleet -C gpu-config init --from https://git.example.com/tools/gpufleet.git@v0.1.0
     """
     source = None if install_from is None else install_source(root, install_from)
-    starter = _starter(root, source, ci, platform, engine, repo)
+    url, branch, prefix = _checkout(root, repo)
+    starter = Starter(
+        platform=platform,
+        engine=engine,
+        ci=ci or ("gitlab" if re.match(r"([a-z]+://)?[^/:]*gitlab", url) else "github"),
+        repo=url if _is(url, fields.GitUrl) else None,
+        branch=branch if branch and _is(branch, fields.GitRef) else "main",
+        prefix=prefix,
+        source=source.requirement if source else None,
+    )
     files = starter.files() | (source.files if source else {})
     if _has_specs(root):
         files = {path: content for path, content in files.items() if path not in SPECS}
@@ -65,14 +74,8 @@ def command(
         say(f"{number}. {step}")
 
 
-def _starter(
-    root: Path,
-    source: InstallSource | None,
-    ci: str | None,
-    platform: str,
-    engine: str,
-    repo: str | None,
-) -> Starter:
+def _checkout(root: Path, repo: str | None) -> tuple[str, str | None, str]:
+    """The repository's URL, its branch, and the way from its top to `root`."""
     remote, branch = origin(root)
     # A clone's URL can hold a token.
     url = re.sub(r"^(https?://)[^/]*@", r"\1", repo or remote or "")
@@ -83,15 +86,7 @@ def _starter(
     if not _is(f"{prefix}overlays", fields.Folder):
         fix = "Use a folder whose path has only letters, digits, dots, hyphens and underscores."
         raise UsageError(f'"{prefix}" cannot be a `gitops.path`', fix)
-    return Starter(
-        platform=platform,
-        engine=engine,
-        ci=ci or ("gitlab" if re.match(r"([a-z]+://)?[^/:]*gitlab", url) else "github"),
-        repo=url if _is(url, fields.GitUrl) else None,
-        branch=branch if branch and _is(branch, fields.GitRef) else "main",
-        prefix=prefix,
-        source=source.requirement if source else None,
-    )
+    return url, branch, prefix
 
 
 def _is(text: str, kind: object) -> bool:

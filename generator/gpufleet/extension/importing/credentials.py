@@ -4,11 +4,10 @@ import re
 from typing import Any
 
 # PASS_DEVICE_SPECS is the device plugin's, and `key`, `secretName` and `secretEnv` only refer.
-_SECRET_WORD = (
-    r"passw(?:or)?d|passphrase|(?:^|_)(?:pass|pwd|auth|pat)$|token|secret|credential|"
+_SECRET_NAME = re.compile(
+    r"(?i)passw(?:or)?d|passphrase|(?:^|_)(?:pass|pwd|auth|pat)$|token|secret|credential|"
     r"(?:api|access|private|license|activation|_)[-_]?key|authorization|dockerconfigjson"
 )
-_SECRET_NAME = re.compile(_SECRET_WORD, re.IGNORECASE)
 _REFERENCE = re.compile(r"(?i)(?:name|ref|env|file|path|dir)$|^existing|pullsecret")
 _USERINFO = re.compile(r"(?<=://)[^/\s]*@|^[^/\s:@]+:[^/\s]*@(?!sha256:)")
 _ASSIGNMENT = re.compile(r"(?<![\w.-])([\w.-]{1,100})=[^\s&,]")
@@ -40,11 +39,8 @@ def without_credentials(value: Any, found: list[str], key: str = "") -> Any:
 
 
 def _holds_secret(name: str, value: Any) -> bool:
-    if (
-        not isinstance(value, str | int)
-        or isinstance(value, bool)
-        or value in ("", "true", "false")
-    ):
+    is_text_or_number = isinstance(value, str | int) and not isinstance(value, bool)
+    if not is_text_or_number or value in ("", "true", "false"):
         return False
     return _is_secret_name(name) or (isinstance(value, str) and _assigns_secret(value))
 

@@ -28,12 +28,11 @@ def difference(
     for key, value in theirs.items():
         here, own = (*path, key), ours.get(key)
         if isinstance(value, dict):
-            is_set = key.endswith(("nodeSelector", "NodeSelector")) and exact
-            if (
-                inner := _labels(value, own)
-                if is_set
-                else difference(value, dig_map(own), defaults, exact=exact, path=here)
-            ):
+            if exact and key.endswith(("nodeSelector", "NodeSelector")):
+                inner = _labels(value, dig_map(own))
+            else:
+                inner = difference(value, dig_map(own), defaults, exact=exact, path=here)
+            if inner:
                 patch[key] = inner
         elif own is None:
             if not _is_default(here, value, defaults):
@@ -51,12 +50,10 @@ def _is_default(path: Path, value: Any, defaults: Defaults) -> bool:
     return bool(value == usual or (not value and (usual is None or not isinstance(value, int))))
 
 
-def _labels(theirs: Data, ours: Any) -> Data:
+def _labels(theirs: Data, ours: Data) -> Data:
     """In a selector an empty value counts, as in `node-role.kubernetes.io/worker: ""`."""
-    own = dig_map(ours)
-    return {k: v for k, v in theirs.items() if own.get(k) != v} | {
-        k: None for k in own if k not in theirs
-    }
+    changed = {key: value for key, value in theirs.items() if ours.get(key) != value}
+    return changed | {key: None for key in ours if key not in theirs}
 
 
 def _same(theirs: Any, ours: Any) -> bool:

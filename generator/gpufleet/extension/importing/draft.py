@@ -7,16 +7,18 @@ from typing import Any, NamedTuple, TypeVar, cast
 from gpufleet.catalog.stacks import Stack, stacks
 from gpufleet.dumps import Dumped
 from gpufleet.extension.importing.nodes import Card, Machine, NodeSelection
-from gpufleet.extension.importing.values import (
-    Data,
-    new_name,
-)
+from gpufleet.extension.importing.values import Data, new_name
 from gpufleet.findings import KeyPath, Place
 from gpufleet.kube.objects import Object, put
 
 _T = TypeVar("_T")
 # In the name of each further object of ours, where one of the site's does the work of several.
 COVERED = "-covered-"
+
+
+def non_empty(fields: Data) -> Data:
+    """The keys that are worth writing: those that are not empty, false or zero."""
+    return {key: value for key, value in fields.items() if value}
 
 
 @dataclass

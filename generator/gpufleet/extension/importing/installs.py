@@ -1,13 +1,9 @@
 """Who installs an operator, and where: from Subscriptions, Helm releases and namespaces."""
 
 from gpufleet.extension.descriptors import Operator
-from gpufleet.extension.importing.draft import Counterpart, Draft
+from gpufleet.extension.importing.draft import Counterpart, Draft, non_empty
 from gpufleet.extension.importing.site import Site, namespace_of
-from gpufleet.extension.importing.values import (
-    Data,
-    non_empty,
-    take,
-)
+from gpufleet.extension.importing.values import Data, take
 from gpufleet.kube.objects import describe, dig, text
 from gpufleet.kube.releases import releases_in
 

@@ -61,16 +61,13 @@ def select_nodes(
 ) -> NodeSelection:
     selected = [m for m in machines if selects(by_labels(selector), m.labels)]
     offering = [m for m in selected or machines if resource_name and offered_as(m, resource_name)]
-    if not selected:
-        return NodeSelection(dumped, frozenset(machine.name for machine in offering))
-    if offering and not selector:
-        return NodeSelection(dumped, frozenset(machine.name for machine in offering), selector)
-    # A wide selector also takes in nodes without such a port. A node like those that have the
-    # resource has only lost it.
-    cards = {machine.card[0] for machine in offering or selected}
-    return NodeSelection(
-        dumped, frozenset(m.name for m in selected if m.card[0] in cards), selector
-    )
+    members = offering
+    if selected and (selector or not offering):
+        # A wide selector also takes in nodes without such a port. A node like those that have the
+        # resource has only lost it.
+        cards = {machine.card[0] for machine in offering or selected}
+        members = [machine for machine in selected if machine.card[0] in cards]
+    return NodeSelection(dumped, frozenset(m.name for m in members), selector if selected else None)
 
 
 def node_os(labels: dict[str, str], info: Data) -> str:
@@ -78,6 +75,5 @@ def node_os(labels: dict[str, str], info: Data) -> str:
         if match := re.match(pattern, text(info, "osImage")):
             return system + match[1]
     system, version = (labels.get(f"{_OS_RELEASE}.{key}", "") for key in ("ID", "VERSION_ID"))
-    tag = system + version.lstrip("v")
-    tag = tag or text(info, "osImage").partition(" ")[0].lower()
+    tag = (system + version.lstrip("v")) or text(info, "osImage").partition(" ")[0].lower()
     return tag if re.fullmatch(r"[a-z][-a-z]*[0-9.]*", tag) else ""

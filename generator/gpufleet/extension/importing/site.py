@@ -2,7 +2,6 @@
 
 import os
 from collections import defaultdict
-from dataclasses import dataclass, field
 from typing import Any
 
 from gpufleet.dumps import Dump, Dumped
@@ -14,31 +13,26 @@ from gpufleet.kube.objects import describe, dig_map, dig_maps, identity, text
 
 # Kyverno has a ClusterPolicy too, and Knative a Subscription.
 _GROUPS = groups("common-name") | {"HelmChart": "helm.cattle.io", "Node": ""}
+_CONTENT = ("spec", "data")
+_TO_DO, _GUESSED, _LEFT_OUT = "Before the first sync", "Guessed", "Left out"
 
 
-@dataclass
 class Notes:
-    # Each is a dict for its order, without repeats.
-    todo: dict[str, None] = field(default_factory=dict)
-    guessed: dict[str, None] = field(default_factory=dict)
-    left_out: dict[str, None] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self._by_title: dict[str, list[str]] = {_TO_DO: [], _GUESSED: [], _LEFT_OUT: []}
 
     def ask(self, note: str) -> None:
-        self.todo[note] = None
+        self._by_title[_TO_DO].append(note)
 
     def guess(self, note: str) -> None:
-        self.guessed[note] = None
+        self._by_title[_GUESSED].append(note)
 
     def leave(self, note: str) -> None:
-        self.left_out[note] = None
+        self._by_title[_LEFT_OUT].append(note)
 
     def sections(self) -> dict[str, list[str]]:
-        titled = {
-            "Before the first sync": self.todo,
-            "Guessed": self.guessed,
-            "Left out": self.left_out,
-        }
-        return {title: list(notes) for title, notes in titled.items() if notes}
+        """Each note once."""
+        return {title: [*dict.fromkeys(notes)] for title, notes in self._by_title.items() if notes}
 
 
 class Site:
@@ -63,20 +57,15 @@ class Site:
                 )
                 named = [text(patch, "path") for patch in dig_maps(value, "patches")]
                 named += texts(value, "patchesStrategicMerge")
-                files |= {
-                    os.path.normpath(os.path.join(folder, path))
-                    for path in named
-                    if path.endswith(("yaml", "yml", "json"))
-                }
+                paths = [path for path in named if path.endswith(("yaml", "yml", "json"))]
+                files |= {os.path.normpath(os.path.join(folder, path)) for path in paths}
         if files:
             self.notes.leave(f"Kustomize patches: {listing(sorted(files), 3)}.")
         return files
 
     def add(self, dumped: Dumped) -> None:
         first = self._by_kind[dumped.obj["kind"]].setdefault(identity(dumped.obj), dumped)
-        if first is not dumped and any(
-            first.obj.get(key) != dumped.obj.get(key) for key in ("spec", "data")
-        ):
+        if first is not dumped and any(first.obj.get(k) != dumped.obj.get(k) for k in _CONTENT):
             self.notes.leave(
                 f"{describe(dumped.obj)} at {where(dumped.place)}: it differs from the one at "
                 f"{where(first.place)}, which was read first."
@@ -116,9 +105,7 @@ class Site:
             )
         return clean
 
-    def spec_of(self, dumped: Dumped | None) -> Data:
-        if dumped is None:
-            return {}
+    def spec_of(self, dumped: Dumped) -> Data:
         return dig_map(self.safe(dig_map(dumped.obj, "spec"), describe(dumped.obj)))
 
     def note_unused(self) -> None:
@@ -132,8 +119,8 @@ def name_of(dumped: Dumped) -> str:
     return str(dumped.obj["metadata"]["name"])
 
 
-def namespace_of(dumped: Dumped | None) -> str:
-    return str(dumped.obj["metadata"].get("namespace", "")) if dumped else ""
+def namespace_of(dumped: Dumped) -> str:
+    return str(dumped.obj["metadata"].get("namespace", ""))
 
 
 def labels_of(dumped: Dumped) -> dict[str, str]:

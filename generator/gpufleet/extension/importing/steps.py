@@ -7,9 +7,7 @@ from typing import Any, NamedTuple
 from gpufleet.dumps import Dumped
 from gpufleet.extension.importing.draft import Draft
 from gpufleet.extension.importing.site import Site
-from gpufleet.extension.importing.values import (
-    Data,
-)
+from gpufleet.extension.importing.values import Data
 from gpufleet.extension.rules import Outcome
 
 Step = Callable[[Site, Draft], None]

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator
 from typing import Any, TypeVar
 
+from gpufleet.dumps.mistakes import stop
 from gpufleet.dumps.parsing import parse_documents
 from gpufleet.findings import GpufleetError, Place
 from gpufleet.kube.objects import dig, dig_map, dig_maps, text
@@ -47,22 +48,16 @@ def embedded(source: Any, place: Place, what: str) -> Data:
     try:
         documents = parse_documents(decode(source.encode(), "line"), "line")
     except (GpufleetError, InvalidInput) as error:
-        detail = (
-            f" ({error.message.replace(':', ' ', 1)})" if isinstance(error, GpufleetError) else ""
-        )
-        message = f"{place.file}:{place.line}: {what} cannot be read{detail}"
-        raise GpufleetError(message, "Mend it: the cluster cannot read it either.") from None
+        message = f"{what} cannot be read"
+        if isinstance(error, GpufleetError):
+            message += f" ({error.message.replace(':', ' ', 1)})"
+        raise stop(place, message, "Mend it: the cluster cannot read it either.") from None
     return dig_map(documents[0].value) if documents else {}
 
 
 def commonest(values: Iterable[_T]) -> _T | None:
     counted = Counter(value for value in values if value).most_common(1)
     return counted[0][0] if counted else None
-
-
-def non_empty(fields: Mapping[str, Any]) -> Data:
-    """The keys that are worth writing: those that are not empty, false or zero."""
-    return {key: value for key, value in fields.items() if value}
 
 
 def range_list(names: Iterable[str]) -> str | list[str]:

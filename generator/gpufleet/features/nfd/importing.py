@@ -10,12 +10,7 @@ from gpufleet.extension.importing.installs import operator_settings
 from gpufleet.extension.importing.nodes import Machine
 from gpufleet.extension.importing.site import Site
 from gpufleet.extension.importing.steps import Importing, KindPatching
-from gpufleet.extension.importing.values import (
-    Data,
-    embedded,
-    take,
-    text_map,
-)
+from gpufleet.extension.importing.values import Data, embedded, take, text_map
 from gpufleet.features.nfd import OPERATOR
 from gpufleet.kube.label_rules import read_rule
 from gpufleet.kube.merging import without_nulls
@@ -51,9 +46,8 @@ class PoolRule:
     def matches(self, machine: Machine) -> bool:
         if self.pattern:
             return found_in(self.pattern, machine.name)
-        return machine.name in self.nodes or not self.devices.isdisjoint(
-            machine.card[1].pci_device_ids
-        )
+        has_card = not self.devices.isdisjoint(machine.card[1].pci_device_ids)
+        return has_card or machine.name in self.nodes
 
 
 class PoolRules(list[PoolRule]):
@@ -108,9 +102,8 @@ def _operand_patch(site: Site, draft: Draft, dumped: Dumped, own: Data) -> Data:
     take(theirs, "operand", "imagePullPolicy")
     take(theirs, "operand", "servicePort")
     patch = difference(theirs, own, {}, exact=False)
-    place = dumped.place
-    config = without_nulls(embedded(source, place, "NFD's worker config"))
-    if config and config != embedded(dig(own, "workerConfig", "configData"), place, ""):
+    config = without_nulls(embedded(source, dumped.place, "NFD's worker config"))
+    if config and config != embedded(dig(own, "workerConfig", "configData"), dumped.place, ""):
         put(patch, ("workerConfig", "configData"), dump(config))
     return patch
 

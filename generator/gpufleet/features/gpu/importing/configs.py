@@ -1,20 +1,17 @@
 """The site's device-plugin and mig-parted configs."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Literal
 
-from gpufleet.catalog.gpus import Gpu
 from gpufleet.dumps import Dumped
 from gpufleet.extension.importing.draft import Draft
 from gpufleet.extension.importing.nodes import Machine
 from gpufleet.extension.importing.site import Site, name_of
-from gpufleet.extension.importing.values import Data, embedded, environment, flag, number, texts
+from gpufleet.extension.importing.values import Data, embedded, environment, number
 from gpufleet.features.gpu.importing.policy import GpuPolicy
-from gpufleet.kube.objects import dig, dig_map, dig_maps, text
+from gpufleet.kube.objects import dig_map, dig_maps, text
 from gpufleet.model.cluster import WHOLE
 from gpufleet.model.pools import GPU_RESOURCE, PLUGIN_LABEL
-
-Layouts = list[dict[str, int]]
 
 
 @dataclass
@@ -48,9 +45,8 @@ def read_configs(site: Site, draft: Draft) -> None:
         configs.maps.append(found)
         for key, source in dig_map(found.obj, "data").items():
             file = embedded(source, found.place, f"{key} of ConfigMap {name_of(found)}")
-            configs.mig |= {
-                n: dig_maps(file, "mig-configs", n) for n in dig_map(file, "mig-configs")
-            }
+            for name in dig_map(file, "mig-configs"):
+                configs.mig[name] = dig_maps(file, "mig-configs", name)
     draft.remember(configs)
 
 
@@ -81,7 +77,7 @@ def _config_map(
     return found
 
 
-def shares(config: Data) -> tuple[str, Data, dict[str, int]]:
+def shares(config: Data) -> tuple[Literal["time-slicing", "mps"], Data, dict[str, int]]:
     """A plugin config's sharing mode, its settings, and the replicas by MIG profile or `gpu`."""
     is_mps = bool(dig_maps(config, "sharing", "mps", "resources"))
     settings = dig_map(config, "sharing", "mps" if is_mps else "timeSlicing")
@@ -92,30 +88,3 @@ def shares(config: Data) -> tuple[str, Data, dict[str, int]]:
         if number(resource, "replicas") > 1:
             replicas[key.replace("gb.", "gb+", 1)] = number(resource, "replicas")
     return "mps" if is_mps else "time-slicing", settings, replicas
-
-
-def configured_layouts(entries: list[Data], gpu: Gpu, total: int) -> Layouts:
-    """What a mig-parted config makes of each of `total` GPUs."""
-    layouts: Layouts = [{} for _ in range(total)]
-    for entry in entries:
-        if _applies(entry, gpu):
-            wanted = dig_map(entry, "mig-devices") if flag(entry, "mig-enabled") else {}
-            layout = {name: number(n) for name, n in sorted(wanted.items()) if number(n)}
-            for index in range(total):
-                if text(entry, "devices") == "all" or str(index) in texts(entry, "devices"):
-                    layouts[index] = layout
-    return layouts
-
-
-def device_filter(entry: Any) -> set[str]:
-    """The PCI device ids in `0x20B210DE`. Empty means every card."""
-    written = dig(entry, "device-filter")
-    items = written if isinstance(written, list) else [written] if written else []
-    return {
-        (f"0x{item:08x}" if isinstance(item, int) else text(item).lower())[2:6] for item in items
-    }
-
-
-def _applies(entry: Data, gpu: Gpu) -> bool:
-    ids = device_filter(entry)
-    return not ids or not ids.isdisjoint(gpu.pci_device_ids)

@@ -1,10 +1,9 @@
 """The keys for the driver, the toolkit, the proxy and pull secrets."""
 
 import re
-from typing import Any
 
 from gpufleet.catalog.stacks import stacks
-from gpufleet.extension.importing.draft import Counterpart, Draft
+from gpufleet.extension.importing.draft import Counterpart, Draft, non_empty
 from gpufleet.extension.importing.nodes import Machine, select_nodes
 from gpufleet.extension.importing.site import Site
 from gpufleet.extension.importing.values import (
@@ -12,7 +11,6 @@ from gpufleet.extension.importing.values import (
     commonest,
     environment,
     flag,
-    non_empty,
     number,
     text_map,
     texts,
@@ -94,18 +92,17 @@ def _proxy(holder: Data) -> Data:
 
 
 def _from_nodes(site: Site, draft: Draft, machines: list[Machine]) -> Data:
-    marked = any(m.labels.get("nvidia.com/gpu.deploy.driver") == "pre-installed" for m in machines)
     system = draft.spec.get("nodeOS")
     if any("nodeOS" in pool for pool in draft.spec["pools"].values()):
-        site.notes.guess("The driver is preinstalled: one ClusterPolicy cannot serve several OSes.")
-        return {"preinstalled": True}
-    if marked or (system and system not in draft.stack.driver_os):
-        why = (
-            "the nodes are labelled so" if marked else f"NVIDIA builds no driver image for {system}"
-        )
-        site.notes.guess(f"The driver is preinstalled: {why}.")
-        return {"preinstalled": True}
-    return _running_version(site, draft, machines)
+        why = "one ClusterPolicy cannot serve several OSes"
+    elif any(m.labels.get("nvidia.com/gpu.deploy.driver") == "pre-installed" for m in machines):
+        why = "the nodes are labelled so"
+    elif system and system not in draft.stack.driver_os:
+        why = f"NVIDIA builds no driver image for {system}"
+    else:
+        return _running_version(site, draft, machines)
+    site.notes.guess(f"The driver is preinstalled: {why}.")
+    return {"preinstalled": True}
 
 
 def _running_version(site: Site, draft: Draft, machines: list[Machine]) -> Data:
@@ -155,10 +152,9 @@ def _per_pool(site: Site, draft: Draft) -> Data:
             site.leave(each.dumped, "it selects no GPU node of the input.")
             continue
         site.use(each.dumped)
-        each.ours = [f"pool-{pool.name}" for pool in members]
-        draft.counterparts.append(Counterpart(each.dumped, each.ours[0]))
-        spec, map_name = site.spec_of(each.dumped), f"kmod-{each.ours[0]}"
-        own = _settings(site, draft, spec, map_name, auto=True, pin="version" in base)
+        spec, ours = site.spec_of(each.dumped), f"pool-{members[0].name}"
+        draft.counterparts.append(Counterpart(each.dumped, ours))
+        own = _settings(site, draft, spec, f"kmod-{ours}", auto=True, pin="version" in base)
         for pool in members:
             pool.spec["driver"] = _over(base, own)
     return base | {"perPool": True}
@@ -178,24 +174,21 @@ def _settings(
 ) -> Data:
     """`own` is an NVIDIADriver's spec, or the ClusterPolicy's `driver`. `auto` is its default."""
     usual = draft.stack.image_parts("driver")
-    version, image = text(own, "version"), own_image(own, usual)
+    version = text(own, "version")
     module = text(own, "kernelModuleType").replace("auto", "")
     # Under OLM a version is a pin even where it is the stack's.
     is_pinned = pin or draft.is_openshift or version != usual["version"]
-    return non_empty(
-        {
-            "version": is_pinned and version,
-            "image": image,
-            "kernelModule": module or (flag(own, "useOpenKernelModules") and "open"),
-            "precompiled": flag(own, "usePrecompiled"),
-            "peermem": flag(own, "rdma", "enabled"),
-            "gdrcopy": flag(own, "gdrcopy", "enabled"),
-            "parameters": _parameters(
-                site, draft, text(own, "kernelModuleConfig", "name"), map_name
-            ),
-            "upgrade": upgrade_settings(own, auto=auto, drains=False, unset=_UPGRADE_UNSET),
-        }
-    )
+    settings = {
+        "version": is_pinned and version,
+        "image": own_image(own, usual),
+        "kernelModule": module or (flag(own, "useOpenKernelModules") and "open"),
+        "precompiled": flag(own, "usePrecompiled"),
+        "peermem": flag(own, "rdma", "enabled"),
+        "gdrcopy": flag(own, "gdrcopy", "enabled"),
+        "parameters": _parameters(site, draft, text(own, "kernelModuleConfig", "name"), map_name),
+        "upgrade": upgrade_settings(own, auto=auto, drains=False, unset=_UPGRADE_UNSET),
+    }
+    return non_empty(settings)
 
 
 def own_image(own: Data, usual: dict[str, str]) -> str:
@@ -207,7 +200,7 @@ def own_image(own: Data, usual: dict[str, str]) -> str:
 
 def upgrade_settings(own: Data, *, auto: bool, drains: bool, unset: Data) -> Data:
     policy = dig_map(own, "upgradePolicy")
-    drain: Any = flag(policy, "drain", "enable", default=drains and "drain" in policy)
+    drain = flag(policy, "drain", "enable", default=drains and "drain" in policy)
     found = {
         "auto": flag(policy, "autoUpgrade", default=auto),
         "maxParallel": number(policy, "maxParallelUpgrades") or 1,

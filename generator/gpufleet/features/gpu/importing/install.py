@@ -4,16 +4,10 @@ import re
 
 from gpufleet.catalog.stacks import stacks
 from gpufleet.dumps import Dumped
-from gpufleet.extension.importing.draft import Counterpart, Draft
+from gpufleet.extension.importing.draft import Counterpart, Draft, non_empty
 from gpufleet.extension.importing.installs import operator_settings
 from gpufleet.extension.importing.site import Site, labels_of, name_of, namespace_of
-from gpufleet.extension.importing.values import (
-    Data,
-    environment,
-    flag,
-    non_empty,
-    take,
-)
+from gpufleet.extension.importing.values import Data, environment, flag, take
 from gpufleet.features import nfd
 from gpufleet.features.gpu import OPERATOR
 from gpufleet.features.gpu.importing.configs import GpuConfigs

@@ -4,16 +4,19 @@ from collections import Counter
 from dataclasses import replace
 from typing import NamedTuple
 
-from gpufleet.catalog.gpus import MigLayout, MigProfile
+from gpufleet.catalog.gpus import Gpu, MigLayout, MigProfile
 from gpufleet.extension.importing.nodes import Machine
-from gpufleet.extension.importing.values import Data
-from gpufleet.features.gpu.importing.configs import GpuConfigs, Layouts, configured_layouts
+from gpufleet.extension.importing.values import Data, flag, number, texts
+from gpufleet.features.gpu.importing.configs import GpuConfigs
 from gpufleet.findings import listing
+from gpufleet.kube.objects import dig_map, text
 from gpufleet.model.cluster import WHOLE
 from gpufleet.model.mig import arrange
 from gpufleet.model.pools import MIG_LABEL
 from gpufleet.spec import limits
 from gpufleet.spec.ranges import fold
+
+Layouts = list[dict[str, int]]
 
 
 class NodeLayout(NamedTuple):
@@ -72,16 +75,36 @@ def _layout(machine: Machine, configs: GpuConfigs) -> NodeLayout:
     whole = min(gpus.devices.get(WHOLE, 0), limits.GPUS_PER_NODE)
     layouts = _spread(gpus.instances, max(known - whole, 0), gpu.layout) + [{}] * whole
     # NVIDIA/mig-parted's built-in configs cut every GPU alike, and fill it.
-    is_built_in = (
-        label.startswith("all-") and not entries and layouts.count(layouts[0]) == len(layouts)
-    )
-    if is_built_in or known == 1:
+    is_built_in = label.startswith("all-") and not entries
+    if (is_built_in and layouts.count(layouts[0]) == len(layouts)) or known == 1:
         return NodeLayout(layouts)
     doubt = (
         "No MIG config in the input gives its instances, so their place on each GPU is assumed. "
         "Compare with `nvidia-smi -L`: another layout would be cut anew."
     )
     return NodeLayout(layouts, doubt)
+
+
+def configured_layouts(entries: list[Data], gpu: Gpu, total: int) -> Layouts:
+    """What a mig-parted config makes of each of `total` GPUs."""
+    layouts: Layouts = [{} for _ in range(total)]
+    for entry in entries:
+        ids = device_filter(entry)
+        if not ids or not ids.isdisjoint(gpu.pci_device_ids):
+            wanted = dig_map(entry, "mig-devices") if flag(entry, "mig-enabled") else {}
+            layout = {name: number(n) for name, n in sorted(wanted.items()) if number(n)}
+            for index in range(total):
+                if text(entry, "devices") == "all" or str(index) in texts(entry, "devices"):
+                    layouts[index] = layout
+    return layouts
+
+
+def device_filter(entry: Data) -> set[str]:
+    """The PCI device ids in `0x20B210DE`. Empty means every card."""
+    written = entry.get("device-filter")
+    items = written if isinstance(written, list) else [written] if written else []
+    ids = [f"0x{item:08x}" if isinstance(item, int) else text(item).lower() for item in items]
+    return {each[2:6] for each in ids}
 
 
 def _sum(layouts: Layouts) -> dict[str, int]:

@@ -2,16 +2,9 @@
 
 from gpufleet.dumps import Dumped
 from gpufleet.extension.importing.differences import Defaults, difference
-from gpufleet.extension.importing.draft import Draft
+from gpufleet.extension.importing.draft import Draft, non_empty
 from gpufleet.extension.importing.site import Site
-from gpufleet.extension.importing.values import (
-    Data,
-    environment,
-    flag,
-    leaves,
-    non_empty,
-    take,
-)
+from gpufleet.extension.importing.values import Data, environment, flag, leaves, take
 from gpufleet.extension.rules import Outcome
 from gpufleet.features.gpu.build.configs import PLUGIN_MAP, plugin_config
 from gpufleet.features.gpu.importing.configs import GpuConfigs, shares
@@ -19,14 +12,7 @@ from gpufleet.features.gpu.importing.policy import GpuPolicy, is_older
 from gpufleet.features.gpu.importing.policy_fields import DEFAULTS
 from gpufleet.findings import listing
 from gpufleet.kube.merging import merge_patch, without_nulls
-from gpufleet.kube.objects import (
-    copy,
-    dig,
-    dig_map,
-    dig_maps,
-    put,
-    text,
-)
+from gpufleet.kube.objects import copy, dig, dig_map, dig_maps, put, text
 from gpufleet.yamltext import dump
 
 # The spec's pools give these.
@@ -70,10 +56,8 @@ def policy_patch(site: Site, draft: Draft, dumped: Dumped, ours: Data) -> Data:
         )
     # Ours may hold more, such as the distribution's paths.
     own_toolkit = environment(dig_map(ours, "toolkit")).items()
-    if all(
-        (text(e, "name"), text(e, "value")) in own_toolkit
-        for e in dig_maps(theirs, "toolkit", "env")
-    ):
+    variables = dig_maps(theirs, "toolkit", "env")
+    if all((text(each, "name"), text(each, "value")) in own_toolkit for each in variables):
         take(theirs, "toolkit", "env")
     for label in _CHART_LABELS:
         take(theirs, "daemonsets", "labels", label)
@@ -112,11 +96,8 @@ def _drop_harmful_variables(site: Site, theirs: Data, *, uses_cdi: bool) -> None
 
 def _follow_stack(site: Site, theirs: Data) -> None:
     """An older operator's operands would not run under the stack's."""
-    pins = [
-        p
-        for p, _ in leaves(theirs)
-        if p[-1:] in (("version",), ("image",)) and p[:2] != ("driver", p[-1])
-    ]
+    pins = [path for path, _ in leaves(theirs) if path[-1:] in (("version",), ("image",))]
+    pins = [path for path in pins if path[:2] != ("driver", path[-1])]
     for path in pins:
         holder = dig_map(theirs, *path[:-1])
         if text(holder, "repository").startswith("nvcr.io/"):

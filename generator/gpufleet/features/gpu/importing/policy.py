@@ -11,11 +11,8 @@ from gpufleet.extension.importing.site import Site, labels_of, where
 from gpufleet.extension.importing.values import Data, flag, leaves, take
 from gpufleet.features import nfd
 from gpufleet.features.gpu import OPERATOR
-from gpufleet.features.gpu.importing.policy_fields import (
-    ON_UNLESS_SET,
-    POLICY_FIELDS,
-    SANDBOX_SECTIONS,
-)
+from gpufleet.features.gpu.importing import policy_fields
+from gpufleet.features.gpu.importing.policy_fields import ON_UNLESS_SET, POLICY_FIELDS
 from gpufleet.findings import listing
 from gpufleet.kube.merging import merge_patch, without_nulls
 from gpufleet.kube.objects import dig, dig_map, make, put, text
@@ -106,7 +103,7 @@ def read_policy(site: Site, draft: Draft) -> None:
     for section in (*ON_UNLESS_SET, "nodeStatusExporter"):
         put(spec, (section, "enabled"), GpuPolicy(spec=spec).runs(section))
     if not flag(spec, "sandboxWorkloads", "enabled"):
-        spec = {key: value for key, value in spec.items() if key not in SANDBOX_SECTIONS}
+        spec = {k: v for k, v in spec.items() if k not in policy_fields.SANDBOX_SECTIONS}
     charted = re.fullmatch(r"gpu-operator-(v?[0-9].*)", labels_of(dumped).get("helm.sh/chart", ""))
     stated = text(release.values, "operator", "version") or release.version if release else ""
     version = charted[1] if charted else stated or text(spec, "validator", "version")
@@ -139,20 +136,15 @@ def _from_values(site: Site, release: HelmInstall) -> Dumped | None:
     for section in ("devicePlugin", "migManager", "dcgmExporter"):
         config = dig_map(spec, section, "config")
         creates, data = flag(config.pop("create", None)), config.pop("data", None)
-        if data and not (creates and text(config, "name")):
+        name = text(config, "name")
+        if data and not (creates and name):
             site.notes.leave(f"{section}.config.data: the chart needs `create` and `name` with it.")
-        elif data:
-            data = {"dcgm-metrics.csv": data} if section == "dcgmExporter" else data
-            made = make("v1", "ConfigMap", text(config, "name"), release.namespace, data=data)
-            if section == "dcgmExporter":
-                # The chart goes on making this one.
-                put(
-                    values,
-                    (section, "config"),
-                    {"create": True, **config, "data": data["dcgm-metrics.csv"]},
-                )
-            elif not site.named("ConfigMap", text(config, "name")):
-                site.add(Dumped(made, release.place))
+        elif data and section == "dcgmExporter":
+            # The chart goes on making this one.
+            put(values, (section, "config"), {"create": True, **config, "data": data})
+        elif data and not site.named("ConfigMap", name):
+            made = make("v1", "ConfigMap", name, release.namespace, data=data)
+            site.add(Dumped(made, release.place))
     if not deploys:
         if ignored := [".".join(path) for path, _ in leaves(own) if path]:
             site.notes.leave(f"Values without effect under deployCR: false: {listing(ignored)}.")
@@ -164,9 +156,8 @@ def _from_values(site: Site, release: HelmInstall) -> Dumped | None:
         if flag(per_node, "deployDefaultCR", default=True) and not site.of("NVIDIADriver"):
             site.add(Dumped(_default_driver(spec), release.place))
         put(spec, ("driver", "useNvidiaDriverCRD"), True)
-    return Dumped(
-        make("nvidia.com/v1", "ClusterPolicy", "cluster-policy", spec=spec), release.place
-    )
+    policy = make("nvidia.com/v1", "ClusterPolicy", "cluster-policy", spec=spec)
+    return Dumped(policy, release.place)
 
 
 def _default_driver(policy: Data) -> Data:

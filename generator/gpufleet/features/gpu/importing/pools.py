@@ -6,17 +6,10 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from gpufleet.dumps import NodeGpus
-from gpufleet.extension.importing.draft import Draft, DraftPool
+from gpufleet.extension.importing.draft import Draft, DraftPool, non_empty
 from gpufleet.extension.importing.nodes import Machine, NodeSelection, node_os
 from gpufleet.extension.importing.site import Site, labels_of
-from gpufleet.extension.importing.values import (
-    Data,
-    commonest,
-    flag,
-    new_name,
-    non_empty,
-    range_list,
-)
+from gpufleet.extension.importing.values import Data, commonest, flag, new_name, range_list
 from gpufleet.features.gpu.build.configs import UNLABELLED
 from gpufleet.features.gpu.importing.configs import GpuConfigs, shares
 from gpufleet.features.gpu.importing.mig_layouts import layout_of, mig_groups
@@ -68,13 +61,9 @@ def _undo_unlabelled_sharing(machine: Machine, configs: GpuConfigs) -> None:
     mode, _, replicas = shares(configs.plugin_config(machine))
     offered, each = gpus.devices.get(WHOLE, 0), replicas.get(WHOLE, 0)
     if each and offered and offered % each == 0:
-        machine.gpus = replace(
-            gpus,
-            count=offered // each,
-            devices={WHOLE: offered // each},
-            sharing="mps" if mode == "mps" else "time-slicing",
-            replicas={WHOLE: each},
-        )
+        count = offered // each
+        counted = replace(gpus, count=count, devices={WHOLE: count})
+        machine.gpus = replace(counted, sharing=mode, replicas={WHOLE: each})
 
 
 def _likeness(draft: Draft, machine: Machine) -> tuple[object, ...]:
@@ -145,18 +134,17 @@ def _hardware(site: Site, draft: Draft, pool: DraftPool, configs: GpuConfigs) ->
         )
     is_single = first.gpus.strategy == "single" and any(layouts) and not first.gpus.invalid_mig
     system = "" if draft.is_openshift else node_os(first.labels, first.info)
-    return non_empty(
-        {
-            "gpu": first.card[0],
-            "gpusPerNode": len(layouts),
-            "mig": mig_groups(layouts),
-            "migStrategy": is_single and "single",
-            "sharing": _sharing(first.gpus, configs.plugin_config(first)),
-            "tolerate": list(first.taints),
-            "labels": first.extra_labels,
-            "nodeOS": system != draft.spec.get("nodeOS") and system,
-        }
-    )
+    settings = {
+        "gpu": first.card[0],
+        "gpusPerNode": len(layouts),
+        "mig": mig_groups(layouts),
+        "migStrategy": is_single and "single",
+        "sharing": _sharing(first.gpus, configs.plugin_config(first)),
+        "tolerate": list(first.taints),
+        "labels": first.extra_labels,
+        "nodeOS": system != draft.spec.get("nodeOS") and system,
+    }
+    return non_empty(settings)
 
 
 def _sharing(gpus: NodeGpus, config: Data) -> Data:
@@ -165,15 +153,14 @@ def _sharing(gpus: NodeGpus, config: Data) -> Data:
     mode, settings, _ = shares(config)
     # Without the site's config, upstream's default is the one that refuses no running pod.
     refuses = flag(settings, "failRequestsGreaterThanOne", default=gpus.sharing == "mps")
-    return non_empty(
-        {
-            "mode": gpus.sharing,
-            "replicas": commonest(gpus.replicas.values()),
-            "rename": gpus.renamed,
-            "profiles": gpus.replicas.keys() != gpus.devices.keys() and list(gpus.replicas),
-            "allowMultiple": not refuses and (gpus.sharing != "mps" or mode == "mps"),
-        }
-    )
+    sharing = {
+        "mode": gpus.sharing,
+        "replicas": commonest(gpus.replicas.values()),
+        "rename": gpus.renamed,
+        "profiles": gpus.replicas.keys() != gpus.devices.keys() and list(gpus.replicas),
+        "allowMultiple": not refuses and (gpus.sharing != "mps" or mode == "mps"),
+    }
+    return non_empty(sharing)
 
 
 def _config_name(pool: DraftPool, earlier: list[DraftPool], configs: GpuConfigs) -> str:
@@ -209,9 +196,8 @@ def _keep_selectors(site: Site, pools: list[DraftPool], selections: list[NodeSel
 
 def _note_oddities(site: Site, pools: list[DraftPool], configs: GpuConfigs) -> None:
     machines = [machine for pool in pools for machine in pool.machines]
-    if unsettled := [
-        m.name for m in machines if m.labels.get(MIG_STATE_LABEL, "success") != "success"
-    ]:
+    unsettled = [m.name for m in machines if m.labels.get(MIG_STATE_LABEL) not in (None, "success")]
+    if unsettled:
         site.notes.ask(
             f"MIG is not in the state `success` on {listing(unsettled)}, so what they offer may "
             "not be what you meant."
@@ -232,10 +218,8 @@ def _note_oddities(site: Site, pools: list[DraftPool], configs: GpuConfigs) -> N
         )
     idle = configs.plugin.keys() - keys - {UNLABELLED}
     idle |= configs.mig.keys() - {m.labels.get(MIG_LABEL) for m in machines} - {MIG_DISABLED}
-    if idle:
-        site.notes.leave(
-            f"Device-plugin and MIG configs that no node uses: {listing(sorted(idle))}."
-        )
+    if unused := sorted(idle):
+        site.notes.leave(f"Device-plugin and MIG configs that no node uses: {listing(unused)}.")
     if shares(configs.plugin.get(configs.default, {}))[2]:
         site.notes.leave(
             f"Config {configs.default} as the default: a GPU node that is in no pool will offer "

@@ -8,18 +8,14 @@ from typing import Literal
 from gpufleet.catalog.gpus import catalogue, find_gpu
 from gpufleet.dumps import NodeGpus
 from gpufleet.dumps.mistakes import DUMP_COMMAND
-from gpufleet.extension.importing.draft import Draft
+from gpufleet.extension.importing.draft import Draft, non_empty
 from gpufleet.extension.importing.nodes import Card, Machine
 from gpufleet.extension.importing.site import Site, name_of
 from gpufleet.extension.importing.values import Data, flag, number, text_map, texts
 from gpufleet.features.gpu import OPERATOR
 from gpufleet.features.gpu.build.configs import UNLABELLED
-from gpufleet.features.gpu.importing.configs import (
-    GpuConfigs,
-    configured_layouts,
-    device_filter,
-    shares,
-)
+from gpufleet.features.gpu.importing.configs import GpuConfigs, shares
+from gpufleet.features.gpu.importing.mig_layouts import configured_layouts, device_filter
 from gpufleet.features.nfd.importing import PoolRule, PoolRules
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import dig_map, text
@@ -75,9 +71,7 @@ def add_stand_ins(site: Site, draft: Draft) -> None:
 
 
 def _by_configs(configs: GpuConfigs) -> list[_Sketch]:
-    cutting = [
-        name for name, entries in configs.mig.items() if any(e.get("mig-devices") for e in entries)
-    ]
+    cutting = [name for name in configs.mig if any(e.get("mig-devices") for e in configs.mig[name])]
     sketches = []
     for key in configs.plugin:
         labels = {PLUGIN_LABEL: key} | ({MIG_LABEL: key} if key in cutting else {})
@@ -104,32 +98,27 @@ def _machines(sketch: _Sketch, configs: GpuConfigs, given: Card | None) -> list[
         if rule:
             rule.mark(machine)
         else:
-            machine.found_by = (
-                {"selector": sketch.selector} if sketch.selector else {"nodeCount": 1}
-            )
+            machine.found_by = non_empty({"selector": sketch.selector}) or {"nodeCount": 1}
         machines.append(machine)
     return machines
 
 
 def _advertising(layouts: list[dict[str, int]], config: Data, cluster_strategy: str) -> NodeGpus:
-    devices: Counter[str] = Counter()
-    for layout in layouts:
-        devices.update(layout or [WHOLE])
+    devices = sum((Counter(layout or [WHOLE]) for layout in layouts), Counter[str]())
     strategy: Literal["none", "single", "mixed"] = "mixed" if any(layouts) else "none"
     wanted = cluster_strategy or text(config, "flags", "migStrategy")
     if strategy == "mixed" and wanted == "single" and len(devices) == 1:
         strategy = "single"
     mode, settings, listed = shares(config)
-    replicas = {
-        key: n for key in devices if (n := listed.get(WHOLE if strategy == "single" else key))
-    }
+    offered_as = {key: WHOLE if strategy == "single" else key for key in devices}
+    replicas = {key: listed[name] for key, name in offered_as.items() if name in listed}
     return NodeGpus(
         product=None,
         count=len(layouts),
         devices=dict(devices),
         strategy=strategy,
         invalid_mig=False,
-        sharing=None if not replicas else "mps" if mode == "mps" else "time-slicing",
+        sharing=mode if replicas else None,
         replicas=replicas,
         renamed=flag(settings, "renameByDefault"),
         resources={},
@@ -139,10 +128,7 @@ def _advertising(layouts: list[dict[str, int]], config: Data, cluster_strategy: 
 def _card(sketch: _Sketch, entries: list[Data], given: Card | None) -> Card:
     """The card that fits the MIG profiles and PCI ids, and that the names hint at most."""
     profiles = {name for entry in entries for name in dig_map(entry, "mig-devices")}
-    ids = {
-        *(sketch.rule.devices if sketch.rule else ()),
-        *(i for e in entries for i in device_filter(e)),
-    }
+    ids = set(sketch.rule.devices if sketch.rule else ()).union(*map(device_filter, entries))
     named = [card for value in sketch.labels.values() if (card := find_gpu(value))]
     words = set(re.split(r"[^a-z0-9]+", " ".join([sketch.name, *sketch.labels.values()]).lower()))
 

@@ -7,9 +7,9 @@ import re
 from collections import defaultdict
 
 from gpufleet.dumps import Dumped
-from gpufleet.extension.importing.draft import COVERED, Counterpart, Draft, DraftPool
+from gpufleet.extension.importing.draft import COVERED, Counterpart, Draft, DraftPool, non_empty
 from gpufleet.extension.importing.site import Site, name_of
-from gpufleet.extension.importing.values import Data, flag, new_name, non_empty, range_list
+from gpufleet.extension.importing.values import Data, flag, new_name, range_list
 from gpufleet.features.network.importing.rails import (
     NAD,
     NETWORK_KINDS,
@@ -23,12 +23,10 @@ from gpufleet.features.network.importing.rails import (
 )
 from gpufleet.findings import listing
 from gpufleet.kube.objects import dig_map, put, text
-from gpufleet.kube.sorting import natural_key
+from gpufleet.kube.sorting import in_natural_order, natural_key
 from gpufleet.model.pools import POOL_LABEL, is_gpu_resource
 
-_RDMA_RESOURCE = re.compile(
-    r"rdma/|.*/.*(?:rdma|roce|mlnx|mlx|hostdev|infiniband|efa|\bib)", re.IGNORECASE
-)
+_RDMA_RESOURCE = re.compile(r"(?i)rdma/|.*/.*(?:rdma|roce|mlnx|mlx|hostdev|infiniband|efa|\bib)")
 # Set aside for benchmarks by RFC 2544, so that no site has it.
 _PLACEHOLDERS = ipaddress.IPv4Network("198.18.0.0/15")
 _IPAM = "replaces what the fabric's `subnets`, `exclude` and routes give this network"
@@ -42,9 +40,9 @@ def make_fabrics(site: Site, draft: Draft) -> None:
     _make_subnets_distinct(site, rails)
     for members in alike.values():
         _add_fabric(site, draft, members, pools)
-    for dumped in site.of("SriovOperatorConfig"):
+    if any(flag(dumped.obj, "spec", "disableDrain") for dumped in site.of("SriovOperatorConfig")):
         for fabric in draft.spec.get("fabrics", {}).values():
-            fabric |= {"drain": False} if flag(dumped.obj, "spec", "disableDrain") else {}
+            fabric["drain"] = False
     for dumped in site.of("SriovNetworkPoolConfig"):
         _pool_config(site, draft, dumped, pools)
 
@@ -140,13 +138,8 @@ def _pool_ports(
                 site.use(ports.selection.dumped)
                 draft.counterparts.append(Counterpart(ports.selection.dumped, own))
     usual = [f"{pool.name}-{re.sub('[^a-z0-9]', '-', name.lower())}" for name in names]
-    return entry | non_empty(
-        {
-            "vfs": first.vfs,
-            "externallyManaged": first.externally_managed,
-            "policyNames": policies != usual and range_list(policies),
-        }
-    )
+    entry |= non_empty({"vfs": first.vfs, "externallyManaged": first.externally_managed})
+    return entry if policies == usual else entry | {"policyNames": range_list(policies)}
 
 
 def _pool_config(site: Site, draft: Draft, dumped: Dumped, pools: list[DraftPool]) -> None:
@@ -172,9 +165,7 @@ def add_existing_fabrics(site: Site, draft: Draft) -> None:
     for entry in shared_resources(nic_policy) if nic_policy and not real else ():
         offered.add(f"{text(entry, 'resourcePrefix') or 'rdma'}/{text(entry, 'resourceName')}")
     managed = {rail.resource for rail in draft.recall(SiteRails)}
-    others = sorted(
-        (name for name in offered if name.rpartition("/")[2] not in managed), key=natural_key
-    )
+    others = in_natural_order(name for name in offered if name.rpartition("/")[2] not in managed)
     found = {name: networks_of(site, name.rpartition("/")[2]) for name in others}
     usable = [name for name in others if found[name] or _RDMA_RESOURCE.match(name)]
     if rest := [name for name in others if name not in usable]:
@@ -183,9 +174,8 @@ def add_existing_fabrics(site: Site, draft: Draft) -> None:
         return
     networks = [found[name][0] for name in usable if found[name]]
     namespace = network_namespace(networks[0]) if networks else "default"
-    is_infiniband = any(n.obj["kind"] == "SriovIBNetwork" for n in networks) or any(
-        re.search(r"(?i)(?<![a-z])ib|infiniband", name) for name in usable
-    )
+    is_named_so = any(re.search(r"(?i)(?<![a-z])ib|infiniband", name) for name in usable)
+    is_infiniband = is_named_so or any(n.obj["kind"] == "SriovIBNetwork" for n in networks)
     name = new_name("rdma", draft.spec.get("fabrics", ()))
     names = [name_of(network) for network in networks if network_namespace(network) == namespace]
     fabric = {

@@ -1,24 +1,14 @@
 """The NIC driver, and how the Network Operator and the SR-IOV operator are installed."""
 
-from gpufleet.extension.importing.draft import Counterpart, Draft
+from gpufleet.extension.importing.draft import Counterpart, Draft, non_empty
 from gpufleet.extension.importing.installs import operator_settings
 from gpufleet.extension.importing.nodes import offered_as
 from gpufleet.extension.importing.site import Site, namespace_of
-from gpufleet.extension.importing.values import (
-    Data,
-    commonest,
-    environment,
-    flag,
-    non_empty,
-    take,
-)
+from gpufleet.extension.importing.values import Data, commonest, environment, flag, take
 from gpufleet.features.gpu.importing.drivers import PROXY_KEYS, own_image, upgrade_settings
 from gpufleet.features.network import NETWORK, SRIOV
 from gpufleet.features.network.importing.rails import SiteRail, SiteRails, nic_policy_of
 from gpufleet.kube.objects import dig_map, put, text
-
-# The kinds that live in the SR-IOV operator's namespace.
-_SRIOV_KINDS = ("SriovOperatorConfig", "SriovNetworkNodePolicy")
 
 
 def suggests_openshift(site: Site, draft: Draft) -> bool:
@@ -30,7 +20,7 @@ def describe_install(site: Site, draft: Draft) -> None:
     if not (rails := draft.recall(SiteRails)):
         return
     nic_policy, release = nic_policy_of(site), draft.releases.get(NETWORK.key)
-    _describe_nic_driver(draft, site.spec_of(nic_policy))
+    _describe_nic_driver(draft, site.spec_of(nic_policy) if nic_policy else {})
     draft.running |= {NETWORK.key, SRIOV.key}
     owns_policy = release is not None and flag(release.values, "deployCR")
     namespace = site.usual_namespace("IPPool")
@@ -50,19 +40,17 @@ def describe_install(site: Site, draft: Draft) -> None:
 def _describe_sriov(site: Site, draft: Draft, network: Data, rails: list[SiteRail]) -> None:
     """Takes the SR-IOV operator's part out of the values in `network`."""
     draft.counterparts += map(Counterpart, site.of("SriovOperatorConfig")[:1])
+    namespace = site.usual_namespace("SriovOperatorConfig", "SriovNetworkNodePolicy")
     if draft.is_openshift:
-        settings = operator_settings(site, draft, SRIOV, site.usual_namespace(*_SRIOV_KINDS))
-        draft.set_operator(SRIOV.key, settings)
+        draft.set_operator(SRIOV.key, operator_settings(site, draft, SRIOV, namespace))
         return
     values = network.get("values", {})
     is_bundled = flag(take(values, "sriovNetworkOperator", "enabled"))
-    sriov: Data = (
-        non_empty({"values": values.pop("sriov-network-operator", None)})
-        if is_bundled
-        else {"manage": "config"}
-    )
+    sriov: Data = {"manage": "config"}
+    if is_bundled:
+        sriov = non_empty({"values": values.pop("sriov-network-operator", None)})
     home = network.get("namespace", draft.stack.charts[NETWORK.key].namespace)
-    namespace = site.usual_namespace(*_SRIOV_KINDS) or home
+    namespace = namespace or home
     if namespace != home or not is_bundled:
         sriov["namespace"] = namespace
     offered = (offered_as(p.machines[0], rail.resource) for p in draft.pools for rail in rails)

@@ -4,12 +4,11 @@ from gpufleet.dumps import Dumped
 from gpufleet.extension.importing.differences import Defaults, difference
 from gpufleet.extension.importing.draft import Draft
 from gpufleet.extension.importing.site import Site
-from gpufleet.extension.importing.values import (
-    Data,
-    take,
-)
+from gpufleet.extension.importing.steps import KindPatching
+from gpufleet.extension.importing.values import Data, take
 from gpufleet.features.gpu.importing import policy_fields
 from gpufleet.features.gpu.importing.patches import driver_difference
+from gpufleet.kube.kinds import kinds
 from gpufleet.kube.merging import without_nulls
 from gpufleet.kube.objects import describe, text
 
@@ -27,11 +26,11 @@ _DEFAULTS: Defaults = {
 _GONE = (("nvPeerDriver",), ("psp",), ("secondaryNetwork", "ipamPlugin"))
 
 
-def exact_patch(site: Site, draft: Draft, dumped: Dumped, ours: Data) -> Data:
+def _exact(site: Site, draft: Draft, dumped: Dumped, ours: Data) -> Data:
     return difference(without_nulls(site.spec_of(dumped)), ours, _DEFAULTS, exact=True)
 
 
-def nic_policy_patch(site: Site, draft: Draft, dumped: Dumped, ours: Data) -> Data:
+def _nic_policy(site: Site, draft: Draft, dumped: Dumped, ours: Data) -> Data:
     theirs = without_nulls(site.spec_of(dumped))
     for path in _GONE:
         if take(theirs, *path):
@@ -41,7 +40,7 @@ def nic_policy_patch(site: Site, draft: Draft, dumped: Dumped, ours: Data) -> Da
     return driver_difference(site, theirs, ours, _DEFAULTS, "ofedDriver")
 
 
-def sriov_policy_patch(site: Site, draft: Draft, dumped: Dumped, ours: Data) -> Data:
+def _sriov_policy(site: Site, draft: Draft, dumped: Dumped, ours: Data) -> Data:
     theirs = without_nulls(site.spec_of(dumped))
     if any(each.dumped is dumped and each.selector is None for each in draft.selections):
         site.notes.guess(
@@ -54,3 +53,13 @@ def sriov_policy_patch(site: Site, draft: Draft, dumped: Dumped, ours: Data) -> 
     if text(theirs, "linkType").lower() == text(ours, "linkType").lower():
         theirs["linkType"] = ours.get("linkType")
     return difference(theirs, ours, _DEFAULTS, exact=True)
+
+
+KINDS = {
+    "NicClusterPolicy": KindPatching(_nic_policy, only_if_there=False, negotiable=False),
+    "SriovOperatorConfig": KindPatching(_exact, only_if_there=False, negotiable=False),
+    "SriovNetworkNodePolicy": KindPatching(_sriov_policy, only_if_there=True, negotiable=False),
+} | {
+    kind: KindPatching(_exact, only_if_there=True, negotiable=False)
+    for kind in ("SriovNetworkPoolConfig", *kinds("network"), "IPPool")
+}

@@ -6,23 +6,14 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from gpufleet.dumps import Dumped
-from gpufleet.extension.importing.draft import Draft
+from gpufleet.extension.importing.draft import Draft, non_empty
 from gpufleet.extension.importing.nodes import Machine, NodeSelection, select_nodes
 from gpufleet.extension.importing.site import Site, name_of, namespace_of
-from gpufleet.extension.importing.values import (
-    Data,
-    embedded,
-    flag,
-    non_empty,
-    number,
-    text_map,
-    texts,
-)
+from gpufleet.extension.importing.values import Data, embedded, flag, number, text_map, texts
 from gpufleet.kube.objects import describe, dig_map, dig_maps, text
 
 NAD = "NetworkAttachmentDefinition"
 NETWORK_KINDS = ("SriovIBNetwork", "SriovNetwork", "HostDeviceNetwork", NAD)
-_RESOURCE_ANNOTATION = "k8s.v1.cni.cncf.io/resourceName"
 
 
 @dataclass
@@ -75,15 +66,12 @@ def read_rails(site: Site, draft: Draft) -> None:
 
 def networks_of(site: Site, resource_name: str) -> list[Dumped]:
     """The operator's network objects first, as it makes the definitions from them."""
-    return [
-        dumped
-        for dumped in site.of(*NETWORK_KINDS)
-        if resource_name
-        == (
-            text(dumped.obj, "spec", "resourceName")
-            or text(dumped.obj, "metadata", "annotations", _RESOURCE_ANNOTATION)
-        ).rpartition("/")[2]
-    ]
+    return [dumped for dumped in site.of(*NETWORK_KINDS) if _resource_of(dumped) == resource_name]
+
+
+def _resource_of(network: Dumped) -> str:
+    annotated = text(network.obj, "metadata", "annotations", "k8s.v1.cni.cncf.io/resourceName")
+    return (text(network.obj, "spec", "resourceName") or annotated).rpartition("/")[2]
 
 
 def network_namespace(network: Dumped) -> str:
@@ -109,12 +97,10 @@ def _sriov_rails(site: Site, machines: list[Machine]) -> list[SiteRail]:
         if not ports:
             continue
         network = next(iter(networks_of(site, resource)), None)
-        is_infiniband = text(specs[0], "linkType").lower() == "ib" or (
-            network is not None and network.obj["kind"] == "SriovIBNetwork"
-        )
-        settings = {"link": "infiniband" if is_infiniband else "ethernet"} | non_empty(
-            {"mtu": number(specs[0], "mtu")}
-        )
+        has_ib_network = network is not None and network.obj["kind"] == "SriovIBNetwork"
+        is_infiniband = has_ib_network or text(specs[0], "linkType").lower() == "ib"
+        link = "infiniband" if is_infiniband else "ethernet"
+        settings = non_empty({"link": link, "mtu": number(specs[0], "mtu")})
         rails.append(SiteRail(resource, settings, ports, network))
     return rails
 
@@ -125,11 +111,8 @@ def _unsupported(spec: Data) -> str | None:
     if text(selector, "vendor").lower() not in ("", "15b3"):
         return "is not on an NVIDIA card"
     is_rdma = flag(spec, "isRdma") or text(spec, "linkType").lower() == "ib"
-    if (
-        not is_rdma
-        or text(spec, "deviceType") not in ("", "netdevice")
-        or not number(spec, "numVfs")
-    ):
+    is_netdevice = text(spec, "deviceType") in ("", "netdevice")
+    if not (is_rdma and is_netdevice and number(spec, "numVfs")):
         return "is not made of RDMA functions"
     if not names:
         return "does not name its ports"
@@ -140,9 +123,8 @@ def _unsupported(spec: Data) -> str | None:
 
 def _ports(site: Site, dumped: Dumped, machines: list[Machine]) -> Ports | None:
     spec = dig_map(dumped.obj, "spec")
-    found = select_nodes(
-        dumped, machines, text_map(spec, "nodeSelector"), text(spec, "resourceName")
-    )
+    selector = text_map(spec, "nodeSelector")
+    found = select_nodes(dumped, machines, selector, text(spec, "resourceName"))
     if not found.members:
         site.leave(dumped, "it selects no GPU node of the input.")
         return None
@@ -175,11 +157,8 @@ def _shared_rails(site: Site, nic_policy: Dumped, machines: list[Machine]) -> li
         else:
             is_infiniband = names[0].startswith("ib")
             site.notes.guess(f"The link type of rdma/{resource}, from the name of {names[0]}.")
-        limit = number(entry, "rdmaHcaMax")
-        settings = {
-            "link": "infiniband" if is_infiniband else "ethernet",
-            "mode": "shared",
-        } | non_empty({"maxPods": limit != 63 and limit})
+        link, limit = "infiniband" if is_infiniband else "ethernet", number(entry, "rdmaHcaMax")
+        settings = non_empty({"link": link, "mode": "shared", "maxPods": limit != 63 and limit})
         ports = Ports(select_nodes(nic_policy, machines, {}, resource), "interfaces", names)
         rails.append(SiteRail(resource, settings, [ports], network))
     return rails
@@ -203,15 +182,14 @@ def _read_network(site: Site, rail: SiteRail, network: Dumped) -> None:
     rail.exclude = [cidr for entry in excluded if (cidr := _cidr(entry)) and cidr != gateway]
     routes = [cidr for route in dig_maps(ipam, "routes") if (cidr := _cidr(text(route, "dst")))]
     namespace, is_ethernet = network_namespace(network), rail.settings["link"] == "ethernet"
-    rail.settings |= non_empty(
-        {
-            "mtu": rail.is_shared and number(spec, "mtu"),
-            "vlan": is_ethernet and not rail.is_shared and number(spec, "vlan"),
-            "namespace": namespace != "default" and namespace,
-            "routes": rail.gateway and routes,
-            "sourceRouting": bool(rail.gateway and re.search(r'"sbr"', text(spec, "metaPlugins"))),
-        }
-    )
+    settings = {
+        "mtu": rail.is_shared and number(spec, "mtu"),
+        "vlan": is_ethernet and not rail.is_shared and number(spec, "vlan"),
+        "namespace": namespace != "default" and namespace,
+        "routes": rail.gateway and routes,
+        "sourceRouting": bool(rail.gateway) and '"sbr"' in text(spec, "metaPlugins"),
+    }
+    rail.settings |= non_empty(settings)
 
 
 def _cidr(written: str) -> str:
