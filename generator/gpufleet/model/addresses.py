@@ -1,16 +1,14 @@
 """How many pod addresses a network has, and how nv-ipam deals them out to nodes."""
 
 from bisect import bisect_right
+from collections.abc import Iterable
+from functools import cached_property
 
-from gpufleet.model.cluster import Cluster, Fabric, Network, Pool, Subnet
+from gpufleet.model.cluster import Address, Cluster, Fabric, Network, Pool, Subnet
 
 # The first and last address, as integers.
 Span = tuple[int, int]
 _LARGEST_PADDING = 512
-
-
-def host_span(subnet: Subnet) -> Span:
-    return int(subnet.network_address) + 1, int(subnet.broadcast_address) - 1
 
 
 def exclusions(fabric: Fabric, subnet: Subnet) -> list[Subnet]:
@@ -18,79 +16,65 @@ def exclusions(fabric: Fabric, subnet: Subnet) -> list[Subnet]:
     return [c for c in fabric.excluded if c.version == subnet.version and c.overlaps(subnet)]
 
 
-def reserved_spans(fabric: Fabric, network: Network, subnet: Subnet) -> list[Span]:
-    """Host addresses that no pod gets, in order and without overlap."""
-    gateway = [(int(network.gateway), int(network.gateway))] if network.gateway else []
-    return _merged([*_excluded_spans(fabric, subnet), *gateway], subnet)
+class Rail:
+    """A network that has a subnet.
 
-
-def _excluded_spans(fabric: Fabric, subnet: Subnet) -> list[Span]:
-    return _merged([(int(c[0]), int(c[-1])) for c in exclusions(fabric, subnet)], subnet)
-
-
-def _merged(spans: list[Span], subnet: Subnet) -> list[Span]:
-    first, last = host_span(subnet)
-    merged: list[Span] = []
-    for start, end in sorted((max(start, first), min(end, last)) for start, end in spans):
-        if merged and start <= merged[-1][1] + 1 and start <= end:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
-        elif start <= end:
-            merged.append((start, end))
-    return merged
-
-
-def usable_addresses(fabric: Fabric, network: Network, subnet: Subnet) -> int:
-    first, last = host_span(subnet)
-    reserved = sum(end - start + 1 for start, end in reserved_spans(fabric, network, subnet))
-    return max(last - first + 1 - reserved, 0)
-
-
-def pools_on(cluster: Cluster, network: Network) -> list[Pool]:
-    return [p for p in cluster.fabric_pools if any(port.network is network for port in p.ports)]
-
-
-def addresses_per_node(cluster: Cluster, fabric: Fabric, network: Network) -> int:
-    """The most interfaces that one node can have on `network` at once."""
-    most = 1
-    for pool in pools_on(cluster, network):
-        slots = pool.advertised[network.resource]
-        if fabric.spec.mode == "shared":
-            # The plugin's limit is far above the number of GPU pods that a node can run.
-            slots = min(slots, sum(offer.count for offer in pool.offers))
-        most = max(most, slots)
-    return most
-
-
-def block_size(cluster: Cluster, fabric: Fabric, network: Network, subnet: Subnet) -> int:
-    """nv-ipam's `perNodeBlockSize`: the least that leaves every block enough usable addresses.
-
-    The gateway and excluded addresses take places in a block, and only a wholly excluded block
-    is skipped (Mellanox/nvidia-k8s-ipam pkg/ipam-controller/allocator/). The least size is 2.
+    nv-ipam cuts it into blocks from its first host address. A short last one is not dealt out.
     """
-    needed = addresses_per_node(cluster, fabric, network)
-    least = max(needed + (network.gateway is not None), 2)
-    blocks = _Blocks(fabric, network, subnet)
-    sizes = range(least, least + _LARGEST_PADDING)
-    return next((size for size in sizes if blocks.poorest(size) >= needed), least)
-
-
-def block_count(fabric: Fabric, network: Network, subnet: Subnet, size: int) -> int:
-    """How many nodes get a block."""
-    return _Blocks(fabric, network, subnet).count(size)
-
-
-def poorest_block(fabric: Fabric, network: Network, subnet: Subnet, size: int) -> int:
-    """The fewest usable addresses that a node's block can have."""
-    return _Blocks(fabric, network, subnet).poorest(size)
-
-
-class _Blocks:
-    """A subnet cut into blocks from its first host address. A short last one is not dealt out."""
 
     def __init__(self, fabric: Fabric, network: Network, subnet: Subnet) -> None:
-        self._first, self._last = host_span(subnet)
-        self._reserved = reserved_spans(fabric, network, subnet)
-        self._excluded = _excluded_spans(fabric, subnet)
+        self.fabric, self.network, self.subnet = fabric, network, subnet
+        self._first, self._last = int(subnet.network_address) + 1, int(subnet.broadcast_address) - 1
+
+    def is_host(self, address: Address) -> bool:
+        return address in self.subnet and self._first <= int(address) <= self._last
+
+    @cached_property
+    def _excluded(self) -> list[Span]:
+        return self._merged([(int(c[0]), int(c[-1])) for c in exclusions(self.fabric, self.subnet)])
+
+    @cached_property
+    def _reserved(self) -> list[Span]:
+        """Host addresses that no pod gets, in order and without overlap."""
+        gateway = [int(self.network.gateway)] if self.network.gateway else []
+        return self._merged(self._excluded + [(address, address) for address in gateway])
+
+    def _merged(self, spans: list[Span]) -> list[Span]:
+        merged: list[Span] = []
+        for start, end in sorted((max(a, self._first), min(b, self._last)) for a, b in spans):
+            if merged and start <= merged[-1][1] + 1 and start <= end:
+                merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
+            elif start <= end:
+                merged.append((start, end))
+        return merged
+
+    def usable_addresses(self) -> int:
+        return self._whole(1) - sum(end - start + 1 for start, end in self._reserved)
+
+    def pools(self, cluster: Cluster) -> list[Pool]:
+        return [p for p in cluster.fabric_pools if any(x.network is self.network for x in p.ports)]
+
+    def addresses_per_node(self, cluster: Cluster) -> int:
+        """The most interfaces that one node can have on the network at once."""
+        most = 1
+        for pool in self.pools(cluster):
+            slots = pool.advertised[self.network.resource]
+            if self.fabric.spec.mode == "shared":
+                # The plugin's limit is far above the number of GPU pods that a node can run.
+                slots = min(slots, sum(offer.count for offer in pool.offers))
+            most = max(most, slots)
+        return most
+
+    def block_size(self, cluster: Cluster) -> int:
+        """nv-ipam's `perNodeBlockSize`: the least that leaves every block enough usable addresses.
+
+        The gateway and excluded addresses take places in a block, and only a wholly excluded block
+        is skipped (Mellanox/nvidia-k8s-ipam pkg/ipam-controller/allocator/). The least size is 2.
+        """
+        needed = self.addresses_per_node(cluster)
+        least = max(needed + (self.network.gateway is not None), 2)
+        sizes = range(least, least + _LARGEST_PADDING)
+        return next((size for size in sizes if self.poorest_block(size) >= needed), least)
 
     def _whole(self, size: int) -> int:
         return max(self._last - self._first + 1, 0) // size
@@ -104,14 +88,16 @@ class _Blocks:
                 lost[block] = lost.get(block, 0) + min(end, low + size - 1) - max(start, low) + 1
         return lost
 
-    def count(self, size: int) -> int:
+    def block_count(self, size: int) -> int:
+        """How many nodes get a block."""
         skipped = sum(
             max((end + 1 - self._first) // size + (self._first - start) // size, 0)
             for start, end in self._excluded
         )
         return self._whole(size) - skipped
 
-    def poorest(self, size: int) -> int:
+    def poorest_block(self, size: int) -> int:
+        """The fewest usable addresses that a node's block can have."""
         excluded = self._lost(self._excluded, size)
         lost = self._lost(self._reserved, size)
         # The gateway can join two exclusions, and the block that holds it is still dealt out.
@@ -123,3 +109,7 @@ class _Blocks:
         low = self._first + block * size
         at = bisect_right(self._excluded, (low, self._last))
         return not at or self._excluded[at - 1][1] < low + size - 1
+
+
+def rails(fabrics: Iterable[Fabric]) -> list[Rail]:
+    return [Rail(f, net, net.subnet) for f in fabrics for net in f.networks if net.subnet]

@@ -4,7 +4,7 @@ import random
 from ipaddress import ip_address, ip_network
 from types import SimpleNamespace
 
-from gpufleet.model import addresses
+from gpufleet.model.addresses import Rail
 
 SUBNET = ip_network("10.0.0.0/26")
 
@@ -28,9 +28,9 @@ def test_blocks_are_counted_as_the_allocator_deals_them():
             for _ in range(rng.randint(0, 5))
         ]
         gateway = rng.choice([None, ip_address(f"10.0.0.{rng.randint(1, 62)}")])
-        rail = SimpleNamespace(excluded=excluded), SimpleNamespace(gateway=gateway), SUBNET
+        rail = Rail(SimpleNamespace(excluded=excluded), SimpleNamespace(gateway=gateway), SUBNET)
         size = rng.randint(2, 9)
         blocks = list(dealt_blocks(excluded, gateway, size))
-        assert addresses.block_count(*rail, size) == len(blocks), seed
-        assert addresses.poorest_block(*rail, size) == min(blocks, default=size), seed
-        assert addresses.usable_addresses(*rail) == sum(dealt_blocks(excluded, gateway, 1)), seed
+        assert rail.block_count(size) == len(blocks), seed
+        assert rail.poorest_block(size) == min(blocks, default=size), seed
+        assert rail.usable_addresses() == sum(dealt_blocks(excluded, gateway, 1)), seed

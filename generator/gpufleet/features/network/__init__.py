@@ -2,21 +2,15 @@
 
 from dataclasses import replace
 
+from gpufleet.extension import descriptors
 from gpufleet.extension.building import policy_health_check
-from gpufleet.extension.descriptors import (
-    NAMESPACES,
-    CustomResource,
-    Feature,
-    FeatureComponent,
-    Operator,
-)
 from gpufleet.features.network import install
 from gpufleet.features.network.build import fabrics, nic_policy, operands, sriov
 from gpufleet.features.network.prerequisites import prerequisites
 from gpufleet.spec import types
 from gpufleet.spec.types.operators import SriovOperator
 
-NETWORK = Operator(
+NETWORK = descriptors.Operator(
     key="network",
     title="Network Operator",
     names=("network-operator", "nvidia-network-operator"),
@@ -25,11 +19,11 @@ NETWORK = Operator(
     description="The Network Operator.",
     install=install.install_network,
     # The chart holds a NodeFeatureRule, so NFD's CRDs must be there.
-    waits_for=(NAMESPACES, "nfd-operator"),
+    waits_for=(descriptors.NAMESPACES, "nfd-operator"),
     after=("nfd",),
     compiles_driver=lambda cluster: not cluster.spec.nic_driver.preinstalled,
 )
-SRIOV = Operator(
+SRIOV = descriptors.Operator(
     key="sriov",
     title="SR-IOV operator",
     names=("sriov-network-operator",),
@@ -37,11 +31,11 @@ SRIOV = Operator(
     settings=SriovOperator,
     description="The SR-IOV operator. On Kubernetes it comes in the network chart.",
     install=install.install_sriov,
-    waits_for=(NAMESPACES,),
+    waits_for=(descriptors.NAMESPACES,),
     after=("nfd",),
     compiles_driver=None,
 )
-SRIOV_CONFIG = FeatureComponent(
+SRIOV_CONFIG = descriptors.FeatureComponent(
     name="sriov-config",
     build=sriov.sriov_config,
     path=("fabrics",),
@@ -51,7 +45,7 @@ SRIOV_CONFIG = FeatureComponent(
     hashed_kinds=(),
     base=lambda objects: objects,
 )
-NIC_POLICY = FeatureComponent(
+NIC_POLICY = descriptors.FeatureComponent(
     name="nic-policy",
     build=nic_policy.nic_policy,
     path=("fabrics",),
@@ -61,18 +55,18 @@ NIC_POLICY = FeatureComponent(
     hashed_kinds=(),
     base=nic_policy.base,
 )
-FABRICS = FeatureComponent(
+FABRICS = descriptors.FeatureComponent(
     name="fabrics",
     build=fabrics.fabrics,
     path=("fabrics",),
     # The NIC policy brings the CRD of the address pools.
-    waits_for=(NAMESPACES, NETWORK.component, NIC_POLICY.name, SRIOV_CONFIG.name),
+    waits_for=(descriptors.NAMESPACES, NETWORK.component, NIC_POLICY.name, SRIOV_CONFIG.name),
     after=(),
     awaited_by="on-fabric",
     hashed_kinds=(),
     base=lambda objects: [],
 )
-CLUSTER_POLICY = CustomResource(
+CLUSTER_POLICY = descriptors.CustomResource(
     group="mellanox.com",
     kind="NicClusterPolicy",
     # Mellanox/network-operator pkg/state/state_ofed.go
@@ -80,11 +74,11 @@ CLUSTER_POLICY = CustomResource(
         "waiting for the operands; this never ends if a Mellanox node outside the pools has "
         "another OS or kernel"
     ),
-    operands=operands.operands,
+    operands=operands.of_policy,
     config_maps={},
 )
 NODE_POLICY = replace(CLUSTER_POLICY, kind="NicNodePolicy", health_check=None)
-FEATURE = Feature(
+FEATURE = descriptors.Feature(
     package=__name__,
     operators=(NETWORK, SRIOV),
     components=(SRIOV_CONFIG, NIC_POLICY, FABRICS),

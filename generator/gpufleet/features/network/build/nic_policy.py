@@ -7,6 +7,7 @@ from gpufleet.catalog.stacks import image_fields
 from gpufleet.extension.building import proxy_env, selector_terms
 from gpufleet.features.network.build.sriov import drains
 from gpufleet.kube.objects import Object, env_list, make, present, tolerate_all
+from gpufleet.kube.selectors import REQUIRED
 from gpufleet.model.cluster import Cluster, Fabric
 from gpufleet.model.drivers import given
 
@@ -25,9 +26,7 @@ def nic_policy(cluster: Cluster) -> list[Object]:
     spec = {
         "tolerations": tolerate_all(),
         # This confines every DaemonSet of the policy, Multus and nv-ipam among them.
-        "nodeAffinity": {
-            "requiredDuringSchedulingIgnoredDuringExecution": selector_terms(cluster.fabric_pools)
-        },
+        "nodeAffinity": {REQUIRED: selector_terms(cluster.fabric_pools)},
         "ofedDriver": None if cluster.spec.nic_driver.preinstalled else _driver(cluster),
         "rdmaSharedDevicePlugin": _shared_plugin(cluster, shared) if shared else None,
         "secondaryNetwork": secondary,
@@ -58,26 +57,25 @@ def _driver(cluster: Cluster) -> dict[str, Any]:
     certificates = spec.proxy.ca_config_map if spec.proxy else None
     # Without this the driver exits on a host that has rpcrdma or nvme_rdma loaded.
     env = {"UNLOAD_STORAGE_MODULES": "true", **proxy_env(cluster), **settings.env}
-    return present(
-        {
-            **image_fields(settings.image or image, settings.version or version),
-            "imagePullSecrets": list(spec.pull_secrets),
-            "env": env_list(env),
-            "repoConfig": packages and {"name": packages},
-            "certConfig": certificates and {"name": certificates},
-            "upgradePolicy": {
-                # An automatic upgrade cannot finish on a cluster's only worker.
-                "autoUpgrade": given(settings.upgrade.auto, default=drains(cluster)),
-                "maxParallelUpgrades": settings.upgrade.max_parallel or 1,
-                "drain": {
-                    "enable": bool(drain),
-                    "force": drain == "force",
-                    "deleteEmptyDir": True,
-                    "timeoutSeconds": 300,
-                },
+    driver = {
+        **image_fields(settings.image or image, settings.version or version),
+        "imagePullSecrets": list(spec.pull_secrets),
+        "env": env_list(env),
+        "repoConfig": packages and {"name": packages},
+        "certConfig": certificates and {"name": certificates},
+        "upgradePolicy": {
+            # An automatic upgrade cannot finish on a cluster's only worker.
+            "autoUpgrade": given(settings.upgrade.auto, default=drains(cluster)),
+            "maxParallelUpgrades": settings.upgrade.max_parallel or 1,
+            "drain": {
+                "enable": bool(drain),
+                "force": drain == "force",
+                "deleteEmptyDir": True,
+                "timeoutSeconds": 300,
             },
-        }
-    )
+        },
+    }
+    return present(driver)
 
 
 def _shared_plugin(cluster: Cluster, fabrics: list[Fabric]) -> dict[str, Any]:

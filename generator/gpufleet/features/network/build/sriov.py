@@ -6,8 +6,12 @@ from gpufleet.kube.objects import Object, make, present
 from gpufleet.model.cluster import Cluster, Pool, Port
 from gpufleet.model.pools import MOFED_WAIT_LABEL
 
-API = "sriovnetwork.openshift.io/v1"
 MELLANOX_LABEL = "feature.node.kubernetes.io/pci-15b3.present"
+
+
+def operator_object(cluster: Cluster, kind: str, name: str, spec: dict[str, Any]) -> Object:
+    namespace = cluster.operators["sriov"].namespace
+    return make("sriovnetwork.openshift.io/v1", kind, name, namespace, spec=present(spec))
 
 
 def drains(cluster: Cluster) -> bool:
@@ -36,13 +40,15 @@ def sriov_config(cluster: Cluster) -> list[Object]:
     if not (cluster.is_openshift and cluster.configures("sriov")):
         return []
     spec = {"enableInjector": True, "enableOperatorWebhook": True, **daemon_settings(cluster)}
-    namespace = cluster.operators["sriov"].namespace
-    return [make(API, "SriovOperatorConfig", "default", namespace, spec=spec)]
+    return [operator_object(cluster, "SriovOperatorConfig", "default", spec)]
+
+
+def sriov_ports(cluster: Cluster, pool: Pool) -> list[Port]:
+    return [port for port in pool.ports if cluster.fabrics[port.fabric].spec.mode == "sriov"]
 
 
 def node_objects(cluster: Cluster, pool: Pool) -> list[Object]:
-    ports = [port for port in pool.ports if cluster.fabrics[port.fabric].spec.mode == "sriov"]
-    if not ports:
+    if not (ports := sriov_ports(cluster, pool)):
         return []
     objects = [_node_policy(cluster, pool, port) for port in ports]
     # A node may be in one pool config only. Without any, nodes change one at a time.
@@ -52,8 +58,7 @@ def node_objects(cluster: Cluster, pool: Pool) -> list[Object]:
             "nodeSelector": {"matchLabels": dict(pool.selector)},
             "maxUnavailable": int(limit) if limit.isdigit() else limit,
         }
-        namespace = cluster.operators["sriov"].namespace
-        objects.append(make(API, "SriovNetworkPoolConfig", pool.name, namespace, spec=spec))
+        objects.append(operator_object(cluster, "SriovNetworkPoolConfig", pool.name, spec))
     return objects
 
 
@@ -75,5 +80,4 @@ def _node_policy(cluster: Cluster, pool: Pool, port: Port) -> Object:
         "deviceType": "netdevice",
         "isRdma": True,
     }
-    namespace = cluster.operators["sriov"].namespace
-    return make(API, "SriovNetworkNodePolicy", port.policy_name, namespace, spec=present(spec))
+    return operator_object(cluster, "SriovNetworkNodePolicy", port.policy_name, spec)

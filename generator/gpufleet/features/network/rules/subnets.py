@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from ipaddress import ip_network
 
 from gpufleet.extension.inspection import edited
@@ -12,14 +12,14 @@ from gpufleet.features.network.rules.fabrics import managed_fabrics
 from gpufleet.findings import count, listing
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import dig
-from gpufleet.model import addresses
-from gpufleet.model.cluster import Cluster, Fabric, Network, Subnet
+from gpufleet.model.addresses import Rail, exclusions, rails
+from gpufleet.model.cluster import Cluster, Subnet
 from gpufleet.spec.ranges import expand
 
 _WHEREABOUTS = "k8snetworkplumbingwg/whereabouts"
 _IPAM = "Mellanox/nvidia-k8s-ipam"
 _OPENSHIFT_NETWORKS = (ip_network("10.128.0.0/14"), ip_network("172.30.0.0/16"))
-_CNI = "containernetworking/plugins"
+_CNI = "containernetworking/plugins pkg/ipam/ipam_linux.go"
 
 OVERLAP = declare(
     "subnets-overlap",
@@ -74,45 +74,51 @@ BAD_ROUTES = declare(
     reason="Routes need a gateway of their address family, and a default route competes with the "
     "pod's own unless each rail has its own table.",
     fix="Add `gateways`, and route only the networks of the fabric.",
-    source=f"{_CNI} pkg/ipam/ipam_linux.go",
+    source=_CNI,
 )
 NO_ROUTES = declare(
     "gateways-without-routes",
     "warning",
     reason="A gateway alone adds no route, so the rails stay unrouted.",
     fix="Add `routes`, or `sourceRouting: true`.",
-    source=f"{_CNI} pkg/ipam/ipam_linux.go",
+    source=_CNI,
 )
 
 
-def _rails(cluster: Cluster) -> list[tuple[Fabric, Network, Subnet]]:
-    fabrics = managed_fabrics(cluster)
-    return [(f, net, net.subnet) for f in fabrics for net in f.networks if net.subnet is not None]
+def _rails(cluster: Cluster) -> list[Rail]:
+    return rails(managed_fabrics(cluster))
+
+
+def _first_of_each_fabric(
+    cluster: Cluster, key: str, flaw: Callable[[Rail], str | None]
+) -> Iterator[Problem]:
+    for fabric in managed_fabrics(cluster):
+        if message := next(filter(None, map(flaw, rails([fabric]))), None):
+            yield Problem((*fabric.path, key), message)
 
 
 @checks_model(OVERLAP)
 def subnets_are_apart(cluster: Cluster) -> Iterator[Problem]:
-    rails = _rails(cluster)
-    rails.sort(key=lambda rail: (rail[2].version, int(rail[2][0]), rail[2].prefixlen))
-    reported: set[str] = set()
-    widest: tuple[Fabric, Subnet] | None = None
-    for fabric, _, subnet in rails:
+    problems: dict[str, Problem] = {}
+    widest: Rail | None = None
+    for rail in sorted(_rails(cluster), key=lambda rail: (rail.subnet.version, rail.subnet)):
         # CIDRs are nested or apart, so the last one that was not inside another is enough.
-        if widest is None or subnet[0] not in widest[1]:
-            widest = fabric, subnet
-        elif fabric.name not in reported:
-            reported.add(fabric.name)
-            whose = "" if widest[0] is fabric else f" of fabric {widest[0].name}"
-            yield Problem((*fabric.path, "subnets"), f"{subnet} overlaps {widest[1]}{whose}")
+        if widest is None or rail.subnet[0] not in widest.subnet:
+            widest = rail
+        else:
+            whose = "" if widest.fabric is rail.fabric else f" of fabric {widest.fabric.name}"
+            message = f"{rail.subnet} overlaps {widest.subnet}{whose}"
+            problems.setdefault(rail.fabric.name, Problem((*rail.fabric.path, "subnets"), message))
+    yield from problems.values()
 
 
 @checks_model(IN_POD_NETWORK, on=("openshift",))
 def subnets_avoid_the_clusters_own(cluster: Cluster) -> Iterator[Problem]:
     clashes = {
-        fabric.path: f"{subnet} overlaps {own}, a default network of OpenShift's"
-        for fabric, _, subnet in _rails(cluster)
+        rail.fabric.path: f"{rail.subnet} overlaps {own}, a default network of OpenShift's"
+        for rail in _rails(cluster)
         for own in _OPENSHIFT_NETWORKS
-        if subnet[0] in own or own[0] in subnet
+        if rail.subnet[0] in own or own[0] in rail.subnet
     }
     return (Problem((*path, "subnets"), message) for path, message in clashes.items())
 
@@ -120,12 +126,13 @@ def subnets_avoid_the_clusters_own(cluster: Cluster) -> Iterator[Problem]:
 @checks_outcome(UNUSED, on=("openshift",))
 def patches_leave_the_subnets_in_force(outcome: Outcome) -> Iterator[Problem]:
     networks = edited(outcome, *kinds("network"))
-    for fabric, network, subnet in _rails(outcome.cluster) if networks else ():
-        for obj in (obj for obj in networks if obj["metadata"]["name"] == network.name):
+    for rail in _rails(outcome.cluster) if networks else ():
+        name, subnet = rail.network.name, rail.subnet
+        for obj in (obj for obj in networks if obj["metadata"]["name"] == name):
             ranges = re.findall(r'"range"\s*:\s*"([^"-]+)"', str(dig(obj, "spec", "ipam")))
             if ranges and not any(_is_subnet(cidr, subnet) for cidr in ranges):
-                message = f"a patch gives {network.name} the range {ranges[0]}, not {subnet}"
-                yield Problem((*fabric.path, "subnets"), message, "Make the patch agree.")
+                message = f"a patch gives {name} the range {ranges[0]}, not {subnet}"
+                yield Problem((*rail.fabric.path, "subnets"), message, "Make the patch agree.")
 
 
 def _is_subnet(cidr: str, subnet: Subnet) -> bool:
@@ -135,36 +142,32 @@ def _is_subnet(cidr: str, subnet: Subnet) -> bool:
         return False
 
 
-def _shortage(cluster: Cluster, fabric: Fabric, network: Network, subnet: Subnet) -> str | None:
-    usable = addresses.usable_addresses(fabric, network, subnet)
+def _shortage(cluster: Cluster, rail: Rail) -> str | None:
+    subnet, usable = rail.subnet, rail.usable_addresses()
     if not usable:
         return f"{subnet} has no address left for pods"
     for workload in cluster.workloads.values():
         pods = workload.pods if workload.type.is_distributed else 1
-        needed = pods * sum(attached is network for attached in workload.networks)
+        needed = pods * sum(attached is rail.network for attached in workload.networks)
         if needed > usable:
             return f"{subnet} has {usable} for pods, and {workload.name} needs {needed} addresses"
     if cluster.is_openshift or not cluster.configures("network"):
         return None
-    size = addresses.block_size(cluster, fabric, network, subnet)
-    blocks = addresses.block_count(fabric, network, subnet, size)
-    nodes = sum(pool.node_count for pool in addresses.pools_on(cluster, network))
+    size = rail.block_size(cluster)
+    blocks = rail.block_count(size)
+    nodes = sum(pool.node_count for pool in rail.pools(cluster))
     if blocks < nodes:
         holds = f"{count(blocks, 'block')} of {size} addresses"
         return f"{subnet} holds {holds}, for {count(nodes, 'node')}"
-    poorest = addresses.poorest_block(fabric, network, subnet, size)
-    if poorest < (needed := addresses.addresses_per_node(cluster, fabric, network)):
+    poorest, needed = rail.poorest_block(size), rail.addresses_per_node(cluster)
+    if poorest < needed:
         return f"`exclude` leaves a node's block of {subnet} with {poorest} of {needed} addresses"
     return None
 
 
 @checks_model(TOO_SMALL)
 def subnets_are_large_enough(cluster: Cluster) -> Iterator[Problem]:
-    reported: set[str] = set()
-    for fabric, network, subnet in _rails(cluster):
-        if fabric.name not in reported and (message := _shortage(cluster, fabric, network, subnet)):
-            reported.add(fabric.name)
-            yield Problem((*fabric.path, "subnets"), message)
+    return _first_of_each_fabric(cluster, "subnets", lambda rail: _shortage(cluster, rail))
 
 
 @checks_outcome(RUNS_OUT, on=("openshift",))
@@ -177,14 +180,14 @@ def running_pods_get_addresses(outcome: Outcome) -> Iterator[Problem]:
         if section == ("workloads",) and name in cluster.workloads:
             for network in cluster.workloads[name].networks:
                 wanted[network.name] += placement.running
-    reported: set[str] = set()
-    for fabric, network, subnet in _rails(cluster):
-        usable, needed = addresses.usable_addresses(fabric, network, subnet), wanted[network.name]
-        is_new = needed > usable and fabric.name not in reported
-        if is_new and not outcome.is_refused(fabric.path, TOO_SMALL):
-            reported.add(fabric.name)
-            message = f"{subnet} has {usable} for pods, and those that run need {needed} addresses"
-            yield Problem((*fabric.path, "subnets"), message)
+
+    def shortage(rail: Rail) -> str | None:
+        usable, needed = rail.usable_addresses(), wanted[rail.network.name]
+        if needed <= usable or outcome.is_refused(rail.fabric.path, TOO_SMALL):
+            return None
+        return f"{rail.subnet} has {usable} for pods, and those that run need {needed} addresses"
+
+    return _first_of_each_fabric(cluster, "subnets", shortage)
 
 
 @checks_model(EXCLUDE_OUTSIDE)
@@ -192,7 +195,7 @@ def exclusions_touch_a_subnet(cluster: Cluster) -> Iterator[Problem]:
     for fabric in managed_fabrics(cluster):
         if fabric.excluded and fabric.is_attached:
             subnets = [ip_network(cidr, strict=False) for cidr in expand(fabric.spec.subnets)]
-            used = {cidr for subnet in subnets for cidr in addresses.exclusions(fabric, subnet)}
+            used = {cidr for subnet in subnets for cidr in exclusions(fabric, subnet)}
             if outside := [cidr for cidr in fabric.excluded if cidr not in used]:
                 message = f"no subnet of fabric {fabric.name} holds {listing(outside, 3)}"
                 yield Problem((*fabric.path, "exclude"), message)
@@ -200,23 +203,20 @@ def exclusions_touch_a_subnet(cluster: Cluster) -> Iterator[Problem]:
 
 @checks_model(BAD_GATEWAY)
 def gateways_are_hosts_of_their_subnets(cluster: Cluster) -> Iterator[Problem]:
-    reported: set[str] = set()
-    for fabric, network, subnet in _rails(cluster):
-        gateway, (first, last) = network.gateway, addresses.host_span(subnet)
-        is_host = gateway is None or (gateway in subnet and first <= int(gateway) <= last)
-        if not is_host and fabric.name not in reported:
-            reported.add(fabric.name)
-            message = f"the gateway of rail {network.index}, {gateway}, is not a host of {subnet}"
-            yield Problem((*fabric.path, "gateways"), message)
+    def flaw(rail: Rail) -> str | None:
+        index, gateway = rail.network.index, rail.network.gateway
+        if gateway is None or rail.is_host(gateway):
+            return None
+        return f"the gateway of rail {index}, {gateway}, is not a host of {rail.subnet}"
+
+    return _first_of_each_fabric(cluster, "gateways", flaw)
 
 
 @checks_model(BAD_ROUTES)
 def routes_can_be_added(cluster: Cluster) -> Iterator[Problem]:
-    for fabric in managed_fabrics(cluster):
+    for fabric in (fabric for fabric in managed_fabrics(cluster) if fabric.is_attached):
         spec, path = fabric.spec, (*fabric.path, "routes")
         families = {network.subnet.version for network in fabric.networks if network.subnet}
-        if not fabric.is_attached:
-            continue
         if not spec.gateways and (fabric.routes or spec.source_routing):
             key = "routes" if fabric.routes else "sourceRouting"
             fix = "Add `gateways`, one for each rail."
