@@ -4,23 +4,16 @@ from itertools import product
 from typing import Any
 
 from gpufleet.catalog.gpus import find_gpu
+from gpufleet.kube import selectors
 from gpufleet.kube.objects import containers, dig, dig_map, dig_maps
-from gpufleet.kube.selectors import (
-    HOSTNAME,
-    REQUIRED,
-    Requirement,
-    Selector,
-    by_label_selector,
-    of_pods,
-    selects,
-)
+from gpufleet.kube.selectors import HOSTNAME, REQUIRED, Requirement, Selector, of_pods
 from gpufleet.model.cluster import WHOLE, Cluster, Pool
 from gpufleet.model.pools import GPU_RESOURCE, MIG_STATE_LABEL, POOL_LABEL
 
 PRODUCT_LABEL = "nvidia.com/gpu.product"
 
 
-def node_labels(pool: Pool) -> dict[str, str]:
+def _node_labels(pool: Pool) -> dict[str, str]:
     """The labels that we know a pool's nodes to have, once they are set up."""
     state = {MIG_STATE_LABEL: "success"} if pool.gpu.mig_capable or pool.has_mig else {}
     return pool.spec.selector | pool.labels | state
@@ -35,16 +28,12 @@ def product_suffix(pool: Pool) -> str:
     return mig + ("-SHARED" if offer.sharing and offer.resource == GPU_RESOURCE else "")
 
 
-def may_run_on(cluster: Cluster, template: dict[str, Any], pool: Pool) -> bool:
-    return any(other is pool for other in NodeMatcher(cluster).pools_for(template))
-
-
 class NodeMatcher:
     """A label that the spec says nothing about is taken to match."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._pools = list(cluster.pools.values())
-        self._labels = {pool.name: node_labels(pool) for pool in self._pools}
+        self._labels = {pool.name: _node_labels(pool) for pool in self._pools}
         # A node has one of these only if its pool gives it.
         self._ours = {POOL_LABEL, MIG_STATE_LABEL, *(k for p in self._pools for k in p.labels)}
         self._by_label: dict[str | None, list[Pool]] = {}
@@ -70,9 +59,12 @@ class NodeMatcher:
 
     def pinned(self, template: dict[str, Any]) -> frozenset[str] | None:
         """The nodes that a pod is confined to. A hostname label may lack its node's domain."""
-        names = _pinned_names(template)
-        if names is None:
-            return None
+        names: frozenset[str] = frozenset()
+        for term in _terms(template):
+            lists = [set(t.values) for t in term if t.key == HOSTNAME and t.operator == "In"]
+            if not lists:
+                return None
+            names |= set.intersection(*lists)
         nodes = (node for pool in self._pools for node in pool.nodes)
         return names.union(node for node in nodes if node.partition(".")[0] in names)
 
@@ -110,17 +102,6 @@ def _terms(template: dict[str, Any]) -> Selector:
     return [named + term for term in of_pods(spec, dig(spec, "affinity", "nodeAffinity"))]
 
 
-def _pinned_names(template: dict[str, Any]) -> frozenset[str] | None:
-    """The nodes that a pod is confined to by name, if it is."""
-    names: set[str] = set()
-    for term in _terms(template):
-        lists = [set(t.values) for t in term if t.key == HOSTNAME and t.operator == "In"]
-        if not lists:
-            return None
-        names |= set.intersection(*lists)
-    return frozenset(names)
-
-
 def untolerated(tolerations: list[dict[str, Any]], pool: Pool) -> list[str]:
     """The pool's taints that keep such a pod away."""
     return [
@@ -140,14 +121,10 @@ def _tolerates(toleration: dict[str, Any], taint: dict[str, str]) -> bool:
     return same_value and toleration.get("key") == taint["key"]
 
 
-def selects_labels(selector: dict[str, Any], labels: dict[str, Any]) -> bool:
-    return selects(by_label_selector(selector), labels)
-
-
 def _repels_itself(template: dict[str, Any], term: dict[str, Any]) -> bool:
     selector, labels = term.get("labelSelector"), dig_map(template, "metadata", "labels")
-    is_selected = isinstance(selector, dict) and selects_labels(selector, labels)
-    return term.get("topologyKey") == HOSTNAME and is_selected
+    is_per_node = term.get("topologyKey") == HOSTNAME and isinstance(selector, dict)
+    return is_per_node and selectors.selects(selectors.by_label_selector(selector), labels)
 
 
 def is_one_per_node(template: dict[str, Any]) -> bool:
@@ -155,9 +132,8 @@ def is_one_per_node(template: dict[str, Any]) -> bool:
     terms = dig_maps(template, "spec", "affinity", "podAntiAffinity", REQUIRED)
     ports = [port for container in containers(template) for port in dig_maps(container, "ports")]
     on_host = dig(template, "spec", "hostNetwork") is True
-    return any(_repels_itself(template, term) for term in terms) or any(
-        on_host or port.get("hostPort") for port in ports
-    )
+    has_host_port = any(on_host or port.get("hostPort") for port in ports)
+    return has_host_port or any(_repels_itself(template, term) for term in terms)
 
 
 def unmodelled_constraint(template: dict[str, Any]) -> str | None:

@@ -110,7 +110,7 @@ def needs_packages(outcome: Outcome, policy: Object, driver: str) -> Problem:
 
 def unreached_pool(pools: Iterable[Pool], tolerations: Any, *built_in: str) -> str | None:
     """A pool whose taints keep a DaemonSet away. `built_in` are the keys it always tolerates."""
-    given = dig_maps({"": tolerations}, "") + [{"key": k, "operator": "Exists"} for k in built_in]
+    given = dig_maps(tolerations) + [{"key": k, "operator": "Exists"} for k in built_in]
     return next((pool.name for pool in pools if untolerated(given, pool)), None)
 
 

@@ -124,10 +124,9 @@ def _volumes(workload: Workload) -> tuple[list[dict[str, Any]], list[dict[str, A
     spec = workload.spec
     volumes: list[dict[str, Any]] = []
     mounts = []
+    needs_shm = spec.shm or workload.type.is_distributed or spec.gpus > 1
     # On MPS pools the device plugin mounts a /dev/shm of its own.
-    if (
-        spec.shm or workload.type.is_distributed or spec.gpus > 1
-    ) and workload.offer.sharing != "mps":
+    if needs_shm and workload.offer.sharing != "mps":
         memory = present({"medium": "Memory", "sizeLimit": spec.shm})
         volumes.append({"name": "dev-shm", "emptyDir": memory})
         mounts.append({"name": "dev-shm", "mountPath": "/dev/shm"})

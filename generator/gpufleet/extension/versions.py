@@ -28,12 +28,9 @@ def is_outside(version: str | None, span: VersionSpan) -> bool:
 
 def missing_from_channel(cluster: Cluster, key: str) -> Iterator[Problem]:
     settings: types.PackagedOperator = getattr(cluster.spec.operators, key)
-    line, channel = (
-        release_line(settings.version),
-        settings.channel or cluster.stack.packages[key].channel,
-    )
+    line = release_line(settings.version)
+    channel = settings.channel or cluster.stack.packages[key].channel
     if cluster.installs(key) and line and line > (release_line(channel) or line):
         message = f"channel {channel} has no version {settings.version}"
-        yield Problem(
-            ("operators", key, "version"), message, "Set `channel` to the version's own line."
-        )
+        fix = "Set `channel` to the version's own line."
+        yield Problem(("operators", key, "version"), message, fix)

@@ -32,23 +32,18 @@ def resolve_fabric(name: str, spec: types.Spec, vf_prefix: str) -> Fabric:
     for index in range(rails if fabric.per_rail else min(rails, 1)):
         default = f"{name}-{index}" if fabric.per_rail else name
         resource_name = resources[index] if index < len(resources) else default.replace("-", "_")
-        networks.append(
-            Network(
-                index=index,
-                name=names[index] if index < len(names) else default,
-                resource_name=resource_name,
-                resource=f"{prefix}/{resource_name}",
-                subnet=_subnet(subnets[index]) if index < len(subnets) else None,
-                gateway=ip_address(gateways[index]) if index < len(gateways) else None,
-            )
+        network = Network(
+            index=index,
+            name=names[index] if index < len(names) else default,
+            resource_name=resource_name,
+            resource=f"{prefix}/{resource_name}",
+            subnet=_subnet(subnets[index]) if index < len(subnets) else None,
+            gateway=ip_address(gateways[index]) if index < len(gateways) else None,
         )
-    return Fabric(
-        name=name,
-        spec=fabric,
-        networks=networks,
-        excluded=[_subnet(cidr) for cidr in expand(fabric.exclude)],
-        routes=[_subnet(cidr) for cidr in expand(fabric.routes)],
-    )
+        networks.append(network)
+    excluded = [_subnet(cidr) for cidr in expand(fabric.exclude)]
+    routes = [_subnet(cidr) for cidr in expand(fabric.routes)]
+    return Fabric(name=name, spec=fabric, networks=networks, excluded=excluded, routes=routes)
 
 
 def resolve_ports(pool: str, ports: types.PoolFabric, fabric: Fabric) -> list[Port]:

@@ -1,5 +1,7 @@
 """`type: deployment` and `type: job`: a container of the user's own."""
 
+from dataclasses import replace
+
 from gpufleet.extension.descriptors import Feature, WorkloadType
 from gpufleet.features.containers import build
 from gpufleet.features.containers.fields import DeploymentFields, JobFields, missing_keys
@@ -19,19 +21,12 @@ DEPLOYMENT = WorkloadType(
     capabilities=(),
     runs_on_slurm=False,
 )
-JOB = WorkloadType(
+JOB = replace(
+    DEPLOYMENT,
     name="job",
     fields=JobFields,
-    pods=lambda spec: spec.replicas,
-    missing_keys=missing_keys,
     has_service=lambda spec: False,
-    claims=lambda spec: {},
-    downloads=lambda spec: (),
-    prerequisites=lambda spec: (),
     build=build.job,
-    operator=None,
-    is_distributed=False,
-    capabilities=(),
     runs_on_slurm=True,
 )
 FEATURE = Feature(

@@ -24,10 +24,8 @@ def service(cluster: Cluster, workload: Workload) -> list[Object]:
     spec = workload.fields(DeploymentFields)
     pod = gpu_template(cluster, workload, _container(workload, spec.port))
     holds_claim = any(v.size and "Once" in v.access_mode for v in spec.volumes.values())
-    return [
-        deployment(workload, pod, holds_claim=holds_claim),
-        *(endpoints(cluster, workload, spec.port) if spec.port else ()),
-    ]
+    exposing = endpoints(cluster, workload, spec.port) if spec.port else []
+    return [deployment(workload, pod, holds_claim=holds_claim), *exposing]
 
 
 def job(cluster: Cluster, workload: Workload) -> list[Object]:

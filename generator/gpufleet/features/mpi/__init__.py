@@ -1,12 +1,6 @@
 """`type: mpi`: jobs across nodes, through the MPI operator."""
 
-from gpufleet.extension.descriptors import (
-    NAMESPACES,
-    CustomResource,
-    Feature,
-    Operator,
-    WorkloadType,
-)
+from gpufleet.extension import descriptors
 from gpufleet.features.mpi.build import HEALTH_CHECK, mpi_job
 from gpufleet.features.mpi.fields import MpiFields, missing_keys
 from gpufleet.features.mpi.install import install
@@ -17,7 +11,7 @@ _OWN_IMAGE = (
     "`StrictHostKeyChecking no`, `UserKnownHostsFile /dev/null` and `StrictModes no`"
 )
 
-OPERATOR = Operator(
+OPERATOR = descriptors.Operator(
     key="mpi",
     title="MPI operator",
     names=("manifests/overlays/standalone",),
@@ -25,11 +19,11 @@ OPERATOR = Operator(
     settings=types.Operator,
     description="The MPI operator, installed from Git.",
     install=install,
-    waits_for=(NAMESPACES,),
+    waits_for=(descriptors.NAMESPACES,),
     after=("nfd",),
     compiles_driver=None,
 )
-MPI = WorkloadType(
+MPI = descriptors.WorkloadType(
     name="mpi",
     fields=MpiFields,
     pods=lambda spec: spec.workers,
@@ -45,10 +39,10 @@ MPI = WorkloadType(
     capabilities=("SYS_CHROOT", "AUDIT_WRITE"),
     runs_on_slurm=False,
 )
-MPI_JOB = CustomResource(
+MPI_JOB = descriptors.CustomResource(
     group="kubeflow.org", kind="MPIJob", health_check=HEALTH_CHECK, operands=None, config_maps={}
 )
-FEATURE = Feature(
+FEATURE = descriptors.Feature(
     package=__name__,
     operators=(OPERATOR,),
     components=(),

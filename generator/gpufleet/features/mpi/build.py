@@ -10,17 +10,7 @@ from gpufleet.model.cluster import Cluster, Workload
 from gpufleet.spec import types
 
 API = "kubeflow.org/v2beta1"
-_NCCL_TEST = [
-    "/opt/nccl_tests/build/all_reduce_perf",
-    "-b",
-    "512M",
-    "-e",
-    "8G",
-    "-f",
-    "2",
-    "-g",
-    "1",
-]
+_NCCL_TEST = "/opt/nccl_tests/build/all_reduce_perf -b 512M -e 8G -f 2 -g 1"
 # mpirun reads these itself, where a user's `-mca` beats them. MPI stays on eth0, since UCX would
 # pair VFs of different rails; NCCL still uses RDMA.
 _MPI_ON_ETH0 = {
@@ -82,7 +72,7 @@ def _launcher(workload: Workload, image: str) -> dict[str, Any]:
     return {
         "image": image,
         "command": ["mpirun"],
-        "args": [*options, *(spec.command or _NCCL_TEST), *spec.args],
+        "args": [*options, *(spec.command or _NCCL_TEST.split()), *spec.args],
         "env": container_env(env),
         # Otherwise OpenShift picks a random user, who cannot read the keys in /root/.ssh.
         "securityContext": {"runAsUser": 0},
@@ -101,13 +91,8 @@ def _transport(workload: Workload) -> dict[str, str]:
     if not workload.fields(MpiFields).gpu_direct:
         env["NCCL_NET_GDR_LEVEL"] = "LOC"
     fabric = workload.fabric.spec
-    is_routed = bool(fabric.routes or fabric.source_routing)
-    if (
-        fabric.link == "ethernet"
-        and fabric.per_rail
-        and fabric.mode != "existing"
-        and not is_routed
-    ):
+    has_own_rails = fabric.per_rail and fabric.mode != "existing"
+    if fabric.link == "ethernet" and has_own_rails and not (fabric.routes or fabric.source_routing):
         # Such rails cannot reach each other, and NCCL's default may pair them.
         env["NCCL_CROSS_NIC"] = "0"
     return env

@@ -41,9 +41,8 @@ def _differences(outcome: Outcome, pool: Pool, node: LiveNode) -> Iterator[Diffe
             cause, fix = _why_short(cluster, pool, fabric, node, short)
             kind: Kind = "lost-vfs" if is_sriov else "lost-rdma"
             yield Difference(kind, _offers(node, short), cause, fix)
-        if is_sriov and (
-            more := {r: n for r, n in wanted.items() if node.allocatable.get(r, 0) > n}
-        ):
+        more = {r: n for r, n in wanted.items() if node.allocatable.get(r, 0) > n}
+        if is_sriov and more:
             cause = "Its SR-IOV policy is from another commit, or a second one feeds the resource."
             fix = "Sync the cluster, then delete SriovNetworkNodePolicies that the spec lacks."
             yield Difference("extra-vfs", _offers(node, more), cause, fix)

@@ -60,12 +60,10 @@ def models_have_their_checksums(cluster: Cluster) -> Iterator[Problem]:
 @checks_model(MISSING_KEY)
 def checksums_have_their_models(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads_of(StableDiffusionFields):
-        model, path = (
-            workload.fields(StableDiffusionFields).model,
-            (*workload.path, "model", "sha256"),
-        )
+        model = workload.fields(StableDiffusionFields).model
         if not model.url and (model.sha256 or MODEL_SHA256).lower() != MODEL_SHA256:
-            yield Problem(path, "this is not the default model's, so it needs `url`", "Add `url`.")
+            message = "this is not the default model's, so it needs `url`"
+            yield Problem((*workload.path, "model", "sha256"), message, "Add `url`.")
 
 
 @checks_model(MODEL_TOO_LARGE)

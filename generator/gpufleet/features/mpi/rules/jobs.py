@@ -48,9 +48,8 @@ def _flaws(obj: Object, *, is_carried: bool) -> Iterator[Flaw]:
             yield "restartPolicy", f"needs the restartPolicy Never or OnFailure for its {name}"
     if policy.get("cleanPodPolicy") not in (None, "None", "Running", "All"):
         yield "cleanPodPolicy", "needs the cleanPodPolicy None, Running or All"
-    numbers = {key: policy.get(key) for key in _COUNTS} | {
-        "slotsPerWorker": spec.get("slotsPerWorker")
-    }
+    numbers = {key: policy.get(key) for key in _COUNTS}
+    numbers["slotsPerWorker"] = spec.get("slotsPerWorker")
     for key, number in numbers.items():
         if isinstance(number, int) and number < 0:
             yield key, f"has a negative {key}"
@@ -78,8 +77,6 @@ def mpi_jobs_have_an_operator(outcome: Outcome) -> Iterator[Problem]:
     cluster = outcome.cluster
     if "mpi" not in cluster.operators and cluster.spec.operators.mpi.manage == "all":
         for obj in edited(outcome, "MPIJob")[:1]:
-            message = (
-                f"{describe(obj)} needs the MPI operator, which only an `mpi` workload installs"
-            )
+            needs = "needs the MPI operator, which only an `mpi` workload installs"
             fix = "If someone else installs it, say so with `operators.mpi.manage: config`."
-            yield blame(outcome, obj, "MPIJob", message, fix)
+            yield blame(outcome, obj, "MPIJob", f"{describe(obj)} {needs}", fix)

@@ -3,14 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from gpufleet.extension import shared_rules
 from gpufleet.extension.inheritance import no_effect
 from gpufleet.extension.rules import Problem, checks_model, declare
-from gpufleet.extension.shared_rules import (
-    NAME_TOO_LONG,
-    NO_EFFECT,
-    NOT_A_HOST_NAME,
-    hashed_name_too_long,
-)
 from gpufleet.features.gpu.rules.drivers import installed_drivers, required_module
 from gpufleet.features.mpi.fields import MpiFields
 from gpufleet.findings import count, listing
@@ -20,6 +15,7 @@ from gpufleet.model.cluster import WHOLE, Cluster, Workload
 _NCCL = "NVIDIA/nccl docs/userguide/source/env.rst"
 # Open MPI 4 copies a host name, up to its first digit, into 50 bytes.
 _NAME_LENGTH = 40
+_FOR_RANKS = ("command", "args", "env", "envFrom")
 
 MPIRUN_TWICE = declare(
     "mpirun-given-twice",
@@ -82,29 +78,22 @@ def ranks_are_left_to_gpufleet(cluster: Cluster) -> Iterator[Problem]:
         program = "".join(workload.spec.command[:1]).rpartition("/")[2]
         if program in ("mpirun", "mpiexec", "horovodrun"):
             yield Problem((*workload.path, "command"), f"every rank would start {program} again")
-        for flag in {"-n", "-np", "--n", "--np", "-c"}.intersection(
-            workload.fields(MpiFields).mpirun_args
-        ):
-            message = (
-                f"{flag} would overrule the {workload.pods * workload.spec.gpus} derived ranks"
-            )
+        spec = workload.fields(MpiFields)
+        for flag in {"-n", "-np", "--n", "--np", "-c"}.intersection(spec.mpirun_args):
+            message = f"{flag} would overrule the {workload.pods * spec.gpus} derived ranks"
             yield Problem((*workload.path, "mpirunArgs"), message, f"Remove {flag} and its number.")
 
 
 @checks_model(NOT_FOR_RANKS)
 def workers_run_sshd(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads_of(MpiFields):
-        for main in (
-            c for c in dig_maps(workload.spec.pod, "containers") if c.get("name") == "main"
-        ):
+        for container in dig_maps(workload.spec.pod, "containers"):
+            keys = [f"`{key}`" for key in _FOR_RANKS if container.get(key)]
             # Someone who starts sshd their own way knows how the container is used.
-            if "sshd" not in repr([main.get("command"), main.get("args")]):
-                keys = [
-                    f"`{key}`" for key in ("command", "args", "env", "envFrom") if main.get(key)
-                ]
-                if keys:
-                    message = f"the worker's {listing(keys)} would not reach the ranks"
-                    yield Problem((*workload.path, "pod"), message)
+            starts_sshd = "sshd" in repr([container.get("command"), container.get("args")])
+            if container.get("name") == "main" and keys and not starts_sshd:
+                message = f"the worker's {listing(keys)} would not reach the ranks"
+                yield Problem((*workload.path, "pod"), message)
 
 
 @checks_model(OVER_TCP)
@@ -124,10 +113,8 @@ def workers_stay_on_their_rails(cluster: Cluster) -> Iterator[Problem]:
             continue
         gpus, per_node = workload.spec.gpus, workload.pool.spec.gpus_per_node
         if fabric.per_rail and len(workload.networks) > 1 and workload.pods > 1 and gpus < per_node:
-            message = (
-                f"each worker of {workload.name} holds {gpus} of a node's "
-                f"{per_node} GPUs, on {len(workload.networks)} unrouted rails"
-            )
+            holds = f"each worker of {workload.name} holds {gpus} of a node's {per_node} GPUs"
+            message = f"{holds}, on {len(workload.networks)} unrouted rails"
             yield Problem((*workload.path, "gpus"), message)
 
 
@@ -139,15 +126,10 @@ def gpudirect_has_a_way(cluster: Cluster) -> Iterator[Problem]:
         if not driver.peermem and (required_module(pool) or driver.kernel_module) == "proprietary"
     }
     for workload in cluster.workloads_of(MpiFields):
-        if (
-            workload.fabric
-            and workload.fields(MpiFields).gpu_direct
-            and workload.pool.name in without
-        ):
-            message = f"pool {workload.pool.name} has the proprietary module and no `peermem`"
-            yield Problem(
-                (*workload.path, "fabric"), f"{workload.name} gets no GPUDirect: {message}"
-            )
+        pool = workload.pool.name
+        if workload.fabric and workload.fields(MpiFields).gpu_direct and pool in without:
+            why = f"pool {pool} has the proprietary module and no `peermem`"
+            yield Problem((*workload.path, "fabric"), f"{workload.name} gets no GPUDirect: {why}")
 
 
 def _several_ranks(cluster: Cluster) -> Iterator[tuple[Workload, str]]:
@@ -170,20 +152,20 @@ def ranks_have_whole_gpus(cluster: Cluster) -> Iterator[Problem]:
             yield Problem(workload.path, f"{runs} on {workload.offer.key} instances")
 
 
-@checks_model(NO_EFFECT)
+@checks_model(shared_rules.NO_EFFECT)
 def gpudirect_has_a_fabric(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads_of(MpiFields):
         if workload.fields(MpiFields).gpu_direct and not workload.fabric:
             yield from no_effect(cluster, (*workload.path, "gpuDirect"), "without `fabric`")
 
 
-@checks_model(NAME_TOO_LONG)
+@checks_model(shared_rules.NAME_TOO_LONG)
 def names_fit_open_mpi(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads_of(MpiFields):
-        yield from hashed_name_too_long(workload, "MPIJob", _NAME_LENGTH)
+        yield from shared_rules.hashed_name_too_long(workload, "MPIJob", _NAME_LENGTH)
 
 
-@checks_model(NOT_A_HOST_NAME)
+@checks_model(shared_rules.NOT_A_HOST_NAME)
 def open_mpi_can_read_the_numbers(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads_of(MpiFields):
         # A name that starts with a digit is reported for its Service.

@@ -20,15 +20,11 @@ def advertised(
         return resources
     prefix = f"{vf_prefix(cluster.spec)}/"
     resources = {k: n for k, n in resources.items() if is_gpu_resource(k) or prefix not in k}
-    if side and _loses_sriov_operator(c):
+    was_on, is_on = (dig(each, "sriovNetworkOperator", "enabled") for each in sriov.chart_values(c))
+    if side and was_on is True and is_on is False:
         return resources
     vfs = _vfs(sriov.claims(state, view), c.left if side else frozenset())
     return resources | {f"{prefix}{name}": number for name, number in vfs.items()}
-
-
-def _loses_sriov_operator(c: Comparison) -> bool:
-    was, now = (dig(each, "sriovNetworkOperator", "enabled") for each in sriov.chart_values(c))
-    return was is True and now is False
 
 
 def _vfs(ports: dict[str, list[sriov.PortRequest]], left: frozenset[Identity]) -> Counter[str]:

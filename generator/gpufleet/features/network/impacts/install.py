@@ -2,15 +2,8 @@
 
 from collections.abc import Iterator
 
-from gpufleet.extension.planning.changes import (
-    HARMLESS,
-    OWN_PODS_RESTART,
-    UNKNOWN,
-    Change,
-    Impact,
-    Verdict,
-    rolled,
-)
+from gpufleet.extension.planning import changes
+from gpufleet.extension.planning.changes import OWN_PODS_RESTART, Change, Impact, Verdict
 from gpufleet.extension.planning.comparison import Comparison, change
 from gpufleet.extension.planning.descriptors import OperatorImpacts, Upgrade, ValueImpacts
 from gpufleet.extension.planning.edits import Edit, edits, look_up, settings
@@ -26,11 +19,12 @@ _IN_DAEMONS = ("operator.resourcePrefix", "operator.cniBinPath", "images", "imag
 _VERDICTS = {
     **COMMON_VERDICTS,
     **{f"{_SRIOV}.{key}": OWN_PODS_RESTART for key in ("operator", "images", "imagePullSecrets")},
-    "values.upgradeCRDs": HARMLESS,
+    "values.upgradeCRDs": changes.HARMLESS,
 }
 _DAEMON_DEFAULTS = {"configurationMode": "daemon", "logLevel": 2}
 _DAEMON_IMPACTS: dict[str, Impact] = {
     "disableDrain": "none",
+    "disablePlugins": "restart",
     **dict.fromkeys(("logLevel", "enableInjector", "enableOperatorWebhook"), "restart"),
 }
 # The SR-IOV daemon's selector has these only to wait for the NIC.
@@ -42,9 +36,9 @@ def _judge(c: Comparison, edit: Edit) -> Verdict | None:
         return LOSES_NFD
     if edit.under("values.sriovNetworkOperator.enabled"):
         loss = "Helm deletes the SR-IOV operator and its daemons."
-        return ("delete", loss) if edit.old is True else HARMLESS
+        return ("delete", loss) if edit.old is True else changes.HARMLESS
     is_daemons = edit.under(f"{_SRIOV}.sriovOperatorConfig")
-    return None if is_daemons else look_up(edit, _VERDICTS, UNKNOWN)
+    return None if is_daemons else look_up(edit, _VERDICTS, changes.UNKNOWN)
 
 
 def _has_vfs(c: Comparison, group: NodeGroup) -> bool:
@@ -94,13 +88,10 @@ def daemon_changes(c: Comparison) -> Iterator[Change]:
         impact, reason = look_up(edit, _DAEMON_IMPACTS, "unknown"), ""
         if edit.under("configDaemonNodeSelector") and edit.path[-1] in _GATES:
             impact = "restart"
-        elif edit.under("disablePlugins"):
-            impact = "reboot" if "mellanox" in str(edit.old) and not edit.new else "restart"
-            if impact == "reboot":
-                reason = "The daemon may set the firmware again, and reboots where it differs."
+        elif edit.under("disablePlugins") and "mellanox" in str(edit.old) and not edit.new:
+            impact = "reboot"
+            reason = "The daemon may set the firmware again, and reboots where it differs."
         if impact == "restart":
             reason = "The SR-IOV operator's pods restart, and leave VFs that are in place alone."
-        reached = () if impact == "none" else groups
-        yield change(
-            f"SR-IOV operator: {edit}", impact, reached, reason, objects[1:], rolled(impact)
-        )
+        reached, pace = () if impact == "none" else groups, changes.rolled(impact)
+        yield change(f"SR-IOV operator: {edit}", impact, reached, reason, objects[1:], pace)

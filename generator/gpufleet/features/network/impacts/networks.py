@@ -64,12 +64,8 @@ def _settings(obj: Object) -> dict[str, Any]:
 
 def _reaches(c: Comparison, group: NodeGroup, objects: list[Object]) -> bool:
     sides = c.sides(group)
-    resources = {
-        claim.settings.get("resourceName")
-        for side in sides
-        for claims in sriov.claims(*side).values()
-        for claim in claims
-    }
+    ports = (port for side in sides for port in sriov.claims(*side).values())
+    resources = {claim.settings.get("resourceName") for claims in ports for claim in claims}
 
     def reaches(obj: Object) -> bool:
         if obj["kind"] == "IPPool":

@@ -53,8 +53,8 @@ def claims(state: State, view: NodeView) -> dict[str, list[PortRequest]]:
     """By port, with the policy that wins an overlap first."""
     ports: dict[str, list[PortRequest]] = {}
     policies = [p for p in state.of("SriovNetworkNodePolicy") if p["metadata"]["name"] != "default"]
-    for policy in sorted(policies, key=_priority):
-        spec = settings(dig_map(policy, "spec"), _DEFAULTS)
+    specs = [(policy, settings(dig_map(policy, "spec"), _DEFAULTS)) for policy in policies]
+    for policy, spec in sorted(specs, key=lambda pair: pair[1].get("priority", 99)):
         if not (found := view.match(by_labels(spec.get("nodeSelector")))):
             continue
         nic = dig_map(spec, "nicSelector")
@@ -71,13 +71,12 @@ def claims(state: State, view: NodeView) -> dict[str, list[PortRequest]]:
     return ports
 
 
+def on_port(ports: dict[str, list[PortRequest]], port: str) -> list[PortRequest]:
+    return ports.get(port, []) + (ports.get(ANY_PORT, []) if port != ANY_PORT else [])
+
+
 def groups_with_vfs(c: Comparison) -> list[NodeGroup]:
     return [group for group in c.groups if claims(c.after, group.after)]
-
-
-def _priority(policy: Object) -> int:
-    priority: int | None = dig(policy, "spec", "priority")
-    return 99 if priority is None else priority
 
 
 def _link_of(state: State, spec: dict[str, Any]) -> str | None:
@@ -108,9 +107,8 @@ def chart_values(c: Comparison) -> list[dict[str, Any]]:
 
 def daemon_configs(c: Comparison) -> tuple[dict[str, Any], dict[str, Any]]:
     """The SriovOperatorConfig's settings before and after. Under Helm the chart makes it."""
-    old, new = (
-        dig_map(s.named("SriovOperatorConfig", "default"), "spec") for s in (c.before, c.after)
-    )
+    configs = (state.named("SriovOperatorConfig", "default") for state in (c.before, c.after))
+    old, new = (dig_map(config, "spec") for config in configs)
     charts = [dig_map(v, "sriov-network-operator", "sriovOperatorConfig") for v in chart_values(c)]
     return old or charts[0], merge_patch(new, charts[1])
 
@@ -130,10 +128,7 @@ def _port_changes(c: Comparison, group: NodeGroup, daemon: dict[str, Any]) -> It
     meanwhile = claims(c.before, group.after)
     found: dict[tuple[str, Impact], dict[str, list[PortRequest]]] = {}
     for port in {**old, **new}:
-        was, now = (
-            side.get(port, []) + (side.get(ANY_PORT, []) if port != ANY_PORT else [])
-            for side in (old, new)
-        )
+        was, now = on_port(old, port), on_port(new, port)
         verdict = _judge(was, now, sets_firmware=sets_firmware)
         if port in old and port not in meanwhile and not _port(was).get("externallyManaged"):
             what, impact = verdict or ("new node labels reset the VFs", "drain")

@@ -64,14 +64,10 @@ def fabric_pods_have_their_own_network(cluster: Cluster) -> Iterator[Problem]:
 @checks_model(NOT_VISIBLE, on=("openshift",))
 def workloads_see_their_networks(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads.values():
-        namespace = (
-            workload.fabric.spec.namespace if workload.fabric and workload.networks else "default"
-        )
-        if namespace not in (workload.namespace, *GLOBAL_NAMESPACES):
-            message = (
-                f"{workload.name} runs in {workload.namespace}, and its networks are in {namespace}"
-            )
-            yield Problem((*workload.path, "fabric"), message)
+        home = workload.fabric.spec.namespace if workload.fabric else "default"
+        if workload.networks and home not in (workload.namespace, *GLOBAL_NAMESPACES):
+            runs = f"{workload.name} runs in {workload.namespace}"
+            yield Problem((*workload.path, "fabric"), f"{runs}, and its networks are in {home}")
 
 
 def _json(text: object) -> Any:
@@ -84,8 +80,7 @@ def _json(text: object) -> Any:
 def _attachments(obj: Object, template: dict[str, Any]) -> list[Name]:
     """As Multus reads the annotation: a JSON list, or names with commas between them."""
     text = str(dig(template, "metadata", "annotations", NETWORKS_ANNOTATION) or "")
-    entries = dig_maps({"": _json(text)}, "")
-    pairs = [(entry.get("namespace"), entry.get("name")) for entry in entries]
+    pairs = [(entry.get("namespace"), entry.get("name")) for entry in dig_maps(_json(text))]
     for item in text.split(",") if text.strip() and not text.lstrip().startswith("[") else ():
         namespace, _, name = item.strip().partition("@")[0].rpartition("/")
         pairs.append((namespace, name))
@@ -163,8 +158,9 @@ def pods_see_their_networks(outcome: Outcome) -> Iterator[Problem]:
 
 @checks_outcome(NO_VF, on=("kubernetes",))
 def pods_request_their_vfs(outcome: Outcome) -> Iterator[Problem]:
-    cluster = outcome.cluster
-    if not outcome.edited or not cluster.installs("sriov") or _may_inject(cluster):
+    cluster, operators = outcome.cluster, outcome.cluster.spec.operators
+    may_inject = "admissionControllers" in repr((operators.network.values, operators.sriov.values))
+    if not outcome.edited or not cluster.installs("sriov") or may_inject:
         return
     resources = {
         Name(_NETWORK, fabric.spec.namespace, network.name): network.resource
@@ -178,8 +174,3 @@ def pods_request_their_vfs(outcome: Outcome) -> Iterator[Problem]:
         if short := next((key for key in needed if requests.get(key, 0) < needed.count(key)), None):
             message = f"{describe(obj)} attaches an SR-IOV network, and requests too few {short}"
             yield blame(outcome, obj, short, message)
-
-
-def _may_inject(cluster: Cluster) -> bool:
-    operators = cluster.spec.operators
-    return "admissionControllers" in repr((operators.network.values, operators.sriov.values))

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from gpufleet.extension.inheritance import idle_fabrics, is_written_here, no_effect
 from gpufleet.extension.rules import Problem, checks_model, declare
 from gpufleet.extension.shared_rules import NO_EFFECT, UNUSED
+from gpufleet.features.network.build.sriov import sriov_ports
 from gpufleet.findings import KeyPath, count, listing
 from gpufleet.model.cluster import Cluster, Fabric, Pool, Port
 from gpufleet.model.pools import is_gpu_resource
@@ -106,8 +107,9 @@ def _ports_path(pool: Pool, port: Port) -> KeyPath:
     return (*pool.path, "fabrics", port.fabric, "interfaces" if port.interface else "pciAddresses")
 
 
-def _sriov_ports(cluster: Cluster, pool: Pool) -> list[Port]:
-    return [port for port in pool.ports if cluster.fabrics[port.fabric].spec.mode == "sriov"]
+def _sriov_fabrics(cluster: Cluster, pool: Pool) -> list[Fabric]:
+    names = dict.fromkeys(port.fabric for port in sriov_ports(cluster, pool))
+    return [cluster.fabrics[name] for name in names]
 
 
 @checks_model(WRONG_LENGTH)
@@ -122,29 +124,25 @@ def lists_have_an_entry_for_each_rail(cluster: Cluster) -> Iterator[Problem]:
             "resourceNames": spec.resource_names,
         }
         lengths = {key: len(expand(value)) for key, value in lists.items() if value}
-        wrong = [
-            key
-            for key, length in lengths.items()
+        wrong = []
+        for key, length in lengths.items():
             # A parent may describe more rails than this cluster's nodes have.
-            if length < rails
-            or (
-                length > rails and pools_are_known and is_written_here(cluster, (*fabric.path, key))
-            )
-        ]
+            has_spares = length > rails and pools_are_known
+            if length < rails or (has_spares and is_written_here(cluster, (*fabric.path, key))):
+                wrong.append(key)
         if wrong:
             has = count(rails, "rail") if spec.per_rail else "one network, for `perRail: false`"
             found = listing(f"`{key}` lists {lengths[key]}" for key in wrong)
             fix = f"List {rails}, or change the ports of its pools."
             fix += " With `perRail: false`, one serves all ports." * (lengths[wrong[0]] == 1)
-            yield Problem(
-                (*fabric.path, wrong[0]), f"fabric {fabric.name} has {has}, but {found}", fix
-            )
+            message = f"fabric {fabric.name} has {has}, but {found}"
+            yield Problem((*fabric.path, wrong[0]), message, fix)
 
 
 @checks_model(WRONG_LENGTH)
 def policy_names_match_the_ports(cluster: Cluster) -> Iterator[Problem]:
     for pool in cluster.fabric_pools:
-        for name in dict.fromkeys(port.fabric for port in _sriov_ports(cluster, pool)):
+        for name in (fabric.name for fabric in _sriov_fabrics(cluster, pool)):
             names, ports = expand(pool.spec.fabrics[name].policy_names), len(pool.ports_on(name))
             if names and len(names) != ports:
                 message = f"`policyNames` lists {len(names)} for {count(ports, 'port')}"
@@ -192,7 +190,7 @@ def names_are_accepted(cluster: Cluster) -> Iterator[Problem]:
             message = f"a pod cannot attach {wrong}, since its name has a dot"
             yield Problem((*fabric.path, "networkNames"), message)
     for pool in cluster.fabric_pools:
-        for port in _sriov_ports(cluster, pool):
+        for port in sriov_ports(cluster, pool):
             if port.policy_name == "default":
                 path = (*pool.path, "fabrics", port.fabric, "policyNames")
                 yield Problem(path, "the SR-IOV operator reserves the policy name default")
@@ -224,7 +222,7 @@ def rails_have_their_own_names(cluster: Cluster) -> Iterator[Problem]:
 def ports_have_their_own_policies(cluster: Cluster) -> Iterator[Problem]:
     owners: dict[str, tuple[str, str]] = {}
     for pool in cluster.fabric_pools:
-        for port in _sriov_ports(cluster, pool):
+        for port in sriov_ports(cluster, pool):
             first = owners.setdefault(port.policy_name, (pool.name, port.name))
             if first != (pool.name, port.name):
                 message = f"{first[1]} of pool {first[0]} has the policy {port.policy_name} already"
@@ -234,17 +232,14 @@ def ports_have_their_own_policies(cluster: Cluster) -> Iterator[Problem]:
 
 @checks_model(SHARED_NEEDS_NAMES)
 def shared_ports_can_be_told_by_name(cluster: Cluster) -> Iterator[Problem]:
-    shared = [
-        (pool, port)
-        for pool in cluster.fabric_pools
-        for port in pool.ports
-        if cluster.fabrics[port.fabric].spec.mode == "shared"
-    ]
     parents: dict[str, Port] = {}
     rails: dict[tuple[str, str], Port] = {}
     problems: dict[KeyPath, Problem] = {}
-    for pool, port in shared:
-        fabric, path = cluster.fabrics[port.fabric], _ports_path(pool, port)
+    ports = [(pool, port) for pool in cluster.fabric_pools for port in pool.ports]
+    for pool, port in ports:
+        fabric = cluster.fabrics[port.fabric]
+        if fabric.spec.mode != "shared":
+            continue
         parent = parents.setdefault(port.network.resource, port)
         namesake = rails.setdefault((port.fabric, port.name), port)
         # Over InfiniBand, RDMA needs no address on the further ports.
@@ -259,24 +254,17 @@ def shared_ports_can_be_told_by_name(cluster: Cluster) -> Iterator[Problem]:
             message = f"{port.name} is rail {port.rail} here, and rail {namesake.rail} elsewhere"
         else:
             continue
+        path = _ports_path(pool, port)
         problems.setdefault(path, Problem(path, message, fix))
     yield from problems.values()
 
 
 @checks_model(EMPTY_EXISTING)
 def existing_fabrics_give_something(cluster: Cluster) -> Iterator[Problem]:
-    for name in dict.fromkeys(
-        workload.fabric.name for workload in cluster.workloads.values() if workload.fabric
-    ):
-        fabric = cluster.fabrics[name]
+    used = {w.fabric.name: w.fabric for w in cluster.workloads.values() if w.fabric}
+    for name, fabric in used.items():
         if fabric.spec.mode == "existing" and not (fabric.networks or fabric.spec.resources):
             yield Problem(fabric.path, f"fabric {name} gives its pods no resource and no network")
-
-
-def _pools_limits(cluster: Cluster) -> Iterator[tuple[Pool, list[Fabric]]]:
-    for pool in cluster.fabric_pools:
-        if names := dict.fromkeys(port.fabric for port in _sriov_ports(cluster, pool)):
-            yield pool, [cluster.fabrics[name] for name in names]
 
 
 @checks_model(DISAGREE)
@@ -287,7 +275,8 @@ def fabrics_agree(cluster: Cluster) -> Iterator[Problem]:
             if fabric.spec.drain and cluster.source.has(*fabric.path, "drain"):
                 message = f"fabric {undrained.name} turns `drain` off for the whole cluster"
                 yield Problem((*fabric.path, "drain"), message)
-    for pool, fabrics in _pools_limits(cluster):
+    for pool in cluster.fabric_pools:
+        fabrics = _sriov_fabrics(cluster, pool)
         if len({fabric.spec.max_unavailable for fabric in fabrics}) > 1:
             found = listing(f"{f.spec.max_unavailable} on {f.name}" for f in fabrics)
             odd = [fabric for fabric in fabrics if fabric.spec.max_unavailable != "1"][-1]
@@ -297,12 +286,13 @@ def fabrics_agree(cluster: Cluster) -> Iterator[Problem]:
 
 @checks_model(NEVER_DRAINS)
 def some_node_may_be_drained(cluster: Cluster) -> Iterator[Problem]:
-    for pool, (fabric, *_) in _pools_limits(cluster):
-        limit = fabric.spec.max_unavailable
-        nodes = int(limit) if limit.isdigit() else int(limit[:-1]) * pool.node_count // 100
-        if not nodes and fabric.spec.drain:
-            message = f"{limit} of the {count(pool.node_count, 'node')} of pool {pool.name} is none"
-            yield Problem((*fabric.path, "maxUnavailable"), message, about=pool.path)
+    for pool in cluster.fabric_pools:
+        for fabric in _sriov_fabrics(cluster, pool)[:1]:
+            limit, size = fabric.spec.max_unavailable, pool.node_count
+            nodes = int(limit) if limit.isdigit() else int(limit[:-1]) * size // 100
+            if not nodes and fabric.spec.drain:
+                message = f"{limit} of the {count(size, 'node')} of pool {pool.name} is none"
+                yield Problem((*fabric.path, "maxUnavailable"), message, about=pool.path)
 
 
 @checks_model(NO_EFFECT)
@@ -328,9 +318,8 @@ def fabric_keys_have_an_effect(cluster: Cluster) -> Iterator[Problem]:
             why = "on shared InfiniBand, where pods get the port's own MTU"
             yield from no_effect(cluster, (*fabric.path, "mtu"), why, switch)
         elif fabric.spec.mode == "existing" and not fabric.networks:
-            yield from no_effect(
-                cluster, (*fabric.path, "namespace"), "without `networkNames`", switch
-            )
+            why = "without `networkNames`"
+            yield from no_effect(cluster, (*fabric.path, "namespace"), why, switch)
 
 
 @checks_model(UNUSED)

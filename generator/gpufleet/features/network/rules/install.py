@@ -21,9 +21,8 @@ def catalog_has_the_operator(cluster: Cluster) -> Iterator[Problem]:
     version, span = cluster.spec.version, cluster.stack.packages["network"].openshift
     is_missing = span and has_stacks_version(cluster, "network") and is_outside(version, span)
     if span and is_missing and not any(catalog_has_the_stack(cluster)):
-        message = (
-            f"the stack's Network Operator is for OpenShift {span[0]} to {span[1]}, not {version}"
-        )
+        first, last = span
+        message = f"the stack's Network Operator is for OpenShift {first} to {last}, not {version}"
         fix = "Set `operators.network.channel` to one that your catalog has."
         yield Problem(("version",), message, fix)
 
@@ -32,10 +31,8 @@ def catalog_has_the_operator(cluster: Cluster) -> Iterator[Problem]:
 def chart_brings_sriov(cluster: Cluster, values: dict[str, Any]) -> Iterator[tuple[str, str]]:
     if not cluster.installs("sriov"):
         return
-    config, path = (
-        dig_map(values, _SUBCHART, "sriovOperatorConfig"),
-        f"{_SUBCHART}.sriovOperatorConfig",
-    )
+    config = dig_map(values, _SUBCHART, "sriovOperatorConfig")
+    path = f"{_SUBCHART}.sriovOperatorConfig"
     if not dig(values, "sriovNetworkOperator", "enabled"):
         yield "sriovNetworkOperator.enabled", "leaves the SR-IOV operator out"
     if dig(values, _SUBCHART, "operator", "resourcePrefix") != vf_prefix(cluster.spec):

@@ -2,24 +2,10 @@
 
 from collections.abc import Iterator
 
+from gpufleet.extension import inheritance, shared_rules
 from gpufleet.extension.building import proxy_env
-from gpufleet.extension.inheritance import (
-    PROXY_USERS,
-    idle_fabrics,
-    is_written_here,
-    unused_section_keys,
-    written_keys,
-)
 from gpufleet.extension.object_checks import SAFEGUARDS, Flaw, lost_variables, needs_packages
 from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
-from gpufleet.extension.shared_rules import (
-    NO_DRIVER_IMAGE,
-    NO_EFFECT,
-    NO_PACKAGES,
-    RESERVED_LABEL,
-    UNSIGNED_DRIVER,
-    UNUSED,
-)
 from gpufleet.features.gpu.rules.drivers import driver_setting, installed_drivers, node_os_of
 from gpufleet.features.network.build.operands import NIC_POLICY_KINDS
 from gpufleet.features.network.rules.fabrics import managed_fabrics
@@ -51,7 +37,10 @@ def _installs_nic_driver(cluster: Cluster) -> bool:
     return cluster.configures("network") and not cluster.spec.nic_driver.preinstalled
 
 
-@checks_model(NO_DRIVER_IMAGE)
+inheritance.PROXY_USERS.append(_installs_nic_driver)
+
+
+@checks_model(shared_rules.NO_DRIVER_IMAGE)
 def nic_driver_images_exist(cluster: Cluster) -> Iterator[Problem]:
     if _installs_nic_driver(cluster) and not cluster.spec.nic_driver.image:
         for pool in cluster.fabric_pools:
@@ -61,7 +50,7 @@ def nic_driver_images_exist(cluster: Cluster) -> Iterator[Problem]:
                 yield Problem(path, f"NVIDIA has no NIC driver image for {node_os}", fix)
 
 
-@checks_model(NO_DRIVER_IMAGE)
+@checks_model(shared_rules.NO_DRIVER_IMAGE)
 def nic_driver_versions_have_no_suffix(cluster: Cluster) -> Iterator[Problem]:
     version = cluster.spec.nic_driver.version or ""
     if _installs_nic_driver(cluster) and version.endswith(("-amd64", "-arm64")):
@@ -69,13 +58,10 @@ def nic_driver_versions_have_no_suffix(cluster: Cluster) -> Iterator[Problem]:
         yield Problem(("nicDriver", "version"), message, "Remove them from its end.")
 
 
-@checks_model(UNSIGNED_DRIVER)
+@checks_model(shared_rules.UNSIGNED_DRIVER)
 def secure_boot_has_a_signed_image(cluster: Cluster) -> Iterator[Problem]:
-    if (
-        cluster.spec.secure_boot
-        and _installs_nic_driver(cluster)
-        and not cluster.spec.nic_driver.image
-    ):
+    spec = cluster.spec
+    if spec.secure_boot and _installs_nic_driver(cluster) and not spec.nic_driver.image:
         fix = "Set `nicDriver.preinstalled`, or name your own signed build in `nicDriver.image`."
         yield Problem(("secureBoot",), "NVIDIA's NIC driver is unsigned", fix)
 
@@ -83,14 +69,13 @@ def secure_boot_has_a_signed_image(cluster: Cluster) -> Iterator[Problem]:
 @checks_model(PEERMEM_ALONE)
 def peermem_has_a_nic_driver(cluster: Cluster) -> Iterator[Problem]:
     spec = cluster.spec
+    has_existing = any(fabric.mode == "existing" for fabric in spec.fabrics.values())
+    is_others = spec.nic_driver.preinstalled or spec.operators.network.manage == "none"
     # Where others set the NIC driver up, the spec does not tell which nodes have it.
-    if spec.nic_driver.preinstalled or spec.operators.network.manage == "none":
+    if is_others or (has_existing and not cluster.fabric_pools):
         return
     on_existing = {workload.pool.name for workload in cluster.workloads.values() if workload.fabric}
-    has_existing = any(fabric.mode == "existing" for fabric in spec.fabrics.values())
-    for pool, driver in (
-        () if has_existing and not cluster.fabric_pools else installed_drivers(cluster)
-    ):
+    for pool, driver in installed_drivers(cluster):
         if driver.peermem and not pool.spec.fabrics and pool.name not in on_existing:
             message = f"pool {pool.name} is on no fabric, so `peermem` finds no NIC driver there"
             yield Problem(driver_setting(cluster, pool, "peermem"), message, about=pool.path)
@@ -105,28 +90,29 @@ def nic_upgrades_can_drain(cluster: Cluster) -> Iterator[Problem]:
         yield Problem(("nicDriver", "upgrade", "auto"), message)
 
 
-@checks_model(NO_EFFECT)
+@checks_model(shared_rules.NO_EFFECT)
 def nic_driver_keys_have_an_effect(cluster: Cluster) -> Iterator[Problem]:
     kept = () if cluster.spec.nic_driver.preinstalled else None
-    return unused_section_keys(cluster, "nicDriver", "network", kept)
+    return inheritance.unused_section_keys(cluster, "nicDriver", "network", kept)
 
 
-@checks_model(UNUSED)
+@checks_model(shared_rules.UNUSED)
 def nic_driver_is_needed(cluster: Cluster) -> Iterator[Problem]:
-    keys = [key for key in written_keys(cluster, "nicDriver") if key != "preinstalled"]
-    is_set_here = any(is_written_here(cluster, ("nicDriver", key)) for key in keys)
-    if is_set_here and cluster.complete and not (cluster.fabric_pools or idle_fabrics(cluster)):
+    keys = set(inheritance.written_keys(cluster, "nicDriver")) - {"preinstalled"}
+    is_set_here = any(inheritance.is_written_here(cluster, ("nicDriver", key)) for key in keys)
+    is_unneeded = is_set_here and cluster.complete and not cluster.fabric_pools
+    if is_unneeded and not inheritance.idle_fabrics(cluster):
         yield Problem(("nicDriver",), "no pool has ports on a fabric, so there is no NIC driver")
 
 
-@checks_model(RESERVED_LABEL)
+@checks_model(shared_rules.RESERVED_LABEL)
 def wait_label_is_the_operators(cluster: Cluster) -> Iterator[Problem]:
     for pool in cluster.pools.values():
         for key in (key for key in pool.spec.labels if key.startswith(MOFED_WAIT_LABEL)):
             yield Problem((*pool.path, "labels", key), f"an operator sets the label {key} itself")
 
 
-@checks_outcome(NO_PACKAGES)
+@checks_outcome(shared_rules.NO_PACKAGES)
 def nic_driver_has_a_package_mirror(outcome: Outcome) -> Iterator[Problem]:
     spec = outcome.cluster.spec
     for obj in outcome.built.objects(*NIC_POLICY_KINDS) if spec.airgap else ():
@@ -144,11 +130,6 @@ def nic_driver_has_a_package_mirror(outcome: Outcome) -> Iterator[Problem]:
 @SAFEGUARDS.append
 def nic_driver_keeps_its_variables(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
     if obj["kind"] == "NicClusterPolicy":
-        names = [
-            *filter(str.isupper, proxy_env(outcome.cluster)),
-            *outcome.cluster.spec.nic_driver.env,
-        ]
+        cluster = outcome.cluster
+        names = [*filter(str.isupper, proxy_env(cluster)), *cluster.spec.nic_driver.env]
         yield from lost_variables(obj, "ofedDriver", dict.fromkeys(names))
-
-
-PROXY_USERS.append(_installs_nic_driver)

@@ -17,7 +17,6 @@ from gpufleet.spec.schema import strict_schema
 
 _POLICY = "SriovNetworkNodePolicy"
 _SELECTORS = ("vendor", "deviceID", "pfNames", "rootDevices", "netFilter")
-_ALL_VFS = range(limits.VFS)
 
 BROKEN = declare(
     "network-policy-broken",
@@ -32,7 +31,7 @@ BROKEN = declare(
 def _vf_range(name: str) -> range | None:
     """The VFs that `port` or `port#first-last` claims."""
     if "#" not in name:
-        return _ALL_VFS
+        return range(limits.VFS)
     match = re.fullmatch(r"[^#]+#([0-9]{1,4})-([0-9]{1,4})", name)
     return range(int(match[1]), int(match[2]) + 1) or None if match else None
 
@@ -40,10 +39,8 @@ def _vf_range(name: str) -> range | None:
 def _node_policy(cluster: Cluster, obj: Object, spec: dict[str, Any]) -> Iterator[Flaw]:
     nics, vfs = dig_map(spec, "nicSelector"), spec.get("numVfs")
     is_infiniband = str(spec.get("linkType")).upper() == "IB"
-    is_switchdev, is_vfio = (
-        spec.get("eSwitchMode") == "switchdev",
-        spec.get("deviceType") == "vfio-pci",
-    )
+    is_switchdev = spec.get("eSwitchMode") == "switchdev"
+    is_vfio = spec.get("deviceType") == "vfio-pci"
     if obj["metadata"]["name"] == "default":
         yield "name", "has a name that the operator reserves"
     if not re.fullmatch(VF_RESOURCE_NAME, str(spec.get("resourceName", ""))):
@@ -171,7 +168,5 @@ def policies_match_the_spec(outcome: Outcome) -> Iterator[Problem]:
         port = next((p for p in ports if p.policy_name == obj["metadata"]["name"]), None)
         vfs = dig(obj, "spec", "numVfs")
         if port and isinstance(vfs, int) and 0 < vfs <= limits.VFS and vfs != port.slots:
-            message = (
-                f"a patch gives fabric {port.fabric} {vfs} VFs, and capacity counts {port.slots}"
-            )
-            yield blame(outcome, obj, "numVfs", message)
+            gives = f"a patch gives fabric {port.fabric} {vfs} VFs"
+            yield blame(outcome, obj, "numVfs", f"{gives}, and capacity counts {port.slots}")
