@@ -1,4 +1,4 @@
-"""What each pool will advertise and what will run, as plain data for tables and JSON."""
+"""What each pool will advertise and what will run, for tables and JSON."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,29 +20,36 @@ class Usage:
     used: int
 
 
-@dataclass(frozen=True)
 class PoolCapacity:
-    name: str
-    gpu: str
-    nodes: int
-    # What its nodes advertise, and then CPU and memory where the spec states them.
-    advertised: list[Usage]
-    stated: list[Usage]
+    def __init__(self, cluster: Cluster, pool: Pool, used: dict[str, int]) -> None:
+        self.name, self.gpu, self.nodes = pool.name, pool.gpu_id, pool.node_count
+        room = node_resources(cluster, pool)
+        usage = {key: Usage(key, n, n * self.nodes, used.get(key, 0)) for key, n in room.items()}
+        # What its nodes advertise, and then CPU and memory where the spec states them.
+        self.advertised = [usage[key] for key in pool.advertised]
+        self.stated = [usage[key] for key in ("cpu", "memory") if room[key] < NO_LIMIT]
 
 
-@dataclass(frozen=True)
 class WorkloadCapacity:
-    name: str
-    requested: int
-    running: int
-    at_least: int
-    at_most: int
-    requests: dict[str, int]
-    by_pool: dict[str, int]
-    short_of: str | None
-    # In words: why pods wait, and why `running` is not certain.
-    reason: str | None
-    caveat: str | None
+    def __init__(self, placement: Placement) -> None:
+        demand = placement.demand
+        self.name = demand.name
+        self.requested = demand.pods
+        self.running = placement.running
+        self.at_least, self.at_most = placement.at_least, placement.at_most
+        self.requests = dict(demand.requests)
+        self.by_pool = placement.by_pool
+        self.short_of = placement.short_of
+        # In words: why pods wait, and why `running` is not certain.
+        self.reason = why_waiting(placement) if placement.short_of else None
+        self.caveat = None if placement.certain else _caveat(placement)
+
+
+def _caveat(placement: Placement) -> str:
+    cause = "where the scheduler puts earlier pods"
+    if unmodelled := placement.demand.unmodelled:
+        cause = f"{unmodelled}, which is not modelled"
+    return f"{placement.at_least} to {placement.at_most} may run, depending on {cause}"
 
 
 @dataclass(frozen=True)
@@ -54,41 +61,8 @@ class ClusterCapacity:
 def summarize(outcome: Outcome) -> ClusterCapacity:
     cluster, capacity = outcome.cluster, outcome.capacity
     return ClusterCapacity(
-        [_pool(cluster, pool, capacity.used[pool.name]) for pool in cluster.pools.values()],
-        [_workload(placement) for placement in capacity.placements],
-    )
-
-
-def _pool(cluster: Cluster, pool: Pool, used: dict[str, int]) -> PoolCapacity:
-    room = node_resources(cluster, pool)
-
-    def usage(resource: str) -> Usage:
-        each = room[resource]
-        return Usage(resource, each, each * pool.node_count, used.get(resource, 0))
-
-    stated = [usage(resource) for resource in ("cpu", "memory") if room[resource] < NO_LIMIT]
-    advertised = [usage(resource) for resource in pool.advertised]
-    return PoolCapacity(pool.name, pool.gpu_id, pool.node_count, advertised, stated)
-
-
-def _workload(placement: Placement) -> WorkloadCapacity:
-    demand = placement.demand
-    cause = demand.unmodelled and f"{demand.unmodelled}, which is not modelled"
-    caveat = (
-        f"{placement.at_least} to {placement.at_most} may run, depending on "
-        f"{cause or 'where the scheduler puts earlier pods'}"
-    )
-    return WorkloadCapacity(
-        name=demand.name,
-        requested=demand.pods,
-        running=placement.running,
-        at_least=placement.at_least,
-        at_most=placement.at_most,
-        requests=dict(demand.requests),
-        by_pool=placement.by_pool,
-        short_of=placement.short_of,
-        reason=why_waiting(placement) if placement.short_of else None,
-        caveat=None if placement.certain else caveat,
+        [PoolCapacity(cluster, pool, capacity.used[pool.name]) for pool in cluster.pools.values()],
+        [WorkloadCapacity(placement) for placement in capacity.placements],
     )
 
 

@@ -1,11 +1,11 @@
 """Checks the written tree with the programs that will read it. It needs no specs."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 
 from gpufleet.catalog.stacks import OPENSHIFT_LAG
@@ -112,18 +112,13 @@ def _select(overlays: Path, names: Sequence[str], report: Report) -> list[Render
         if name in folders and (listing := read_listing(folders[name])):
             clusters.append(Rendered(folders[name], listing.about, listing.files))
         elif names:
-            others = [other for other in folders if other != name]
-            raise UsageError(
-                f'overlays/ holds no rendered cluster "{name}"',
-                suggest(name, others, _RENDER_AGAIN),
-            )
+            fix = suggest(name, [other for other in folders if other != name], _RENDER_AGAIN)
+            raise UsageError(f'overlays/ holds no rendered cluster "{name}"', fix)
         else:
             report.foreign.append(name)
     if not clusters:
-        raise UsageError(
-            f"{overlays} holds no rendered cluster",
-            "Run `gpufleet render` first, or name the config repository with -C.",
-        )
+        fix = "Run `gpufleet render` first, or name the config repository with -C."
+        raise UsageError(f"{overlays} holds no rendered cluster", fix)
     return clusters
 
 
@@ -137,9 +132,8 @@ def _missing_files(cluster: Rendered) -> list[Failure]:
 
 def _check_host(cluster: Rendered, report: Report) -> None:
     found = validate_host(cluster.path, cluster.files, cluster.about["platform"])
-    report.problems += [
-        cluster.problem(cluster.path / f.file, f.message, f.fix) for f in found.faults
-    ]
+    for fault in found.faults:
+        report.problems.append(cluster.problem(cluster.path / fault.file, fault.message, fault.fix))
     report.host_files += len(found.checked)
     report.unchecked = list(dict.fromkeys(report.unchecked + found.unchecked))
 
@@ -178,17 +172,12 @@ def _build(
 
 def _check_built(built: Sequence[_BuiltObject], given: Mapping[str, Json], report: Report) -> None:
     """One run of kubeconform serves all the clusters that have the same schemas."""
-    by_cluster: dict[Path, list[_BuiltObject]] = defaultdict(list)
-    for item in built:
-        by_cluster[item.cluster.path].append(item)
-    groups: dict[tuple[int | None, str | None, frozenset[str]], list[_BuiltObject]] = defaultdict(
-        list
-    )
-    for items in by_cluster.values():
-        about = items[0].cluster.about
+    groups: dict[tuple[int | None, str | None, frozenset[str]], list[_BuiltObject]] = {}
+    for cluster, adjacent in groupby(built, lambda item: item.cluster):
+        items, about = list(adjacent), cluster.about
         minor = kubernetes_minor(about.get("platform"), about.get("version"))
         crds = frozenset(item.text for item in items if crd_schemas.is_crd(item.manifest))
-        groups[minor, about.get("stack"), crds] += items
+        groups.setdefault((minor, about.get("stack"), crds), []).extend(items)
 
     for (minor, stack, _), items in groups.items():
         manifests = {item.text: item.manifest for item in items}
@@ -199,9 +188,8 @@ def _check_built(built: Sequence[_BuiltObject], given: Mapping[str, Json], repor
         for item in items:
             for found in faults.get(item.text, ()):
                 problem = item.cluster.problem(item.folder, found.message, found.fix)
-                report.problems.append(
-                    replace(problem, object=object_label(item.manifest), field=found.field)
-                )
+                label = object_label(item.manifest)
+                report.problems.append(replace(problem, object=label, field=found.field))
 
 
 def _faults(manifests: Mapping[str, Json], schemas: SchemaSet) -> dict[str, list[Violation]]:
@@ -218,9 +206,7 @@ def _faults(manifests: Mapping[str, Json], schemas: SchemaSet) -> dict[str, list
     return faults
 
 
-def schemas_among(
-    manifests: Iterable[Json],
-) -> tuple[dict[str, Json], dict[int, list[Violation]]]:
+def schemas_among(manifests: Iterable[Json]) -> tuple[dict[str, Json], dict[int, list[Violation]]]:
     """The schemas of the CRDs among these objects, and by index what is wrong with the others."""
     schemas: dict[str, Json] = {}
     unusable = {}

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from gpufleet.analysis.plan.cluster import cluster_plan
 from gpufleet.analysis.plan.committed import CommittedOverlays, CommittedSpecs
-from gpufleet.analysis.plan.leftovers import earlier_policies
 from gpufleet.analysis.plan.model import ClusterPlan, Plan
 from gpufleet.analysis.plan.state import committed_state, compiled_state
 from gpufleet.extension.planning.changes import Change, Snapshot
@@ -40,7 +39,7 @@ class _Base:
 
     @property
     def clusters(self) -> list[str]:
-        return list(self.specs.named()) if self.specs_only else self.overlays.clusters
+        return list(self.specs.named) if self.specs_only else self.overlays.clusters
 
     def plan_compiled(self, compiled: Compiled) -> tuple[ClusterPlan, hub.Member | None] | None:
         tree, outcome = compiled.tree(), compiled.outcome
@@ -68,13 +67,13 @@ class _Base:
         if self.specs_only:
             return cluster_plan(before, after, lambda: compiled_state(before))
         files = {f"{after.name}/{path}": data for path, data in everything.items()}
-        files |= self.overlays.bases()
+        files |= self.overlays.bases
         alike = after if same_bases else None
         plan = cluster_plan(
             before,
             after,
             lambda: committed_state(before, files, alike),
-            lambda: earlier_policies(self.commit, after.name, self.overlays.bases()),
+            lambda: self.overlays.earlier_policies(after.name),
         )
         needs_note = before.exists and not known and not plan.is_empty
         return replace(plan, notes=(*plan.notes, _NO_SPEC)) if needs_note else plan

@@ -68,9 +68,8 @@ def stops_fitting(
         waited = was.demand.pods - was.running if was else 0
         if now.demand.pods - now.running > waited:
             ran = was.running if was else None
-            misfits.append(
-                Misfit(name, now.demand.pods, ran, now.running, now.short_of or "", noun)
-            )
+            short_of = now.short_of or ""
+            misfits.append(Misfit(name, now.demand.pods, ran, now.running, short_of, noun))
     return tuple(misfits)
 
 

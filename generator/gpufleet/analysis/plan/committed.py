@@ -3,14 +3,20 @@
 import posixpath
 import re
 from contextlib import suppress
+from functools import cached_property
 
+from gpufleet.analysis.plan import kustomization
+from gpufleet.analysis.plan.features import feature_impacts
 from gpufleet.extension.built import Built
 from gpufleet.extension.planning.changes import Snapshot
 from gpufleet.features import FEATURES
 from gpufleet.findings import GpufleetError, Place
+from gpufleet.kube.objects import Object, identity
 from gpufleet.model.cluster import Cluster
 from gpufleet.model.resolve import resolve
+from gpufleet.output.overlays import KUSTOMIZATION
 from gpufleet.output.tree import BASES, LISTING, OVERLAYS, Listing, Tree, parse_listing
+from gpufleet.platforms.kubernetes.manifests import flaw
 from gpufleet.platforms.registry import backend_of
 from gpufleet.spec import limits
 from gpufleet.spec.loading import cluster_name, load
@@ -32,7 +38,6 @@ class CommittedSpecs(Repository):
             for path, blob in commit.files.items()
             if path.startswith(f"{CLUSTERS}/") and _is_spec(path) and blob.size <= limits.SPEC_BYTES
         )
-        self._named: dict[str, str] | None = None
 
     def _read(self, path: str, at: Place, max_bytes: int) -> bytes:
         blob = self._commit.files.get(path)
@@ -40,17 +45,15 @@ class CommittedSpecs(Repository):
             raise InvalidInput(UNREADABLE.at(at, f"cannot read {path}"))
         return self._contents[path] if path in self._contents else self._commit.read([path])[path]
 
+    @cached_property
     def named(self) -> dict[str, str]:
         """Each cluster's file, by its name."""
-        if self._named is None:
-            files = [path for path in self._contents if not _HIDDEN.search(path)]
-            self._named = {cluster_name(self, file): file for file in files}
-        return self._named
+        return {cluster_name(self, f): f for f in self._contents if not _HIDDEN.search(f)}
 
     def compile(self, name: str, likely_file: str = "") -> tuple[Cluster, Built] | None:
         """No rule runs: a spec that a newer rule refuses still tells its nodes and capacity."""
         is_there = likely_file in self._contents and cluster_name(self, likely_file) == name
-        file = likely_file if is_there else self.named().get(name)
+        file = likely_file if is_there else self.named.get(name)
         loaded = load(self, file, FEATURES.fields) if file else None
         if not (loaded and loaded.spec and loaded.source):
             return None
@@ -63,7 +66,6 @@ class CommittedSpecs(Repository):
 class CommittedOverlays:
     def __init__(self, commit: Commit) -> None:
         self._commit = commit
-        self._bases: dict[str, bytes] | None = None
         # The files of each folder directly below overlays/.
         self._folders: dict[str, list[str]] = {}
         for path in commit.files:
@@ -91,11 +93,10 @@ class CommittedOverlays:
                 return False
         return True
 
+    @cached_property
     def bases(self) -> dict[str, bytes]:
         """By path below overlays/."""
-        if self._bases is None:
-            self._bases = {f"{BASES}/{name}": data for name, data in self._read(BASES).items()}
-        return self._bases
+        return {f"{BASES}/{name}": data for name, data in self._read(BASES).items()}
 
     def snapshot(self, name: str) -> tuple[Snapshot, dict[str, bytes]]:
         """The files that gpufleet wrote, and all of the folder's, which an overlay may name."""
@@ -105,6 +106,29 @@ class CommittedOverlays:
             return Snapshot(name, everything), everything
         files = {file: everything[file] for file in listing.files if file in everything}
         return Snapshot(name, files, frozenset(listing.executable), listing.about), everything
+
+    def earlier_policies(self, cluster: str) -> list[Object]:
+        """Each as it last stood before the commit, whether or not the commit still has it."""
+        found: dict[tuple[str, ...], Object] = {}
+        paths = [
+            f"{OVERLAYS}/{cluster}/{component}/{file}"
+            for each in feature_impacts()
+            for component, files in each.leftovers.items()
+            for file in files
+        ]
+        for path, data in self._commit.earlier_versions(paths, limits.INPUT_BYTES):
+            path = path.removeprefix(f"{OVERLAYS}/")
+            files = {**self.bases, path: data}
+            # A version that cannot be built was never synced.
+            with suppress(kustomization.Unbuildable):
+                if path.endswith(KUSTOMIZATION):
+                    objects = kustomization.build(files, posixpath.dirname(path))
+                else:
+                    objects = kustomization.documents(files, path)
+                for obj in objects:
+                    if not flaw(obj):
+                        found.setdefault(identity(obj), obj)
+        return list(found.values())
 
     def _read(self, folder: str) -> dict[str, bytes]:
         top = f"{OVERLAYS}/{folder}/"

@@ -98,10 +98,10 @@ class _Grouper:
         # A sync takes no such label away. A node that is new to a pool has only just got them.
         stays = bool(old and new and old.name == new.name)
         after = (was if stays or not new else {}) | now | facts | self.new.provisioned(new)
+        by_hand = self.old.provisioned(old)
+        before = (now if stays else {}) | was | facts | by_hand
         if self.is_live or not (self.old.pools or self.is_new):
-            before = dict(after)
-        else:
-            before = (now if stays else {}) | was | facts | self.old.provisioned(old)
+            before = after
         for contrary in self._outcomes(probe):
             first = _run_rules(self.old.rules, probe, old, contrary)
             then = _run_rules(self.new.rules, probe, new, contrary)
@@ -110,9 +110,7 @@ class _Grouper:
                 replace(first, labels=before | given, known=self.known),
                 replace(then, labels={**after, **then.labels}, known=self.known),
                 words=self._narrowed_words(words, old, new),
-                by_hand={
-                    k: v for k, v in self.old.provisioned(old).items() if k not in then.labels
-                },
+                by_hand={key: value for key, value in by_hand.items() if key not in then.labels},
             )
             self._enter(group, probe.name)
 

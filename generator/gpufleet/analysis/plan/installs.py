@@ -1,10 +1,11 @@
 """How each operator is installed, read from whichever objects or files say so."""
 
+import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from gpufleet.analysis.plan.first_release import release_in_readme
 from gpufleet.extension.planning.edits import embedded
 from gpufleet.extension.planning.state import Install, State
 from gpufleet.features import FEATURES
@@ -53,12 +54,29 @@ def _by_hand(files: Mapping[str, bytes], file: str) -> dict[str, Any]:
     if not file.endswith(VALUES):
         return {"kustomize": merge_patch(parsed(file), {"apiVersion": None, "kind": None})}
     record = file.removesuffix(VALUES) + RELEASE
-    release = parsed(record) if record in files else release_in_readme(files, file)
+    release = parsed(record) if record in files else _release_in_readme(files, file)
     version, repo, namespace, name = (
         dig(release, key) for key in ("version", "repository", "namespace", "name")
     )
     own = {"version": version, "repo": _repo(repo), "namespace": namespace, "name": name}
     return present(own | {"values": parsed(file)})
+
+
+def _release_in_readme(files: Mapping[str, bytes], values_file: str) -> dict[str, str | None]:
+    """Trees of the first release have no release.yaml: only a Helm command names the version."""
+    for line in reversed(files.get("README.md", b"").decode(errors="replace").splitlines()):
+        with suppress(ValueError):
+            match shlex.split(line) if line.startswith("helm ") else ():
+                case ["helm", "upgrade", "--install", name, chart, *rest]:
+                    options = dict(zip(rest[::2], rest[1::2], strict=False))
+                    if options.get("-f") == values_file:
+                        return {
+                            "name": name,
+                            "repository": options.get("--repo") or chart.rpartition("/")[0],
+                            "version": options.get("--version"),
+                            "namespace": options.get("-n"),
+                        }
+    return {}
 
 
 def by_hand_key(file: str) -> str | None:

@@ -24,10 +24,6 @@ class Unbuildable(Exception):
     """The text says which file, and why."""
 
 
-def build(files: Mapping[str, bytes], folder: str) -> list[Object]:
-    return _build(files, folder, [])
-
-
 def documents(files: Mapping[str, bytes], path: str) -> list[Any]:
     if path not in files:
         raise Unbuildable(f"{path} is missing, or is not a plain file")
@@ -40,8 +36,8 @@ def documents(files: Mapping[str, bytes], path: str) -> list[Any]:
         raise Unbuildable(f"{path}:{finding.line}: {finding.message}") from None
 
 
-def _build(files: Mapping[str, bytes], folder: str, seen: list[str]) -> list[Object]:
-    path = f"{folder}/{KUSTOMIZATION}"
+def build(files: Mapping[str, bytes], folder: str, seen: list[str] | None = None) -> list[Object]:
+    path, seen = f"{folder}/{KUSTOMIZATION}", seen or []
     if folder in seen or len(seen) >= _MOST_FOLDERS:
         raise Unbuildable(f"{path} is reached twice, or through too many folders")
     seen.append(folder)
@@ -54,7 +50,7 @@ def _build(files: Mapping[str, bytes], folder: str, seen: list[str]) -> list[Obj
     for resource in _list(kustomization, "resources", path):
         target = posixpath.normpath(posixpath.join(folder, str(resource)))
         is_folder = f"{target}/{KUSTOMIZATION}" in files
-        for obj in _build(files, target, seen) if is_folder else documents(files, target):
+        for obj in build(files, target, seen) if is_folder else documents(files, target):
             if reason := flaw(obj):
                 raise Unbuildable(f"{target} has a document that {reason}")
             if objects.setdefault(identity(obj), obj) is not obj:
@@ -76,11 +72,8 @@ def _apply(objects: dict[tuple[str, ...], Object], patch: Any, path: str) -> Non
 
     refusal = Unbuildable(f"{path} has a patch that gpufleet did not write, or that fails")
     key = tuple(str(dig(patch, "target", part) or "") for part in _TARGET)
-    if (
-        key not in objects
-        or patch.keys() != {"target", "patch"}
-        or patch["target"].keys() - _TARGET
-    ):
+    is_ours = key in objects and patch.keys() == {"target", "patch"}
+    if not is_ours or patch["target"].keys() - _TARGET:
         raise refusal
     try:
         (operations,) = load(patch["patch"], path)

@@ -12,12 +12,17 @@ from gpufleet.platforms.kubernetes.engines import BOOTSTRAP, SYNC
 UNIT_KINDS = kinds("sync-unit")
 
 
+def own_objects(state: State, *of_kinds: str) -> list[Object]:
+    """The engine's objects that gpufleet wrote, and not a user's manifests."""
+    objects = state.of(*of_kinds)
+    return [obj for obj in objects if state.components.get(identity(obj)) in (SYNC, BOOTSTRAP)]
+
+
 def units(state: State) -> dict[str, Object]:
     """The Application or Kustomization that syncs each component."""
     return {
         posixpath.basename(str(source.get("path") or dig(unit, "spec", "path"))): unit
-        for unit in state.of(*UNIT_KINDS)
-        if state.components.get(identity(unit)) in (SYNC, BOOTSTRAP)
+        for unit in own_objects(state, *UNIT_KINDS)
         for source in application_sources(unit)
     }
 

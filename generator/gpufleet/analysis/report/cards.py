@@ -1,6 +1,5 @@
 """A node's GPUs as the page draws them: left to right is a card's memory."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from gpufleet.kube.quantities import GIB
@@ -21,37 +20,37 @@ MODES: dict[Mode, str] = {
 _DRAWN_SINGLY = 16
 
 
-@dataclass(frozen=True)
 class Block:
     """A whole GPU or a MIG instance, at its place on the card's grid."""
 
-    key: str
-    start: int
-    size: int
-    memory_gb: int
-    sharing: str | None
-    replicas: int
+    def __init__(self, offer: Offer, start: int = 0, size: int = 1) -> None:
+        self.key, self.sharing, self.replicas = offer.key, offer.sharing, offer.replicas
+        self.memory_gb = offer.memory // GIB
+        self.start, self.size = start, size
 
 
-@dataclass(frozen=True)
 class Card:
-    label: str
-    # The GPUs of one node that this drawing stands for.
-    count: int
-    mode: Mode
-    grid: int
-    blocks: tuple[Block, ...]
-    # MIG instances that cannot be placed, in which case there are no blocks.
-    misfit: str | None
-    # On a workstation: who may open it, and its PCI address if the spec pins one.
-    users: list[str] | None
-    address: str | None
+    """One drawing, for the GPUs of a node that have these indexes."""
 
-
-def _mode(pool: Pool, index: int) -> Mode:
-    if pool.layouts[index]:
-        return "mig"
-    return next(offer.sharing or "whole" for offer in pool.offers if offer.key == WHOLE)
+    def __init__(self, pool: Pool, indexes: list[int], access: Access | None) -> None:
+        layout, grid = pool.layouts[indexes[0]], pool.gpu.layout
+        offers = {offer.key: offer for offer in pool.offers}
+        (numbers,) = fold(map(str, indexes))
+        self.count = len(indexes)
+        self.label = f"GPU{'s' * (self.count > 1)} {numbers.strip('[]')}"
+        self.mode: Mode = "mig" if layout else offers[WHOLE].sharing or "whole"
+        # On a workstation: who may open it, and its PCI address if the spec pins one.
+        self.users = access.users if access else None
+        self.address = access.address if access and self.count == 1 else None
+        self.grid, self.blocks, self.misfit = 1, [], None
+        if not layout:
+            self.blocks = [Block(offers[WHOLE])]
+        elif grid and (placed := arrange(grid, layout)):
+            self.grid = grid.memory_slices
+            self.blocks = [Block(offers[each.profile], each.start, each.size) for each in placed]
+        else:
+            # MIG instances that cannot be placed.
+            self.misfit = ", ".join(f"{n} \N{MULTIPLICATION SIGN} {p}" for p, n in layout.items())
 
 
 def cards(cluster: Cluster, pool: Pool) -> list[Card]:
@@ -60,37 +59,8 @@ def cards(cluster: Cluster, pool: Pool) -> list[Card]:
     for index, layout in enumerate(pool.layouts):
         kind = (*layout.items(), *(access[index].users if access else ()))
         alike.setdefault(kind if len(pool.layouts) > _DRAWN_SINGLY else index, []).append(index)
-    return [_card(pool, members, access.get(members[0])) for members in alike.values()]
+    return [Card(pool, indexes, access.get(indexes[0])) for indexes in alike.values()]
 
 
 def is_workstation(cluster: Cluster) -> bool:
     return cluster.spec.platform == "workstation"
-
-
-def _card(pool: Pool, members: list[int], access: Access | None) -> Card:
-    first = members[0]
-    layout, grid = pool.layouts[first], pool.gpu.layout
-    offers = {offer.key: offer for offer in pool.offers}
-    size, blocks, misfit = 1, [], None
-    if not layout:
-        blocks = [_block(offers[WHOLE], 0, 1)]
-    elif grid and (placed := arrange(grid, layout)):
-        size = grid.memory_slices
-        blocks = [_block(offers[i.profile], i.start, i.size) for i in placed]
-    else:
-        misfit = ", ".join(f"{number} \N{MULTIPLICATION SIGN} {p}" for p, number in layout.items())
-    (numbers,) = fold(map(str, members))
-    return Card(
-        label=f"GPU{'s' * (len(members) > 1)} {numbers.strip('[]')}",
-        count=len(members),
-        mode=_mode(pool, first),
-        grid=size,
-        blocks=tuple(blocks),
-        misfit=misfit,
-        users=access.users if access else None,
-        address=access.address if access and len(members) == 1 else None,
-    )
-
-
-def _block(offer: Offer, start: int, size: int) -> Block:
-    return Block(offer.key, start, size, offer.memory // GIB, offer.sharing, offer.replicas)

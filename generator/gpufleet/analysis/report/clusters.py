@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from gpufleet.analysis.capacity import WorkloadCapacity, summarize
-from gpufleet.analysis.report.pools import PoolView, Usage, pool_view
+from gpufleet.analysis.capacity import WorkloadCapacity
+from gpufleet.analysis.report.pools import PoolView, Usage
 from gpufleet.extension.rules import Outcome
-from gpufleet.model.capacity import Demand
+from gpufleet.model.capacity import Placement
 from gpufleet.model.cluster import Cluster, Tenant
 from gpufleet.model.pools import is_gpu_resource
 from gpufleet.pipeline import Compiled
@@ -20,29 +20,41 @@ _PLATFORMS = {
 _ENGINES = {"argocd": "Argo CD", "flux": "Flux"}
 
 
-@dataclass(frozen=True)
-class WorkloadView:
-    name: str
-    kind: str
-    # Its namespace, or under Slurm its tenant.
-    owner: str | None
-    pools: list[str]
-    # What one pod or job asks for, as amounts and range lists of resources.
-    requests: list[tuple[int, str]]
-    requested: int
-    running: int
-    # Why pods wait, and why the number that run is not certain.
-    remarks: list[str]
+class WorkloadView(WorkloadCapacity):
+    def __init__(self, cluster: Cluster, placement: Placement) -> None:
+        super().__init__(placement)
+        demand = placement.demand
+        declared = demand.path[:1] == ("workloads",)
+        workload = cluster.workloads.get(demand.name) if declared else None
+        self.kind = workload.spec.type if workload else "manifest"
+        # Its namespace, or under Slurm its tenant.
+        self.owner = demand.namespace or (workload.spec.tenant if workload else None)
+        self.pools = demand.pools
+        self.remarks = [remark for remark in (self.reason, self.caveat) if remark]
+
+    @property
+    def amounts(self) -> list[tuple[int, str]]:
+        """What one pod or job asks for, as amounts and range lists of resources."""
+        by_amount: dict[tuple[bool, int], list[str]] = {}
+        for resource, amount in self.requests.items():
+            if resource not in ("cpu", "memory"):
+                by_amount.setdefault((not is_gpu_resource(resource), amount), []).append(resource)
+        return [(n, term) for (_, n), names in sorted(by_amount.items()) for term in fold(names)]
 
 
-@dataclass(frozen=True)
 class TenantView:
-    name: str
-    users: list[str]
-    groups: list[str]
-    pools: list[str]
-    devices: str | None
-    quota: list[Usage] | None
+    def __init__(self, outcome: Outcome, tenant: Tenant) -> None:
+        spec = tenant.spec
+        self.name, self.pools = tenant.name, tenant.pools
+        self.users, self.groups = spec.users, spec.groups
+        self.devices = ",".join(spec.devices) if isinstance(spec.devices, list) else spec.devices
+        own = [p for p in outcome.capacity.placements if p.demand.namespace == tenant.name]
+        quota = [
+            Usage(resource, sum(p.running * p.demand.requests.get(resource, 0) for p in own), limit)
+            for resource, limit in outcome.built.quotas.get(tenant.name, {}).items()
+            if limit and is_gpu_resource(resource)
+        ]
+        self.quota = quota if tenant.quota is not None else None
 
 
 @dataclass(frozen=True)
@@ -77,16 +89,15 @@ def cluster_view(compiled: Compiled) -> ClusterView:
         return ClusterView(compiled.name, compiled.file)
     cluster, capacity = outcome.cluster, outcome.capacity
     spec = cluster.spec
-    placed = zip(capacity.placements, summarize(outcome).workloads, strict=True)
     return ClusterView(
         name=compiled.name,
         file=compiled.file,
         platform=spec.platform,
         title=f"{_PLATFORMS[spec.platform]} {spec.version or ''}".rstrip(),
         facts=_facts(cluster),
-        pools=[pool_view(cluster, p, capacity.used[p.name]) for p in cluster.pools.values()],
-        workloads=[_workload(cluster, placement.demand, each) for placement, each in placed],
-        tenants=[_tenant(outcome, tenant) for tenant in cluster.tenants.values()],
+        pools=[PoolView(cluster, p, capacity.used[p.name]) for p in cluster.pools.values()],
+        workloads=[WorkloadView(cluster, placement) for placement in capacity.placements],
+        tenants=[TenantView(outcome, tenant) for tenant in cluster.tenants.values()],
     )
 
 
@@ -101,40 +112,3 @@ def _facts(cluster: Cluster) -> list[str]:
         spec.cyclecloud and "CycleCloud",
     ]
     return [fact for fact in facts if isinstance(fact, str)]
-
-
-def _workload(cluster: Cluster, demand: Demand, capacity: WorkloadCapacity) -> WorkloadView:
-    declared = demand.path[:1] == ("workloads",)
-    workload = cluster.workloads.get(demand.name) if declared else None
-    by_amount: dict[tuple[bool, int], list[str]] = {}
-    for resource, amount in demand.requests.items():
-        if resource not in ("cpu", "memory"):
-            by_amount.setdefault((not is_gpu_resource(resource), amount), []).append(resource)
-    return WorkloadView(
-        name=demand.name,
-        kind=workload.spec.type if workload else "manifest",
-        owner=demand.namespace or (workload.spec.tenant if workload else None),
-        pools=demand.pools,
-        requests=[(n, term) for (_, n), names in sorted(by_amount.items()) for term in fold(names)],
-        requested=demand.pods,
-        running=capacity.running,
-        remarks=[remark for remark in (capacity.reason, capacity.caveat) if remark],
-    )
-
-
-def _tenant(outcome: Outcome, tenant: Tenant) -> TenantView:
-    own = [p for p in outcome.capacity.placements if p.demand.namespace == tenant.name]
-    quota = [
-        Usage(resource, sum(p.running * p.demand.requests.get(resource, 0) for p in own), limit)
-        for resource, limit in outcome.built.quotas.get(tenant.name, {}).items()
-        if limit and is_gpu_resource(resource)
-    ]
-    devices = tenant.spec.devices
-    return TenantView(
-        name=tenant.name,
-        users=tenant.spec.users,
-        groups=tenant.spec.groups,
-        pools=tenant.pools,
-        devices=",".join(devices) if isinstance(devices, list) else devices,
-        quota=quota if tenant.quota is not None else None,
-    )

@@ -48,45 +48,28 @@ class Entry:
         return [term for p in self.view.pools if p.found_by == "name" for term in p.nodes]
 
 
-@dataclass(frozen=True)
 class Overview:
-    # Clusters with errors first, then by name.
-    entries: list[Entry]
-    # Findings about the repository's folders, which belong to no cluster.
-    stray: list[Finding]
-    # As `check` counts: a parent's mistake is one, however many clusters inherit it.
-    severities: Counter[str]
-    # GPUs by model and by how they are cut; the commonest model first.
-    models: list[tuple[str, Counter[Mode]]]
-    platforms: Counter[str]
-    nodes: int
-    pools: int
-    gpus: int
-    requested: int
-    running: int
-
-
-def overview(fleet: Fleet[ClusterView]) -> Overview:
-    findings: dict[str | None, list[Finding]] = {}
-    for finding in sorted(fleet.findings, key=lambda finding: finding.severity != "error"):
-        whose = finding.cluster if finding.cluster in fleet.results else None
-        findings.setdefault(whose, []).append(finding)
-    entries = [Entry(view, findings.get(name, [])) for name, view in fleet.results.items()]
-    entries.sort(key=lambda entry: (entry.status != "error", entry.view.name))
-    views = [entry.view for entry in entries]
-    models: dict[str, Counter[Mode]] = {}
-    for pool in (pool for view in views for pool in view.pools):
-        models.setdefault(pool.gpu, Counter()).update(pool.modes)
-    workloads = [workload for view in views for workload in view.workloads]
-    return Overview(
-        entries=entries,
-        stray=findings.get(None, []),
-        severities=Counter(f.severity for f in {replace(f, cluster=None) for f in fleet.findings}),
-        models=sorted(models.items(), key=lambda model: (-model[1].total(), model[0])),
-        platforms=Counter(view.platform for view in views if view.platform),
-        nodes=sum(view.nodes for view in views),
-        pools=sum(len(view.pools) for view in views),
-        gpus=sum(view.gpus for view in views),
-        requested=sum(workload.requested for workload in workloads),
-        running=sum(workload.running for workload in workloads),
-    )
+    def __init__(self, fleet: Fleet[ClusterView]) -> None:
+        findings: dict[str | None, list[Finding]] = {}
+        for finding in sorted(fleet.findings, key=lambda finding: finding.severity != "error"):
+            whose = finding.cluster if finding.cluster in fleet.results else None
+            findings.setdefault(whose, []).append(finding)
+        self.entries = [Entry(view, findings.get(name, [])) for name, view in fleet.results.items()]
+        self.entries.sort(key=lambda entry: (entry.status != "error", entry.view.name))
+        # Findings about the repository's folders, which belong to no cluster.
+        self.stray = findings.get(None, [])
+        # As `check` counts: a parent's mistake is one, however many clusters inherit it.
+        distinct = {replace(finding, cluster=None) for finding in fleet.findings}
+        self.severities = Counter(finding.severity for finding in distinct)
+        views = [entry.view for entry in self.entries]
+        # GPUs by model and by how they are cut; the commonest model first.
+        models: dict[str, Counter[Mode]] = {}
+        for pool in (pool for view in views for pool in view.pools):
+            models.setdefault(pool.gpu, Counter()).update(pool.modes)
+        self.models = sorted(models.items(), key=lambda model: (-model[1].total(), model[0]))
+        self.platforms = Counter(view.platform for view in views if view.platform)
+        self.nodes = sum(view.nodes for view in views)
+        self.pools = sum(len(view.pools) for view in views)
+        self.gpus = sum(view.gpus for view in views)
+        self.requested = sum(each.requested for view in views for each in view.workloads)
+        self.running = sum(each.running for view in views for each in view.workloads)

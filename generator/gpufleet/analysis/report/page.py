@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from gpufleet.analysis.report.cards import MODES
 from gpufleet.analysis.report.clusters import ClusterView
-from gpufleet.analysis.report.overview import overview
+from gpufleet.analysis.report.overview import Overview
 from gpufleet.pipeline import Fleet
 
 # Near the start of every report, which is how a later run knows that it may replace the file.
@@ -35,7 +35,7 @@ def render_page(fleet: Fleet[ClusterView]) -> bytes:
     environment.globals["modes"] = MODES
     script = (_TEMPLATES / "report.js").read_text(encoding="utf-8")
     page = environment.get_template("page.html").render(
-        fleet=overview(fleet),
+        fleet=Overview(fleet),
         mark=MARK,
         page_size=PAGE_SIZE,
         style=(_TEMPLATES / "report.css").read_text(encoding="utf-8"),

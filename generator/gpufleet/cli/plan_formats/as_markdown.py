@@ -4,7 +4,6 @@ Whatever a user can have written stands in a code span, where it is neither mark
 """
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from gpufleet.analysis.plan.model import ClusterPlan, Plan
 from gpufleet.cli.plan_formats import words
@@ -22,26 +21,22 @@ _FOR_HEADINGS = 3_000
 _Kind = tuple[Impact, str, str, str]
 
 
-class _Section(NamedTuple):
-    title: str
-    entries: list[str]
-
-
 def as_markdown(plan: Plan) -> str:
     title = f"## gpufleet plan: {plan.impact}" if plan.impact != "none" else "## gpufleet plan"
     parts = [title, f"Against {_text(plan.against)}. {words.verdict(plan)}"]
     parts += [f"> {escape(note)}" for note in plan.notes]
     changes = _changes(plan)
-    sections = [
-        *(_Section(f"Impact: {impact}", changes[impact]) for impact in IMPACTS[:0:-1]),
-        _grouped("Two owners", plan, lambda cluster: cluster.warnings),
-        _grouped("Stops fitting", plan, lambda cluster: map(words.misfit, cluster.stops_fitting)),
-        _grouped("Capacity", plan, lambda cluster: words.capacity(cluster.capacity)),
-        _grouped("Stays behind", plan, lambda cluster: cluster.stays_behind),
-        _Section("Impact: none", changes["none"]),
-        _grouped("Notes", plan, lambda cluster: cluster.notes),
-    ]
-    return "\n\n".join([*parts, *_fitted([section for section in sections if section.entries])])
+    sections = {
+        **{f"Impact: {impact}": changes[impact] for impact in IMPACTS[:0:-1]},
+        "Two owners": _grouped(plan, lambda cluster: cluster.warnings),
+        "Stops fitting": _grouped(plan, lambda cluster: map(words.misfit, cluster.stops_fitting)),
+        "Capacity": _grouped(plan, lambda cluster: words.capacity(cluster.capacity)),
+        "Stays behind": _grouped(plan, lambda cluster: cluster.stays_behind),
+        "Impact: none": changes["none"],
+        "Notes": _grouped(plan, lambda cluster: cluster.notes),
+    }
+    parts += _fitted({heading: entries for heading, entries in sections.items() if entries})
+    return "\n\n".join(parts)
 
 
 def _text(text: str) -> str:
@@ -61,22 +56,21 @@ def _changes(plan: Plan) -> dict[Impact, list[str]]:
             kind = (change.impact, change.summary, change.reason, words.pace(change))
             alike.setdefault(kind, {})[name] = change
     entries: dict[Impact, list[str]] = {impact: [] for impact in IMPACTS}
-    said: dict[Impact, str] = {}
-    for (impact, summary, reason, pace), clusters in _most_telling_first(alike):
+    last_reason: dict[Impact, str] = {}
+    for impact, summary, reason, pace in _most_telling_first(alike):
+        clusters = alike[impact, summary, reason, pace]
         lines = [f"- {_text(summary)} in {_clusters(list(clusters))}", *_nodes(clusters)]
         if pace:
             lines.append(f"  - Pace: {f'**{pace}**' if pace == 'at-once' else pace}")
-        if reason and said.get(impact) != reason:
+        if reason and last_reason.get(impact) != reason:
             is_plain = not any(mark in reason for mark in "@#/`")
             lines.append(f"  - {escape(reason[:_LONGEST_TEXT]) if is_plain else _text(reason)}")
-        said[impact] = reason
+        last_reason[impact] = reason
         entries[impact].append("\n".join(lines))
     return entries
 
 
-def _most_telling_first(
-    alike: dict[_Kind, dict[str, Change]],
-) -> list[tuple[_Kind, dict[str, Change]]]:
+def _most_telling_first(alike: dict[_Kind, dict[str, Change]]) -> list[_Kind]:
     """The widest change of each cause, then the rest, so that a cut hides no cause."""
 
     def width(kind: _Kind) -> tuple[int, int, str]:
@@ -85,8 +79,7 @@ def _most_telling_first(
 
     widest_first = sorted(alike, key=width)
     leaders = {(kind[0], *kind[2:]): kind for kind in reversed(widest_first)}
-    ordered = sorted(widest_first, key=lambda kind: leaders[kind[0], *kind[2:]] != kind)
-    return [(kind, alike[kind]) for kind in ordered]
+    return sorted(widest_first, key=lambda kind: leaders[kind[0], *kind[2:]] != kind)
 
 
 def _nodes(clusters: dict[str, Change]) -> list[str]:
@@ -102,21 +95,19 @@ def _nodes(clusters: dict[str, Change]) -> list[str]:
     return [f"  - In all: {' and '.join(amounts)}"]
 
 
-def _grouped(title: str, plan: Plan, read: Callable[[ClusterPlan], Iterable[str]]) -> _Section:
+def _grouped(plan: Plan, read: Callable[[ClusterPlan], Iterable[str]]) -> list[str]:
     alike: dict[str, list[str]] = {}
     for name, cluster in plan.clusters.items():
         for text in read(cluster):
             alike.setdefault(text, []).append(name)
-    return _Section(
-        title, [f"- {_text(text)} in {_clusters(names)}" for text, names in alike.items()]
-    )
+    return [f"- {_text(text)} in {_clusters(names)}" for text, names in alike.items()]
 
 
-def _fitted(sections: list[_Section]) -> list[str]:
+def _fitted(sections: dict[str, list[str]]) -> list[str]:
     """The earlier sections get the room, but each keeps some, and says what it leaves out."""
     room, parts = LIMIT - _FOR_HEADINGS, []
-    reserved = [min(sum(map(_size, s.entries)), room // (2 * len(sections))) for s in sections]
-    for index, (title, entries) in enumerate(sections):
+    reserved = [min(sum(map(_size, s)), room // (2 * len(sections))) for s in sections.values()]
+    for index, (title, entries) in enumerate(sections.items()):
         shown = []
         for entry in entries:
             if room - _size(entry) < sum(reserved[index + 1 :]):

@@ -25,9 +25,9 @@ def verdict(plan: Plan) -> str:
     return f"Changes in {len(changed)} of {total}. Worst impact: {parts}."
 
 
-def nodes(change: Change, most: int = 6) -> str:
-    named = [f"{folded(change.nodes, most)} ({count(len(change.nodes), 'node')})"]
-    return listing([*(named if change.nodes else ()), *change.unnamed], most)
+def nodes(change: Change) -> str:
+    named = f"{folded(change.nodes)} ({count(len(change.nodes), 'node')})"
+    return listing([named, *change.unnamed] if change.nodes else change.unnamed)
 
 
 def pace(change: Change) -> str:

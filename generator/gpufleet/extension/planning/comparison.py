@@ -1,7 +1,7 @@
 """What every classifier is given, and how it names what it finds."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -115,13 +115,10 @@ def merged(changes: Iterable[Change]) -> Iterator[Change]:
     alike: dict[tuple[str, Impact, str, Pace | None], list[Change]] = {}
     for each in changes:
         alike.setdefault((each.summary, each.impact, each.reason, each.pace), []).append(each)
-    for (summary, impact, reason, pace), same in alike.items():
-        yield Change(
-            summary,
-            impact,
+    for same in alike.values():
+        yield replace(
+            same[0],
             nodes=tuple(in_natural_order(name for each in same for name in each.nodes)),
             unnamed=tuple(dict.fromkeys(words for each in same for words in each.unnamed)),
-            reason=reason,
             objects=tuple(dict.fromkeys(name for each in same for name in each.objects)),
-            pace=pace,
         )

@@ -64,8 +64,7 @@ class State:
     def named(self, kind: str, name: object, namespace: object = None) -> Object | None:
         """The one in `namespace` if there is one, else any of that name."""
         found = [obj for obj in self.of(kind) if obj["metadata"]["name"] == name]
-        found.sort(key=lambda obj: obj["metadata"].get("namespace") != namespace)
-        return found[0] if found else None
+        return min(found, key=lambda o: o["metadata"].get("namespace") != namespace, default=None)
 
     def plus(self, objects: Iterable[Object]) -> State:
         """With other objects after its own."""

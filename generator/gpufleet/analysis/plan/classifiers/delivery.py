@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from gpufleet.analysis.plan.pruning import UNIT_KINDS, units
+from gpufleet.analysis.plan.pruning import UNIT_KINDS, own_objects, units
 from gpufleet.extension.planning.changes import Change, Impact
 from gpufleet.extension.planning.comparison import Comparison, change
 from gpufleet.extension.planning.edits import Edit, edits, in_words, look_up
-from gpufleet.extension.planning.state import State
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, describe, dig, dig_map, identity
 from gpufleet.kube.releases import application_sources
@@ -42,7 +41,7 @@ def changes(c: Comparison) -> Iterator[Change]:
         for obj in install.objects
         if obj["kind"] != "Subscription"
     }
-    ours = [*_own_objects(c.before), *_own_objects(c.after)]
+    ours = [obj for state in (c.before, c.after) for obj in own_objects(state, *kinds("engine"))]
     keys = dict.fromkeys([*map(identity, ours), *sorted(installs)])
     components = set(c.before.components.values())
     synced = {identity(unit) for name, unit in units(c.before).items() if name in components}
@@ -94,11 +93,6 @@ def _transformed(c: Comparison) -> Iterator[Change]:
             yield change(summary, "unknown", c.groups, reason, [unit])
 
 
-def _own_objects(state: State) -> list[Object]:
-    objects = state.of(*kinds("engine"))
-    return [obj for obj in objects if state.components.get(identity(obj)) in (SYNC, BOOTSTRAP)]
-
-
 def _in_words(edit: Edit) -> str:
     """A path differs for each component, and holds the cluster's name."""
     return "the path changes" if edit.path[-1:] == ("path",) else str(edit)
@@ -108,7 +102,8 @@ def _moved(c: Comparison) -> Iterator[Change]:
     """Components that go on under another Application or Kustomization, or under none."""
     if c.is_live:
         return
-    old, new = units(c.before), {k: u for k, u in units(c.after).items() if _is_in_git(c, u)}
+    old = units(c.before)
+    new = {name: unit for name, unit in units(c.after).items() if identity(unit) not in c.left}
     lives = set(c.after.components.values())
     lost = [
         unit
@@ -124,10 +119,6 @@ def _moved(c: Comparison) -> Iterator[Change]:
     elif new and c.before.objects and not old:
         reason = f"Apply {BOOTSTRAP}/ by hand, and the engine takes the objects over."
         yield change(f"gitops: no engine to {_engine(new)}", "none", (), reason)
-
-
-def _is_in_git(c: Comparison, unit: Object) -> bool:
-    return identity(unit) not in c.left
 
 
 def _engine(all_units: dict[str, Object]) -> str:

@@ -91,12 +91,11 @@ def _edited(c: Comparison, old: Install, new: Install) -> Iterator[Change]:
     if upgrades:
         yield from _upgraded(c, Upgrade(old, new, f"{new.title}: {in_words(upgrades)}"))
     for (impact, reason), some in alike.items():
+        in_daemons = chart and any(edit.under(*chart.in_daemons) for edit in some)
         groups = []
         if chart and any(edit.under(*chart.cluster_wide) for edit in some):
             groups = c.groups
-        elif impact in ("delete", "unknown") or (
-            chart and any(edit.under(*chart.in_daemons) for edit in some)
-        ):
+        elif in_daemons or impact in ("delete", "unknown"):
             groups = [group for group in c.groups if operator.serves(c, group)]
         summary = f"{new.title}: {in_words(some)}"
         yield change(summary, impact, groups, reason, new.objects[:1], rolled(impact))

@@ -65,11 +65,8 @@ def _harm(kind: str, edit: Edit) -> str | None:
     """Edits that stop no pod, and are not harmless."""
     if kind == "Service" and edit.under("spec.selector"):
         return "Its traffic goes to other pods, or to none."
-    if (
-        kind == "Namespace"
-        and edit.path[-1] in _ADMISSION
-        and edit.new not in (None, "", "privileged")
-    ):
+    is_admission = kind == "Namespace" and edit.path[-1] in _ADMISSION
+    if is_admission and edit.new not in (None, "", "privileged"):
         return "Running pods go on, but their replacements may be refused or find no node."
     return None
 
