@@ -31,11 +31,8 @@ def _values(cluster: Cluster) -> dict[str, Any]:
         "upgradeCRD": cluster.spec.gitops is None,
         "imagePullSecrets": list(cluster.spec.pull_secrets),
     }
-    return {
-        "clusterPolicy": {"deployCR": False},
-        "nfd": {"enabled": False},
-        "operator": present(operator),
-    }
+    left_out = {"clusterPolicy": {"deployCR": False}, "nfd": {"enabled": False}}
+    return {**left_out, "operator": present(operator)}
 
 
 def _critical_pods_quota(cluster: Cluster) -> list[Object]:

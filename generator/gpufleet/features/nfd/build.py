@@ -25,16 +25,12 @@ def nfd(cluster: Cluster) -> list[Object]:
         api = "nfd.openshift.io/v1"
         objects.append(make(api, "NodeFeatureDiscovery", "nfd-instance", namespace, spec=spec))
     if rules := _pool_rules(cluster):
-        objects.append(_rule_object(cluster, rules))
+        # Up to 4.18 OpenShift knows only its own, namespaced kind.
+        # Later it copies that to upstream's.
+        api = "nfd.openshift.io/v1alpha1" if cluster.is_openshift else "nfd.k8s-sigs.io/v1alpha1"
+        home = namespace if cluster.is_openshift else None
+        objects.append(make(api, "NodeFeatureRule", "gpufleet-pools", home, spec={"rules": rules}))
     return objects
-
-
-def _rule_object(cluster: Cluster, rules: list[dict[str, Any]]) -> Object:
-    # Up to 4.18 OpenShift knows only its own, namespaced kind; later it copies that to upstream's.
-    group = "nfd.openshift.io" if cluster.is_openshift else "nfd.k8s-sigs.io"
-    namespace = cluster.operators["nfd"].namespace if cluster.is_openshift else None
-    spec = {"rules": rules}
-    return make(f"{group}/v1alpha1", "NodeFeatureRule", "gpufleet-pools", namespace, spec=spec)
 
 
 def _pool_rules(cluster: Cluster) -> list[dict[str, Any]]:
@@ -42,16 +38,12 @@ def _pool_rules(cluster: Cluster) -> list[dict[str, Any]]:
     # Pools that are found by their card take what the others leave, so they come last.
     pools.sort(key=lambda pool: (pool.found_by == "card", pool.name))
     return [
-        {
-            "name": pool.name,
-            "labels": dict(pool.labels),
-            "matchFeatures": _terms(pool, is_first=index == 0),
-        }
+        {"name": pool.name, "labels": dict(pool.labels), "matchFeatures": _terms(pool, index)}
         for index, pool in enumerate(pools)
     ]
 
 
-def _terms(pool: Pool, *, is_first: bool) -> list[dict[str, Any]]:
+def _terms(pool: Pool, earlier_rules: int) -> list[dict[str, Any]]:
     if pool.found_by == "name":
         return [_term("system.name", nodename={"op": "In", "value": list(pool.nodes)})]
     if pool.found_by == "pattern":
@@ -59,7 +51,7 @@ def _terms(pool: Pool, *, is_first: bool) -> list[dict[str, Any]]:
         return [_term("system.name", nodename={"op": "InRegexp", "value": [anchored]})]
     devices = {"op": "In", "value": list(pool.gpu.pci_device_ids)}
     terms = [_term("pci.device", vendor={"op": "In", "value": ["10de"]}, device=devices)]
-    if not is_first:
+    if earlier_rules:
         # `rule.matched` holds earlier rules' labels, and exists once any rule has run
         # (node-feature-discovery pkg/nfd-master/nfd-master.go, processNodeFeatureRule).
         terms.append(_term("rule.matched", **{POOL_LABEL: {"op": "DoesNotExist"}}))

@@ -28,14 +28,13 @@ def install(spec: types.Spec, stack: Stack) -> Install:
 
 
 def _values(cluster: Cluster) -> dict[str, Any]:
-    return present(
-        {
-            # The hook would strip every node's labels, and so reconfigure its GPUs.
-            "postDeleteCleanup": False,
-            "worker": {"tolerations": tolerate_all(), "config": worker_config()},
-            "imagePullSecrets": pull_secret_names(cluster),
-        }
-    )
+    values = {
+        # The hook would strip every node's labels, and so reconfigure its GPUs.
+        "postDeleteCleanup": False,
+        "worker": {"tolerations": tolerate_all(), "config": worker_config()},
+        "imagePullSecrets": pull_secret_names(cluster),
+    }
+    return present(values)
 
 
 def prerequisites(cluster: Cluster, built: Built) -> Iterator[str]:

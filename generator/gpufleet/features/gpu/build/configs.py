@@ -22,9 +22,7 @@ def plugin_map(cluster: Cluster) -> Object:
 
 def plugin_config(pool: Pool) -> dict[str, Any]:
     config: dict[str, Any] = {"version": "v1", "flags": {"migStrategy": pool.mig_strategy}}
-    shared = {
-        offer.resource.removesuffix(".shared"): offer for offer in pool.offers if offer.sharing
-    }
+    shared = dict.fromkeys(o.resource.removesuffix(".shared") for o in pool.offers if o.sharing)
     if shared and (sharing := pool.spec.sharing):
         config["sharing"] = {
             "mps" if sharing.mode == "mps" else "timeSlicing": {
@@ -35,6 +33,12 @@ def plugin_config(pool: Pool) -> dict[str, Any]:
             }
         }
     return config
+
+
+def is_broken_by(strategy: object, pool: Pool) -> bool:
+    """For a cluster-wide MIG strategy, which overrides the one in the pool's config."""
+    renames_instances = pool.has_mig and strategy != pool.mig_strategy
+    return renames_instances or (pool.uses_mps and strategy == "mixed")
 
 
 def mig_map(cluster: Cluster) -> Object:

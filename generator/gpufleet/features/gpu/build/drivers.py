@@ -8,7 +8,13 @@ from gpufleet.kube.objects import Object, env_list, make, present, tolerate_all
 from gpufleet.model.cluster import Cluster, Driver
 
 PARAMETERS_MAP = "kernel-module-parameters"
-_EVICTION_SECONDS = 300
+# The operator's own defaults.
+STARTUP_PROBE = {
+    "initialDelaySeconds": 60,
+    "periodSeconds": 10,
+    "timeoutSeconds": 60,
+    "failureThreshold": 120,
+}
 
 
 def operand_image(cluster: Cluster, key: str) -> dict[str, Any]:
@@ -31,37 +37,32 @@ def driver_objects(cluster: Cluster, driver: Driver) -> list[Object]:
     """The maps of kernel module parameters and, for `perPool`, the NVIDIADrivers."""
     if driver.preinstalled:
         return []
-    objects = []
-    for name, each, selector in _drivers(cluster, driver):
-        map_name = PARAMETERS_MAP if selector is None else f"kmod-{name}"
-        if each.parameters:
-            objects.append(_parameters_map(cluster, map_name, each))
-        if cluster.spec.driver.per_pool:
-            spec = {
-                # The default object takes the nodes that no other selects.
-                "default": selector is None,
-                "nodeSelector": selector,
-                "driverType": "gpu",
-                **_image(each),
-                **_settings(cluster, each, map_name, repo_key="name"),
-                "gdrcopy": _gdrcopy(cluster) if each.gdrcopy else None,
-                "tolerations": tolerate_all(),
-                "priorityClassName": "system-node-critical",
-            }
-            objects.append(make("nvidia.com/v1alpha1", "NVIDIADriver", name, spec=present(spec)))
+    objects = _objects_of(cluster, "default", driver, None)
+    for pool in cluster.pools.values() if cluster.spec.driver.per_pool else ():
+        if pool.driver and pool.spec.driver is not None:
+            objects += _objects_of(cluster, f"pool-{pool.name}", pool.driver, dict(pool.selector))
     return objects
 
 
-def _drivers(cluster: Cluster, default: Driver) -> list[tuple[str, Driver, dict[str, str] | None]]:
-    """Each driver's name, settings and node selector."""
-    return [
-        ("default", default, None),
-        *(
-            (f"pool-{pool.name}", pool.driver, dict(pool.selector))
-            for pool in cluster.pools.values()
-            if pool.driver and pool.spec.driver is not None and cluster.spec.driver.per_pool
-        ),
-    ]
+def _objects_of(
+    cluster: Cluster, name: str, driver: Driver, selector: dict[str, str] | None
+) -> list[Object]:
+    map_name = PARAMETERS_MAP if selector is None else f"kmod-{name}"
+    maps = [_parameters_map(cluster, map_name, driver)] if driver.parameters else []
+    if not cluster.spec.driver.per_pool:
+        return maps
+    spec = {
+        # The default object takes the nodes that no other selects.
+        "default": selector is None,
+        "nodeSelector": selector,
+        "driverType": "gpu",
+        **_image(driver),
+        **_settings(cluster, driver, map_name, repo_key="name"),
+        "gdrcopy": _gdrcopy(cluster) if driver.gdrcopy else None,
+        "tolerations": tolerate_all(),
+        "priorityClassName": "system-node-critical",
+    }
+    return [*maps, make("nvidia.com/v1alpha1", "NVIDIADriver", name, spec=present(spec))]
 
 
 def _image(driver: Driver) -> dict[str, str]:
@@ -77,47 +78,32 @@ def _gdrcopy(cluster: Cluster) -> dict[str, Any]:
     return {"enabled": True, **image, **operand_image(cluster, "gdrcopy")}
 
 
-def _rdma(cluster: Cluster, driver: Driver) -> dict[str, bool] | None:
-    if not driver.peermem:
-        return None
-    return {"enabled": True, "useHostMofed": cluster.spec.nic_driver.preinstalled}
-
-
 def _settings(cluster: Cluster, driver: Driver, map_name: str, *, repo_key: str) -> dict[str, Any]:
     spec = cluster.spec
     # On OpenShift the Driver Toolkit has the kernel's headers, so nothing is downloaded.
     downloads = not (cluster.is_openshift or driver.precompiled)
     packages = spec.airgap.package_repo_config if spec.airgap and downloads else None
     certificates = spec.proxy.ca_config_map if spec.proxy else None
-    return present(
-        {
-            "imagePullSecrets": list(spec.pull_secrets),
-            "kernelModuleType": driver.kernel_module,
-            "usePrecompiled": driver.precompiled,
-            "rdma": _rdma(cluster, driver),
-            "env": env_list(proxy_env(cluster)),
-            "repoConfig": packages and {repo_key: packages},
-            "certConfig": certificates and {"name": certificates},
-            "kernelModuleConfig": {"name": map_name} if driver.parameters else None,
-            "manager": operand_image(cluster, "driverManager"),
-            "startupProbe": {
-                "initialDelaySeconds": 60,
-                "periodSeconds": 10,
-                "timeoutSeconds": 60,
-                "failureThreshold": 120,
-            },
-            "upgradePolicy": _upgrade_policy(driver),
-        }
-    )
+    rdma = {"enabled": True, "useHostMofed": spec.nic_driver.preinstalled}
+    settings = {
+        "imagePullSecrets": list(spec.pull_secrets),
+        "kernelModuleType": driver.kernel_module,
+        "usePrecompiled": driver.precompiled,
+        "rdma": rdma if driver.peermem else None,
+        "env": env_list(proxy_env(cluster)),
+        "repoConfig": packages and {repo_key: packages},
+        "certConfig": certificates and {"name": certificates},
+        "kernelModuleConfig": {"name": map_name} if driver.parameters else None,
+        "manager": operand_image(cluster, "driverManager"),
+        "startupProbe": dict(STARTUP_PROBE),
+        "upgradePolicy": _upgrade_policy(driver),
+    }
+    return present(settings)
 
 
 def _upgrade_policy(driver: Driver) -> dict[str, Any]:
     """Without `podDeletion`, `drain` or `deleteEmptyDir`, an upgrade cordons a node and stops."""
-    eviction = {
-        "force": driver.drain == "force",
-        "timeoutSeconds": _EVICTION_SECONDS,
-        "deleteEmptyDir": True,
-    }
+    eviction = {"force": driver.drain == "force", "timeoutSeconds": 300, "deleteEmptyDir": True}
     return {
         "autoUpgrade": driver.auto_upgrade,
         "maxParallelUpgrades": driver.max_parallel,

@@ -8,16 +8,12 @@ from gpufleet.kube.objects import Object, dig, dig_map
 from gpufleet.model.cluster import Cluster, Pool
 
 # NVIDIA/gpu-operator controllers/state_manager.go, isStateEnabled, and each section's IsEnabled.
-_SANDBOX = (
-    "vgpuManager",
-    "vgpuDeviceManager",
-    "vfioManager",
-    "sandboxDevicePlugin",
-    "kataSandboxDevicePlugin",
-    "ccManager",
+SANDBOX = (
+    *("vgpuManager", "vgpuDeviceManager", "vfioManager", "ccManager"),
+    *("sandboxDevicePlugin", "kataSandboxDevicePlugin"),
 )
-_DRIVER_SIDECARS = ("gds", "gdrcopy")
-_OFF_BY_DEFAULT = (*_SANDBOX, *_DRIVER_SIDECARS, "nodeStatusExporter")
+OFF_BY_DEFAULT = ("nodeStatusExporter", "gds", "gdrcopy")
+IN_DRIVER_POD = ("driver", "gds", "gdrcopy")
 # These get the driver's suffix too (NVIDIA/gpu-operator controllers/object_controls.go,
 # resolveDriverTag).
 _MODULES = (("gds",), ("gdrcopy",), ("vgpuManager",))
@@ -29,27 +25,24 @@ def operands(cluster: Cluster, built: Built, policy: Object) -> Operands:
     for path, fields in image_sections(spec):
         is_driver = path == (() if kind == "NVIDIADriver" else ("driver",))
         tag = DriverTag(_suffix, is_driver and bool(fields.get("usePrecompiled")), pools)
-        runs = bool(pools) and _section_runs(kind, spec, path)
+        runs = bool(pools) and (not path or _section_runs(kind, spec, path[0]))
         found.append(Operand(fields, runs, tag if is_driver or path in _MODULES else None))
     return Operands(found, {})
 
 
-def runs_driver(policy: Object) -> bool:
+def runs_driver(spec: dict[str, Any]) -> bool:
     """Whether a ClusterPolicy runs a driver itself, rather than the host or an NVIDIADriver."""
-    driver = dig_map(policy, "spec", "driver")
+    driver = dig_map(spec, "driver")
     return driver.get("enabled") is not False and not driver.get("useNvidiaDriverCRD")
 
 
-def _section_runs(kind: str, spec: dict[str, Any], path: tuple[str, ...]) -> bool:
-    if not path:
-        return True
-    section = path[0]
+def _section_runs(kind: str, spec: dict[str, Any], section: str) -> bool:
     if kind == "ClusterPolicy":
-        if section in ("driver", *_DRIVER_SIDECARS) and not runs_driver({"spec": spec}):
+        if section in IN_DRIVER_POD and not runs_driver(spec):
             return False
-        if section in _SANDBOX and not dig(spec, "sandboxWorkloads", "enabled"):
+        if section in SANDBOX and not dig(spec, "sandboxWorkloads", "enabled"):
             return False
-    return bool(dig_map(spec, section).get("enabled", section not in _OFF_BY_DEFAULT))
+    return bool(dig_map(spec, section).get("enabled", section not in (*SANDBOX, *OFF_BY_DEFAULT)))
 
 
 def _pools(cluster: Cluster, built: Built, policy: Object) -> list[Pool]:
@@ -63,6 +56,9 @@ def _pools(cluster: Cluster, built: Built, policy: Object) -> list[Pool]:
 
 def _suffix(cluster: Cluster, pool: Pool) -> str:
     """The image holds every architecture."""
-    node_os = os_of(cluster, pool)
-    is_cut = node_os.startswith(tuple(cluster.stack.major_only_os))
-    return node_os.partition(".")[0] if is_cut else node_os
+    return os_tag(cluster, os_of(cluster, pool))
+
+
+def os_tag(cluster: Cluster, node_os: str) -> str:
+    is_major_only = node_os.startswith(tuple(cluster.stack.major_only_os))
+    return node_os.partition(".")[0] if is_major_only else node_os

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gpufleet.features.gpu.build import configs as gpu_configs
+from gpufleet.features.gpu.build import configs
 from gpufleet.features.gpu.build.distributions import GKE_INSTALL_DIR, TOOLKIT_ENV
 from gpufleet.features.gpu.build.drivers import driver_objects, operand_image, policy_driver
 from gpufleet.kube.objects import Object, env_list, make, present, tolerate_all
@@ -14,14 +14,13 @@ ISOLATION = "ACCEPT_NVIDIA_VISIBLE_DEVICES_ENVVAR_WHEN_UNPRIVILEGED"
 def gpu_policy(cluster: Cluster) -> list[Object]:
     if not cluster.configures("gpu") or cluster.driver is None:
         return []
-    objects = [_policy(cluster, cluster.driver), gpu_configs.plugin_map(cluster)]
-    if _has_mig(cluster):
-        objects.append(gpu_configs.mig_map(cluster))
-    objects += driver_objects(cluster, cluster.driver)
-    return objects
+    objects = [_policy(cluster, cluster.driver), configs.plugin_map(cluster)]
+    if has_mig(cluster):
+        objects.append(configs.mig_map(cluster))
+    return objects + driver_objects(cluster, cluster.driver)
 
 
-def _has_mig(cluster: Cluster) -> bool:
+def has_mig(cluster: Cluster) -> bool:
     return any(pool.has_mig for pool in cluster.pools.values())
 
 
@@ -29,7 +28,9 @@ def _policy(cluster: Cluster, driver: Driver) -> Object:
     def operand(key: str, *, enabled: bool = True, **settings: Any) -> dict[str, Any]:
         return {"enabled": enabled, **operand_image(cluster, key), **present(settings)}
 
-    is_gke = cluster.spec.distribution == "gke"
+    has_googles_driver = cluster.spec.distribution == "gke" and driver.preinstalled
+    install_dir = GKE_INSTALL_DIR if has_googles_driver else None
+    toolkit = operand("toolkit", env=env_list(toolkit_env(cluster)), installDir=install_dir)
     reboots = any(pool.spec.mig_reboot for pool in cluster.pools.values())
     # This also tells the device plugin to give pods the GDRCopy device, wherever the module
     # comes from (NVIDIA/gpu-operator controllers/object_controls.go, TransformDevicePlugin).
@@ -48,16 +49,15 @@ def _policy(cluster: Cluster, driver: Driver) -> Object:
         },
         "cdi": {"enabled": True},
         "driver": policy_driver(cluster, driver),
-        "toolkit": _toolkit(cluster),
+        "toolkit": {"enabled": False} if cluster.spec.toolkit.preinstalled else toolkit,
         "devicePlugin": operand(
-            "devicePlugin",
-            config={"name": gpu_configs.PLUGIN_MAP, "default": gpu_configs.UNLABELLED},
+            "devicePlugin", config={"name": configs.PLUGIN_MAP, "default": configs.UNLABELLED}
         ),
         "gfd": operand("gfd"),
         "migManager": operand(
             "migManager",
             # With upstream's default, a node that loses its label would lose its instances.
-            config={**({"name": gpu_configs.MIG_MAP} if _has_mig(cluster) else {}), "default": ""},
+            config={**({"name": configs.MIG_MAP} if has_mig(cluster) else {}), "default": ""},
             env=env_list({"WITH_REBOOT": "true"} if reboots else {}),
         ),
         "dcgm": operand("dcgm", enabled=False),
@@ -66,9 +66,7 @@ def _policy(cluster: Cluster, driver: Driver) -> Object:
         "gdrcopy": operand("gdrcopy", enabled=gdrcopy),
         "gds": operand("gds", enabled=False),
         "validator": _validator(cluster),
-        "hostPaths": {"driverInstallDir": GKE_INSTALL_DIR}
-        if is_gke and driver.preinstalled
-        else {},
+        "hostPaths": present({"driverInstallDir": install_dir}),
     }
     default_name = "gpu-cluster-policy" if cluster.is_openshift else "cluster-policy"
     name = cluster.spec.operators.gpu.policy_name or default_name
@@ -79,18 +77,6 @@ def toolkit_env(cluster: Cluster) -> dict[str, str]:
     # CDI injects the GPUs, so isolation takes this one variable and no device list strategy.
     isolation = {ISOLATION: "false"} if cluster.spec.toolkit.isolation else {}
     return isolation | TOOLKIT_ENV[cluster.spec.distribution]
-
-
-def _toolkit(cluster: Cluster) -> dict[str, Any]:
-    spec = cluster.spec
-    if spec.toolkit.preinstalled:
-        return {"enabled": False}
-    googles_driver = spec.distribution == "gke" and spec.driver.preinstalled
-    settings = {
-        "env": env_list(toolkit_env(cluster)),
-        "installDir": GKE_INSTALL_DIR if googles_driver else None,
-    }
-    return {"enabled": True, **operand_image(cluster, "toolkit"), **present(settings)}
 
 
 def _validator(cluster: Cluster) -> dict[str, Any]:

@@ -107,14 +107,11 @@ def _instances(pool: Pool) -> dict[str, int]:
 
 
 def _wrong_layout(gpus: NodeGpus, wanted: dict[str, int]) -> Difference:
-    message = f"has the MIG instances {amounts(gpus.instances)}, not {amounts(wanted)}"
-    if not gpus.instances:
-        message = f"has no MIG instances, not {amounts(wanted)}"
-    elif not wanted:
-        message = f"has the MIG instances {amounts(gpus.instances)}, not whole GPUs"
+    has = f"the MIG instances {amounts(gpus.instances)}" if gpus.instances else "no MIG instances"
+    expected = "whole GPUs" if gpus.instances and not wanted else amounts(wanted)
     cause = "The MIG config is from another commit, or someone cut the GPUs by hand."
     fix = f"Sync the `gpu-policy` component. Then stop its GPU pods and {_RETRY_MIG}."
-    return Difference("wrong-mig", message, cause, fix)
+    return Difference("wrong-mig", f"has {has}, not {expected}", cause, fix)
 
 
 def _wrong_mode(pool: Pool, node: LiveNode, gpus: NodeGpus) -> Difference | None:

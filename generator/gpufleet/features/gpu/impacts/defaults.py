@@ -3,6 +3,8 @@
 A field that is not listed defaults to false, zero or empty.
 """
 
+from gpufleet.features.gpu.build.drivers import STARTUP_PROBE
+
 _POD = {"imagePullPolicy": "IfNotPresent"}
 _ON = {"enabled": True, **_POD}
 _EVICTION = {"timeoutSeconds": 300}
@@ -18,17 +20,10 @@ _DRIVER = {
     "kernelModuleType": "auto",
     "manager": _POD,
     "licensingConfig": {"nlsEnabled": True},
-    "startupProbe": {
-        "initialDelaySeconds": 60,
-        "periodSeconds": 10,
-        "timeoutSeconds": 60,
-        "failureThreshold": 120,
-        "successThreshold": 1,
-    },
+    "startupProbe": {**STARTUP_PROBE, "successThreshold": 1},
     "upgradePolicy": _UPGRADE,
 }
 _CRITICAL = {"priorityClassName": "system-node-critical"}
-_MONITOR = {"interval": "15s", "scrapeTimeout": "10s"}
 
 CLUSTER_POLICY = {
     "operator": {"runtimeClass": "nvidia", "use_ocp_driver_toolkit": True},
@@ -52,7 +47,7 @@ CLUSTER_POLICY = {
     "dcgm": _ON,
     "dcgmExporter": {
         **_ON,
-        "serviceMonitor": _MONITOR,
+        "serviceMonitor": {"interval": "15s", "scrapeTimeout": "10s"},
         "service": {"type": "ClusterIP", "internalTrafficPolicy": "Cluster"},
     },
     "sandboxWorkloads": {"defaultWorkload": "container", "mode": "kubevirt"},

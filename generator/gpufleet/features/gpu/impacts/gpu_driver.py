@@ -13,8 +13,8 @@ from gpufleet.extension.planning.changes import Change, Pace
 from gpufleet.extension.planning.comparison import Clash, Comparison, change
 from gpufleet.extension.planning.edits import Edit, edits, in_words
 from gpufleet.extension.planning.nodes import NodeGroup
-from gpufleet.features.gpu.impacts import driver_upgrades
-from gpufleet.features.gpu.impacts.driver_pods import FROM_DAEMONSETS, Driver, driver
+from gpufleet.features.gpu.impacts import driver_pods, driver_upgrades
+from gpufleet.features.gpu.impacts.driver_pods import Driver, driver, is_default, uses_own_objects
 from gpufleet.features.gpu.impacts.driver_upgrades import Reload, policy_change, versions_first
 from gpufleet.features.gpu.impacts.policy import gpu_map, gpu_policy, gpu_spec
 from gpufleet.kube.objects import describe, dig, identity
@@ -26,7 +26,7 @@ _SAME_MODULES = (
     *_POD_ONLY,
     *(f"{part}.{key}" for part in ("manager", "gds", "gdrcopy") for key in _POD_ONLY),
     *("startupProbe", "livenessProbe", "readinessProbe", "hostNetwork", "nodeSelector"),
-    *FROM_DAEMONSETS,
+    *driver_pods.IN_DAEMONSETS,
 )
 # These are in the DaemonSet's name (controllers/object_controls.go, cleanupUnusedDriverDaemonSets;
 # internal/state/driver.go, getDriverAppName).
@@ -45,9 +45,8 @@ _STUCK = (
 def reload(c: Comparison, group: NodeGroup, each: Driver) -> Reload:
     evicts = "every pod" if dig(each.upgrade, "drain", "enable") else "the GPU pods"
     nodes = group.pool_size if each.has_own_object else c.gpu_nodes
-    return driver_upgrades.reload(
-        each.upgrade, evicts, nodes, each.upgrade.get("maxUnavailable", "25%")
-    )
+    cap = each.upgrade.get("maxUnavailable", "25%")
+    return driver_upgrades.reload(each.upgrade, evicts, nodes, cap)
 
 
 def default_versions(c: Comparison) -> tuple[str, str]:
@@ -114,7 +113,7 @@ def _group_changes(
     owners = [each.owner for each in drivers]
     is_own = any(each.has_own_object and "nodeSelector" in each.settings for each in drivers)
     subject = f"{group.title}: GPU driver" if is_own else "GPU driver"
-    if old and _is_stranded(c, old, new):
+    if old and _is_stranded(c, old):
         summary = f"{subject} cannot finish leaving {describe(old.owner)}"
         yield change(summary, "drain", [group], _STUCK, owners, "at-once")
     elif old and new and _has_other_owner(old, new):
@@ -130,13 +129,13 @@ def _group_changes(
         yield change(f"{subject} is removed", "drain", [group], reason, owners, "at-once")
 
 
-def _is_stranded(c: Comparison, old: Driver, new: Driver | None) -> bool:
+def _is_stranded(c: Comparison, old: Driver) -> bool:
     """The operator stops looking after NVIDIADrivers, and leaves their DaemonSets.
 
     controllers/nvidiadriver_controller.go, "NVIDIADriver reconciliation skipped".
     """
-    is_off = not dig(gpu_spec(c.after), "driver", "useNvidiaDriverCRD")
-    return old.has_own_object and is_off and identity(old.owner) in c.after.objects
+    stays = old.has_own_object and identity(old.owner) in c.after.objects
+    return stays and not uses_own_objects(c.after)
 
 
 def _has_other_owner(old: Driver, new: Driver) -> bool:
@@ -198,7 +197,6 @@ def clashes(c: Comparison) -> Iterator[Clash]:
             if group.after.match(by_labels(dig(obj, "spec", "nodeSelector")))
         ]
         for one, other in combinations(taking, 2):
-            are_alike = bool(dig(one, "spec", "default")) == bool(dig(other, "spec", "default"))
-            if are_alike and c.differ_in_owner(one, other):
+            if is_default(one) == is_default(other) and c.differ_in_owner(one, other):
                 text = f"{describe(one)} and {describe(other)} would select the same nodes."
                 yield f"{text} The operator refuses that: delete the old one.", [group]

@@ -3,14 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gpufleet.extension.planning.changes import (
-    HARMLESS,
-    OWN_PODS_RESTART,
-    UNKNOWN,
-    Change,
-    Pace,
-    Verdict,
-)
+from gpufleet.extension.planning.changes import HARMLESS, OWN_PODS_RESTART, UNKNOWN, Change, Verdict
 from gpufleet.extension.planning.comparison import Comparison, change
 from gpufleet.extension.planning.descriptors import OperatorImpacts, Upgrade, ValueImpacts
 from gpufleet.extension.planning.edits import Edit, look_up
@@ -67,8 +60,8 @@ def _judge(c: Comparison, edit: Edit) -> Verdict:
 def _upgrade(c: Comparison, upgrade: Upgrade) -> Iterator[Change]:
     drivers = {group: driver(c.after, group.after) for group in c.gpu_groups}
     served = {g: gpu_driver.reload(c, g, each) if each else None for g, each in drivers.items()}
-    pace: Pace = "at-once" if operand_pace(c) == "at-once" else "rolling"
-    yield from operator_upgrade(upgrade, served, pace)
+    is_at_once = operand_pace(c) == "at-once"
+    yield from operator_upgrade(upgrade, served, "at-once" if is_at_once else "rolling")
     for group, how in served.items():
         if how and not upgrade.is_olm_downgrade:
             yield from _default_driver(c, group, how)

@@ -10,10 +10,10 @@ from gpufleet.extension.planning.edits import in_words
 from gpufleet.extension.planning.first_sync import HELM_RELEASE, FirstSync
 from gpufleet.extension.planning.nodes import NodeGroup
 from gpufleet.extension.planning.state import State
-from gpufleet.features.gpu.impacts import mig, sharing
+from gpufleet.features.gpu.build.configs import is_broken_by
 from gpufleet.features.gpu.impacts.driver_pods import uses_own_objects
 from gpufleet.features.gpu.impacts.install import is_kept_by_helm
-from gpufleet.features.gpu.impacts.policy import gpu_map, gpu_policy, gpu_spec
+from gpufleet.features.gpu.impacts.policy import config_map, gpu_policy, gpu_spec, map_name
 from gpufleet.kube.merging import merge_patch
 from gpufleet.kube.objects import Object, dig, dig_map
 from gpufleet.model.pools import PLUGIN_LABEL
@@ -41,13 +41,12 @@ def first_sync(c: Comparison, sync: FirstSync) -> None:
     sync.warnings += _kept_strategy(c)
     sync.replaced += filter(None, [gpu_policy(c.before)])
     sync.worth_listing += c.before.of("ClusterPolicy", "NVIDIADriver")
-    for map_name in (mig.map_name, sharing.map_name):
-        if found := gpu_map(c.before, map_name(c.before)):
+    for operand in ("migManager", "devicePlugin"):
+        if found := config_map(c.before, operand):
             sync.worth_listing.append(found)
-        elif name := map_name(sync.dump):
-            sync.notes.append(
-                f"The live ClusterPolicy names the ConfigMap {name}, which the dump lacks."
-            )
+        elif name := map_name(sync.dump, operand):
+            note = f"The live ClusterPolicy names the ConfigMap {name}, which the dump lacks."
+            sync.notes.append(note)
 
 
 def _assume_our_sharing(groups: list[NodeGroup]) -> None:
@@ -77,12 +76,7 @@ def _kept_strategy(c: Comparison) -> Iterator[str]:
     strategy = dig(gpu_spec(c.before), "mig", "strategy")
     if not strategy or dig(gpu_spec(c.after), "mig", "strategy"):
         return
-    hit = [
-        pool.name
-        for pool in (group.pool for group in c.groups if group.pool)
-        if (pool.has_mig and pool.mig_strategy != strategy)
-        or (pool.uses_mps and strategy == "mixed")
-    ]
+    hit = [g.pool.name for g in c.groups if g.pool and is_broken_by(strategy, g.pool)]
     whose = f"pool {in_words(hit)}" if hit else "any pool that gets another one later"
     yield (
         f"The live ClusterPolicy has mig.strategy: {strategy}, which a sync leaves to its present "

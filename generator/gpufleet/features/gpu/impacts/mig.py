@@ -13,19 +13,14 @@ from gpufleet.extension.planning.comparison import Comparison, change
 from gpufleet.extension.planning.edits import folded, variables
 from gpufleet.extension.planning.nodes import NodeGroup, NodeView
 from gpufleet.extension.planning.state import State
-from gpufleet.features.gpu.impacts.policy import (
-    config_file,
-    config_pace,
-    gpu_map,
-    gpu_policy,
-    gpu_spec,
-    operand_pace,
-)
+from gpufleet.features.gpu.impacts import policy
+from gpufleet.features.gpu.impacts.policy import gpu_policy, gpu_spec
 from gpufleet.kube.objects import dig, dig_map, dig_maps
 from gpufleet.model.pools import MIG_DISABLED, MIG_LABEL
 
 # The instances of each GPU, or None for a GPU without MIG.
 Layout = list[dict[str, int] | None]
+_MANAGER = "migManager"
 _BUILT_IN_MAP = "default-mig-parted-config"
 # For nodes of no pool, whose GPUs nobody has counted.
 _USUAL_GPUS = 8
@@ -37,19 +32,15 @@ _REBOOTS = "MIG is turned on or off, and the MIG manager may reboot for that (mi
 
 
 def changes(c: Comparison) -> Iterator[Change]:
-    c.claim(gpu_map(state, map_name(state)) for state in (c.before, c.after))
+    c.claim(policy.config_map(state, _MANAGER) for state in (c.before, c.after))
     capable = [g for g in c.gpu_groups if g.pool is None or g.pool.gpu.mig_capable]
     for group in capable:
         yield from _group_changes(c, group)
-    if capable and gpu_policy(c.before) and map_name(c.before) != map_name(c.after):
+    if capable and gpu_policy(c.before) and policy.has_other_map(c, _MANAGER):
         summary = "the MIG manager restarts, since its ConfigMap is another one"
         reason = "It leaves a layout that is in place alone, and the pods that use it."
         nodes = ("every node whose GPUs support MIG",)
-        yield Change(summary, "restart", (), nodes, reason, pace=operand_pace(c))
-
-
-def map_name(state: State) -> Any:
-    return dig(gpu_spec(state), "migManager", "config", "name") or None
+        yield Change(summary, "restart", (), nodes, reason, pace=policy.operand_pace(c))
 
 
 def layouts(c: Comparison, group: NodeGroup) -> tuple[Layout | str, Layout | str]:
@@ -71,7 +62,7 @@ def instances(layout: Layout) -> dict[str, int]:
 
 def _key(state: State, view: NodeView) -> str | None:
     """The config that the node is told to have."""
-    manager = dig_map(gpu_spec(state), "migManager")
+    manager = dig_map(gpu_spec(state), _MANAGER)
     if manager.get("enabled") is False:
         return None
     default = dig_map(manager, "config").get("default", MIG_DISABLED) if gpu_policy(state) else None
@@ -80,11 +71,11 @@ def _key(state: State, view: NodeView) -> str | None:
 
 def _wanted(state: State, view: NodeView, group: NodeGroup, present: Layout) -> Layout | str | None:
     """None where nothing is asked for, and the GPUs stay as they are."""
-    key, name = _key(state, view), map_name(state)
+    key, name = _key(state, view), policy.map_name(state, _MANAGER)
     if key is None or (gpu_policy(state) is None and key == MIG_DISABLED):
         return None
-    entries = dig_maps(config_file(state, name, "config.yaml"), "mig-configs", key)
-    if not entries and (name in (None, _BUILT_IN_MAP) or gpu_map(state, name) is None):
+    entries = dig_maps(policy.config_file(state, _MANAGER, "config.yaml"), "mig-configs", key)
+    if not entries and (name in (None, _BUILT_IN_MAP) or policy.gpu_map(state, name) is None):
         entries = _built_in(key, group)
     counts = [n for entry in entries for n in dig_map(entry, "mig-devices").values()]
     if not entries or not all(isinstance(n, int) for n in counts):
@@ -119,17 +110,17 @@ def _is_for_card(entry: dict[str, Any], group: NodeGroup) -> bool:
 
 def _group_changes(c: Comparison, group: NodeGroup) -> Iterator[Change]:
     old, new = layouts(c, group)
-    objects = [gpu_map(c.after, map_name(c.after))]
+    objects = [policy.config_map(c.after, _MANAGER)]
     if isinstance(new, str):
-        if new != old or map_name(c.before) != map_name(c.after):
+        if new != old or policy.has_other_map(c, _MANAGER):
             summary = f"{group.title}: the nodes' label names MIG {new}, whose content is not known"
             reason = "The MIG manager fails on a name that its ConfigMap lacks."
             yield change(summary, "unknown", [group], reason, objects)
     elif old != new:
         is_switched = isinstance(old, str) or [g is None for g in old] != [g is None for g in new]
-        reboots = variables(dig(gpu_spec(c.after), "migManager")).get("WITH_REBOOT") == "true"
+        reboots = variables(dig(gpu_spec(c.after), _MANAGER)).get("WITH_REBOOT") == "true"
         summary = f"{group.title}: MIG {_in_words(old, new)}"
-        how = config_pace(c, group, MIG_LABEL)
+        how = policy.config_pace(c, group, MIG_LABEL)
         if is_switched and reboots:
             yield change(summary, "reboot", [group], f"{_REBOOTS} {_EMPTY_FIRST}", objects, how)
         else:

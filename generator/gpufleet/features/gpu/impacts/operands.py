@@ -6,6 +6,7 @@ from typing import Any
 from gpufleet.extension.planning.changes import Change, Impact
 from gpufleet.extension.planning.comparison import Clash, Comparison, change, rivals
 from gpufleet.extension.planning.edits import Edit, edits, in_words, look_up, settings
+from gpufleet.features.gpu.build.operands import OFF_BY_DEFAULT, SANDBOX
 from gpufleet.features.gpu.impacts.defaults import CLUSTER_POLICY
 from gpufleet.features.gpu.impacts.policy import gpu_policy, gpu_spec, operand_pace
 from gpufleet.features.gpu.impacts.sharing import mps_restarts
@@ -33,11 +34,7 @@ _IMPACTS: dict[str, Impact | None] = {
     ),
 }
 # They are deployed only with `sandboxWorkloads`, whatever their own `enabled` says.
-_SANDBOX = (
-    *("vgpuManager", "vgpuDeviceManager", "vfioManager", "ccManager", "kataManager"),
-    *("sandboxDevicePlugin", "kataSandboxDevicePlugin", "sandboxWorkloads"),
-)
-_OFF_UNLESS_ENABLED = ("nodeStatusExporter", "gds", "gdrcopy")
+_SANDBOX = (*SANDBOX, "kataManager", "sandboxWorkloads")
 # The MPS daemon's DaemonSet is made from these (TransformMPSControlDaemon).
 _IN_MPS_PODS = ("devicePlugin", "validator", "daemonsets", "hostPaths", "mig", "operator")
 _NEEDED = ("toolkit", "devicePlugin", "gfd")
@@ -87,10 +84,10 @@ def _running(spec: dict[str, Any]) -> dict[str, Any]:
     has_sandbox = dig(policy, "sandboxWorkloads", "enabled")
     running = {}
     for name, section in policy.items():
-        enabled = dig_map(section).get("enabled", name not in _OFF_UNLESS_ENABLED)
+        enabled = dig_map(section).get("enabled", name not in OFF_BY_DEFAULT)
         if name in _SANDBOX and not has_sandbox:
             continue
-        if enabled or name not in _OFF_UNLESS_ENABLED:
+        if enabled or name not in OFF_BY_DEFAULT:
             running[name] = section if enabled else {"enabled": False}
     return running
 

@@ -27,9 +27,21 @@ def gpu_map(state: State, name: object) -> Object | None:
     return state.named("ConfigMap", name, dig(gpu_policy(state), "status", "namespace"))
 
 
-def config_file(state: State, name: object, key: object) -> Any:
-    """One parsed file of such a map."""
-    text = dig(gpu_map(state, name), "data", str(key))
+def map_name(state: State, operand: str) -> Any:
+    return dig(gpu_spec(state), operand, "config", "name") or None
+
+
+def config_map(state: State, operand: str) -> Object | None:
+    return gpu_map(state, map_name(state, operand))
+
+
+def has_other_map(c: Comparison, operand: str) -> bool:
+    return bool(map_name(c.before, operand) != map_name(c.after, operand))
+
+
+def config_file(state: State, operand: str, key: object) -> Any:
+    """One parsed file of the operand's map."""
+    text = dig(config_map(state, operand), "data", str(key))
     return _parsed(text) if isinstance(text, str) else text
 
 

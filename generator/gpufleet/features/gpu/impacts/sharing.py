@@ -9,27 +9,16 @@ from gpufleet.extension.planning.comparison import Comparison, change
 from gpufleet.extension.planning.edits import edits, in_words, variables, without_defaults
 from gpufleet.extension.planning.nodes import NodeGroup, NodeView
 from gpufleet.extension.planning.state import State
-from gpufleet.features.gpu.impacts import mig
-from gpufleet.features.gpu.impacts.policy import (
-    config_file,
-    config_pace,
-    gpu_map,
-    gpu_policy,
-    gpu_spec,
-    operand_pace,
-)
+from gpufleet.features.gpu.impacts import mig, policy
+from gpufleet.features.gpu.impacts.policy import gpu_policy, gpu_spec
 from gpufleet.kube.objects import dig, dig_map, dig_maps
+from gpufleet.model import pools
 from gpufleet.model.cluster import WHOLE
-from gpufleet.model.pools import (
-    GPU_RESOURCE,
-    MIG_LABEL,
-    PLUGIN_LABEL,
-    advertised_gpus,
-    is_gpu_resource,
-)
+from gpufleet.model.pools import GPU_RESOURCE, MIG_LABEL, PLUGIN_LABEL
 
 MPS_RESTARTS = "The pods that use MPS on these nodes lose their GPU, and must start again."
 PLUGIN_RESTARTS = "The device plugin restarts. Running pods keep their GPUs."
+_PLUGIN = "devicePlugin"
 _MODES = {"mps": "MPS", "timeSlicing": "time-slicing"}
 
 
@@ -52,15 +41,11 @@ class Sharing:
         return f"{self.mode} x {shares}{suffix}" if self.mode else "no sharing"
 
 
-def map_name(state: State) -> Any:
-    return dig(gpu_spec(state), "devicePlugin", "config", "name") or None
-
-
 def sharing(state: State, view: NodeView) -> Sharing | str:
     """A text names a config whose content is not known."""
-    plugin, name = dig_map(gpu_spec(state), "devicePlugin"), map_name(state)
+    plugin, name = dig_map(gpu_spec(state), _PLUGIN), policy.map_name(state, _PLUGIN)
     key = view.labels.get(PLUGIN_LABEL) or dig(plugin, "config", "default")
-    config = config_file(state, name, key) if name and key else {}
+    config = policy.config_file(state, _PLUGIN, key) if name and key else {}
     if not isinstance(config, dict):
         return f"config {key}"
     flags = dict(dig_map(config, "flags"))
@@ -91,7 +76,7 @@ def mps_restarts(c: Comparison, cause: str) -> Iterator[Change]:
     for group in c.gpu_groups:
         if _uses_mps(c.before, group.before) and _uses_mps(c.after, group.after):
             summary = f"{group.title}: the MPS daemon restarts, since {cause}"
-            yield change(summary, "restart", [group], MPS_RESTARTS, pace=operand_pace(c))
+            yield change(summary, "restart", [group], MPS_RESTARTS, pace=policy.operand_pace(c))
 
 
 def _uses_mps(state: State, view: NodeView) -> bool:
@@ -100,29 +85,28 @@ def _uses_mps(state: State, view: NodeView) -> bool:
 
 
 def changes(c: Comparison) -> Iterator[Change]:
-    names = [map_name(state) for state in (c.before, c.after)]
-    c.claim([gpu_map(c.before, names[0]), gpu_map(c.after, names[1])])
+    c.claim(policy.config_map(state, _PLUGIN) for state in (c.before, c.after))
     yield from (each for group in c.groups for each in _stale_labels(c, group))
     found = [each for group in c.gpu_groups for each in _group_changes(c, group)]
     yield from found
-    if names[0] != names[1] and gpu_policy(c.before) and gpu_policy(c.after):
+    if policy.has_other_map(c, _PLUGIN) and gpu_policy(c.before) and gpu_policy(c.after):
         yield from mps_restarts(c, "the device plugin's ConfigMap is a new one")
-        how = operand_pace(c)
+        how = policy.operand_pace(c)
         if found:
             summary = "the device plugin and GFD restart, since their ConfigMap is a new one"
             reason = "Pods of other pools keep their GPUs."
             yield Change(summary, "restart", (), ("every GPU node",), reason, pace=how)
         else:
             summary = "the device plugin gets a new ConfigMap, with the same sharing"
-            objects = [gpu_map(c.after, names[1])]
+            objects = [policy.config_map(c.after, _PLUGIN)]
             yield change(summary, "restart", c.gpu_groups, PLUGIN_RESTARTS, objects, how)
 
 
 def _group_changes(c: Comparison, group: NodeGroup) -> Iterator[Change]:
     old, new = sharing(c.before, group.before), sharing(c.after, group.after)
-    objects = [gpu_map(c.after, map_name(c.after))]
+    objects = [policy.config_map(c.after, _PLUGIN)]
     if isinstance(new, str):
-        if new != old or map_name(c.before) != map_name(c.after):
+        if new != old or policy.has_other_map(c, _PLUGIN):
             summary = f"{group.title}: the nodes' label names the missing device plugin {new}"
             reason = "The device plugin does not start without it, and the nodes offer no GPUs."
             yield change(summary, "unknown", [group], reason, objects)
@@ -136,7 +120,7 @@ def _group_changes(c: Comparison, group: NodeGroup) -> Iterator[Change]:
         words, is_mps = _differences(old, new), "MPS" in (old.mode, new.mode)
     if words:
         reason = MPS_RESTARTS if is_mps else PLUGIN_RESTARTS
-        how = config_pace(c, group, PLUGIN_LABEL)
+        how = policy.config_pace(c, group, PLUGIN_LABEL)
         if gpu_spec(c.before) == gpu_spec(c.after) and group.before.labels == group.after.labels:
             reason += " The ConfigMap keeps its name, so this waits for the pods' next restart."
             how = "manual"
@@ -167,8 +151,8 @@ def advertised(
         return resources
     layout = layout[: pool.spec.gpus_per_node]
     devices = {WHOLE: layout.count(None), **mig.instances(layout)}
-    gpus = advertised_gpus(devices, config.strategy, config.replicas, rename=config.renames)
-    return gpus | {key: n for key, n in resources.items() if not is_gpu_resource(key)}
+    gpus = pools.advertised_gpus(devices, config.strategy, config.replicas, rename=config.renames)
+    return gpus | {key: n for key, n in resources.items() if not pools.is_gpu_resource(key)}
 
 
 def _differences(old: Sharing, new: Sharing) -> list[str]:

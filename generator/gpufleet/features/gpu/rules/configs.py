@@ -4,17 +4,12 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+from gpufleet.extension import shared_rules
 from gpufleet.extension.building import mig_config
 from gpufleet.extension.inspection import blame, edited, is_on
 from gpufleet.extension.object_checks import final_name_too_long, read_yaml
 from gpufleet.extension.references import REFERENCES, Name, Reference
 from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
-from gpufleet.extension.shared_rules import (
-    BROKEN_GPU_POLICY,
-    DANGLING,
-    HIDDEN_FROM_CAPACITY,
-    NAME_TOO_LONG,
-)
 from gpufleet.features.gpu.build.configs import UNLABELLED, plugin_config
 from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps
 from gpufleet.model.cluster import Cluster, Pool
@@ -69,9 +64,7 @@ def _plugin_flaw(config: dict[str, Any]) -> str | None:
     if dig(config, "sharing", "mps") and dig(config, "flags", "migStrategy") == "mixed":
         return "has MPS under the mixed strategy"
     for mode in dig_map(config, "sharing").values():
-        replicas = [
-            each.get("name") and each.get("replicas") for each in dig_maps(mode, "resources")
-        ]
+        replicas = [r.get("name") and r.get("replicas") for r in dig_maps(mode, "resources")]
         if not replicas or not all(isinstance(n, int) and n > 1 for n in replicas):
             return "needs a name and at least 2 replicas for each shared resource"
     return None
@@ -90,7 +83,7 @@ def _config_flaws(
             yield key, f"stops the device plugin: {key} {flaw}"
 
 
-@checks_outcome(BROKEN_GPU_POLICY)
+@checks_outcome(shared_rules.BROKEN_GPU_POLICY)
 def labels_name_working_configs(outcome: Outcome) -> Iterator[Problem]:
     for obj, policy, configs, label in _config_maps(outcome):
         for word, flaw in _config_flaws(outcome.cluster, policy, configs, label):
@@ -110,7 +103,7 @@ def _advertised(config: Any) -> object:
     return shares, dig(config, "flags", "migStrategy") == "mixed"
 
 
-@checks_outcome(HIDDEN_FROM_CAPACITY)
+@checks_outcome(shared_rules.HIDDEN_FROM_CAPACITY)
 def configs_match_the_spec(outcome: Outcome) -> Iterator[Problem]:
     cluster = outcome.cluster
     for obj, policy, configs, label in _config_maps(outcome):
@@ -123,10 +116,9 @@ def configs_match_the_spec(outcome: Outcome) -> Iterator[Problem]:
             else:
                 differs = _advertised(config) != _advertised(plugin_config(pool))
             if config is not None and differs:
-                message = (
-                    f"{describe(obj)} gives pool {pool.name} another config than its spec does"
-                )
-                yield blame(outcome, obj, pool.config_name, message)._replace(about=pool.path)
+                flaw = f"gives pool {pool.name} another config than its spec does"
+                problem = blame(outcome, obj, pool.config_name, f"{describe(obj)} {flaw}")
+                yield problem._replace(about=pool.path)
 
 
 @REFERENCES.append
@@ -137,13 +129,13 @@ def config_maps_exist(outcome: Outcome, provided: set[Name]) -> Iterator[Referen
         for key in ("devicePlugin", "migManager", "dcgmExporter"):
             name = dig(spec, key, "config", "name")
             if name and name != "default-mig-parted-config":
-                rule = None if key == "dcgmExporter" else DANGLING
+                rule = None if key == "dcgmExporter" else shared_rules.DANGLING
                 yield Reference(obj, Name("ConfigMap", home, str(name)), rule)
         if name := dig(spec.get("driver", spec), "kernelModuleConfig", "name"):
             yield Reference(obj, Name("ConfigMap", home, str(name)))
 
 
-@checks_outcome(NAME_TOO_LONG)
+@checks_outcome(shared_rules.NAME_TOO_LONG)
 def config_map_names_fit(outcome: Outcome) -> Iterator[Problem]:
     """The operator names a volume after each ConfigMap of its policies."""
     for obj in outcome.built.objects("ConfigMap"):

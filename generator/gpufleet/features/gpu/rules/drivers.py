@@ -2,19 +2,11 @@
 
 from collections.abc import Iterator
 
+from gpufleet.extension import shared_rules
 from gpufleet.extension.inheritance import PROXY_USERS, unused_section_keys
 from gpufleet.extension.object_checks import needs_packages
 from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
-from gpufleet.extension.shared_rules import (
-    LABEL_LENGTH,
-    NAME_TOO_LONG,
-    NO_DRIVER_IMAGE,
-    NO_EFFECT,
-    NO_PACKAGES,
-    UNSIGNED_DRIVER,
-    too_long,
-)
-from gpufleet.features.gpu.build.operands import runs_driver
+from gpufleet.features.gpu.build.operands import os_tag, runs_driver
 from gpufleet.findings import KeyPath, listing
 from gpufleet.kube.objects import dig_map
 from gpufleet.model.cluster import Cluster, Driver, Pool
@@ -93,15 +85,6 @@ def node_os_of(cluster: Cluster, pool: Pool) -> tuple[str | None, KeyPath]:
     return cluster.spec.node_os, ("nodeOS",)
 
 
-def _os_tag(cluster: Cluster, node_os: str) -> str:
-    is_major_only = node_os.startswith(tuple(cluster.stack.major_only_os))
-    return node_os.partition(".")[0] if is_major_only else node_os
-
-
-def _is_nvidias(cluster: Cluster, driver: Driver) -> bool:
-    return driver.image == cluster.stack.images["driver"].rpartition(":")[0]
-
-
 def required_module(pool: Pool) -> str | None:
     return pool.gpu.kernel_module or ("proprietary" if pool.gpu.capability < _TURING else None)
 
@@ -110,10 +93,8 @@ def required_module(pool: Pool) -> str | None:
 def modules_run_the_cards(cluster: Cluster) -> Iterator[Problem]:
     for pool, driver in installed_drivers(cluster):
         if (needed := required_module(pool)) and driver.kernel_module not in ("auto", needed):
-            message = (
-                f"the {pool.gpu_id} of pool {pool.name} needs the {needed} kernel module, "
-                f"not the {driver.kernel_module} one"
-            )
+            needs = f"the {needed} kernel module, not the {driver.kernel_module} one"
+            message = f"the {pool.gpu_id} of pool {pool.name} needs {needs}"
             yield Problem(driver_setting(cluster, pool, "kernelModule"), message, about=pool.path)
 
 
@@ -126,11 +107,9 @@ def _is_before(version: str, other: str) -> bool:
 @checks_model(WRONG_BRANCH)
 def versions_know_the_cards(cluster: Cluster) -> Iterator[Problem]:
     for pool, driver in installed_drivers(cluster):
-        gpu, version = pool.gpu, driver.version
-        first = gpu.oldest_driver or (
-            _FIRST_FOR_BLACKWELL if gpu.capability >= _BLACKWELL else None
-        )
-        last = gpu.newest_driver or (_LAST_BEFORE_TURING if gpu.capability < _TURING else None)
+        gpu, version, capability = pool.gpu, driver.version, pool.gpu.capability
+        first = gpu.oldest_driver or (_FIRST_FOR_BLACKWELL if capability >= _BLACKWELL else None)
+        last = gpu.newest_driver or (_LAST_BEFORE_TURING if capability < _TURING else None)
         if version.startswith("sha256:"):
             continue
         if first and _is_before(version, first):
@@ -143,13 +122,14 @@ def versions_know_the_cards(cluster: Cluster) -> Iterator[Problem]:
         yield Problem(driver_setting(cluster, pool, "version"), message, about=pool.path)
 
 
-@checks_model(NO_DRIVER_IMAGE)
+@checks_model(shared_rules.NO_DRIVER_IMAGE)
 def gpu_driver_images_exist(cluster: Cluster) -> Iterator[Problem]:
     for pool, driver in installed_drivers(cluster):
         node_os, os_path = node_os_of(cluster, pool)
-        if not _is_nvidias(cluster, driver) or driver.version.startswith("sha256:"):
+        is_nvidias = driver.image == cluster.stack.images["driver"].rpartition(":")[0]
+        if not is_nvidias or driver.version.startswith("sha256:"):
             continue
-        if node_os and _os_tag(cluster, node_os) not in cluster.stack.driver_os:
+        if node_os and os_tag(cluster, node_os) not in cluster.stack.driver_os:
             known = listing(cluster.stack.driver_os, 12)
             fix = f"Set `driver.preinstalled`. Images exist for {known}."
             yield Problem(os_path, f"NVIDIA has no GPU driver image for {node_os}", fix)
@@ -167,7 +147,7 @@ def one_driver_has_one_os(cluster: Cluster) -> Iterator[Problem]:
     tags: dict[str, Pool] = {}
     for pool, _ in () if cluster.spec.driver.per_pool else installed_drivers(cluster):
         node_os, _path = node_os_of(cluster, pool)
-        if node_os and (tag := _os_tag(cluster, node_os)) in cluster.stack.driver_os:
+        if node_os and (tag := os_tag(cluster, node_os)) in cluster.stack.driver_os:
             tags.setdefault(tag, pool)
     if len(tags) > 1:
         odd = [pool for pool in tags.values() if pool.spec.node_os][-1]
@@ -198,13 +178,10 @@ def pools_can_have_drivers(cluster: Cluster) -> Iterator[Problem]:
             yield Problem(path, f"the `driver` of pool {pool.name} needs `driver.perPool`")
 
 
-@checks_model(UNSIGNED_DRIVER)
+@checks_model(shared_rules.UNSIGNED_DRIVER)
 def secure_boot_has_signed_modules(cluster: Cluster) -> Iterator[Problem]:
-    if not cluster.spec.secure_boot:
-        return
-    if pools := [
-        pool.name for pool, driver in installed_drivers(cluster) if not driver.precompiled
-    ]:
+    pools = [pool.name for pool, driver in installed_drivers(cluster) if not driver.precompiled]
+    if cluster.spec.secure_boot and pools:
         message = f"the GPU driver of pool {listing(pools)} is compiled on the node, and unsigned"
         fix = "Set `driver.precompiled` or `driver.preinstalled`."
         yield Problem(("secureBoot",), message, fix)
@@ -217,7 +194,7 @@ def isolation_has_a_toolkit_pod(cluster: Cluster) -> Iterator[Problem]:
         yield Problem(path, "with a preinstalled toolkit, the hosts decide about isolation")
 
 
-@checks_model(NO_EFFECT)
+@checks_model(shared_rules.NO_EFFECT)
 def driver_keys_have_an_effect(cluster: Cluster) -> Iterator[Problem]:
     # GDRCopy also tells the device plugin to give pods the host's device.
     kept = ("gdrcopy",) if cluster.spec.driver.preinstalled else None
@@ -225,23 +202,24 @@ def driver_keys_have_an_effect(cluster: Cluster) -> Iterator[Problem]:
     yield from unused_section_keys(cluster, "toolkit", "gpu", None)
 
 
-@checks_model(NAME_TOO_LONG)
+@checks_model(shared_rules.NAME_TOO_LONG)
 def pool_driver_names_fit(cluster: Cluster) -> Iterator[Problem]:
     for pool in cluster.pools.values() if cluster.spec.driver.per_pool else ():
         if pool.spec.driver is not None:
             # The operator labels each node with the name of its NVIDIADriver.
             name = f"pool-{pool.name}"
-            yield from too_long(pool.path, f"the NVIDIADriver {name}", len(name), LABEL_LENGTH)
+            subject, limit = f"the NVIDIADriver {name}", shared_rules.LABEL_LENGTH
+            yield from shared_rules.too_long(pool.path, subject, len(name), limit)
 
 
-@checks_outcome(NO_PACKAGES, on=("kubernetes",))
+@checks_outcome(shared_rules.NO_PACKAGES, on=("kubernetes",))
 def driver_has_a_package_mirror(outcome: Outcome) -> Iterator[Problem]:
     """On OpenShift the Driver Toolkit has the headers."""
     for obj in outcome.built.objects("ClusterPolicy", "NVIDIADriver"):
-        is_policy = obj["kind"] == "ClusterPolicy"
-        driver = dig_map(obj, "spec", "driver") if is_policy else dig_map(obj, "spec")
+        is_policy, spec = obj["kind"] == "ClusterPolicy", dig_map(obj, "spec")
+        driver = dig_map(spec, "driver") if is_policy else spec
         # Kyverno has a ClusterPolicy too.
-        runs = obj["apiVersion"].startswith("nvidia.com/") and (not is_policy or runs_driver(obj))
+        runs = obj["apiVersion"].startswith("nvidia.com/") and (not is_policy or runs_driver(spec))
         has_modules = driver.get("usePrecompiled") or driver.get("repoConfig")
         if outcome.cluster.spec.airgap and runs and not has_modules:
             yield needs_packages(outcome, obj, "GPU")

@@ -12,6 +12,7 @@ from gpufleet.extension.versions import (
     missing_from_channel,
     release_line,
 )
+from gpufleet.features.gpu.build.operands import SANDBOX
 from gpufleet.kube.objects import dig, dig_map
 from gpufleet.model.cluster import Cluster
 
@@ -23,16 +24,11 @@ _POLICY_SECTIONS = {
     "mig": "a pool's `migStrategy`",
     "migManager": "a pool's `mig`",
     "gdrcopy": "`driver.gdrcopy`",
-    **dict.fromkeys(
-        (
-            *("ccManager", "cdi", "daemonsets", "dcgm", "dcgmExporter", "gds", "gfd", "hostPaths"),
-            *("kataManager", "kataSandboxDevicePlugin", "nodeStatusExporter", "psa", "validator"),
-            *("sandboxDevicePlugin", "sandboxWorkloads", "vfioManager", "vgpuDeviceManager"),
-            "vgpuManager",
-        ),
-        "",
-    ),
 }
+_OTHER_POLICY_SECTIONS = (
+    *("cdi", "daemonsets", "dcgm", "dcgmExporter", "gds", "gfd", "hostPaths", "kataManager"),
+    *("nodeStatusExporter", "psa", "validator", "sandboxWorkloads", *SANDBOX),
+)
 _POLICY_OPERATOR_KEYS = ("runtimeClass", "use_ocp_driver_toolkit", "defaultGPUMode", "metrics")
 # The first chart that can leave the ClusterPolicy to us.
 _FIRST_CHART = (26, 7)
@@ -49,7 +45,7 @@ POLICY_IN_VALUES = declare(
 @checks_model(POLICY_IN_VALUES, on=("kubernetes",))
 def values_are_for_the_chart(cluster: Cluster) -> Iterator[Problem]:
     values = cluster.spec.operators.gpu.values if cluster.installs("gpu") else {}
-    found = [(key,) for key in values if key in _POLICY_SECTIONS]
+    found = [(key,) for key in values if key in (*_POLICY_SECTIONS, *_OTHER_POLICY_SECTIONS)]
     nested = [("operator", k) for k in dig_map(values, "operator") if k in _POLICY_OPERATOR_KEYS]
     for path in (*found, *nested):
         message = f"the chart makes no ClusterPolicy here, so `{'.'.join(path)}` does nothing"

@@ -77,9 +77,8 @@ def drivers_select_on_early_labels(cluster: Cluster) -> Iterator[Problem]:
     for pool in cluster.pools.values():
         # With peermem the GPU driver waits for the NIC driver, which selects the pool too.
         waits = pool.ports and pool.driver and pool.driver.peermem
-        if (pool.spec.driver and spec.driver.per_pool) or (
-            waits and not spec.nic_driver.preinstalled
-        ):
+        has_own_driver = pool.spec.driver and spec.driver.per_pool
+        if has_own_driver or (waits and not spec.nic_driver.preinstalled):
             for key in pool.spec.selector:
                 if key.startswith(_FROM_GFD) and not key.startswith(_OPERATORS):
                     message = f"the driver of pool {pool.name} would wait for {key}, which needs it"

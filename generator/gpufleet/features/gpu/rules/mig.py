@@ -191,9 +191,8 @@ def devices_have_one_layout(cluster: Cluster) -> Iterator[Problem]:
         seen: set[int] = set()
         for path, devices in _devices(pool):
             if twice := sorted(seen.intersection(devices)):
-                yield Problem(
-                    path, f"GPU {listing(twice)} of pool {pool.name} has a layout already"
-                )
+                message = f"GPU {listing(twice)} of pool {pool.name} has a layout already"
+                yield Problem(path, message)
             seen.update(devices)
 
 
@@ -201,12 +200,9 @@ def devices_have_one_layout(cluster: Cluster) -> Iterator[Problem]:
 def single_is_uniform(cluster: Cluster) -> Iterator[Problem]:
     for pool in _mig_pools(cluster):
         if pool.mig_strategy == "single" and len(pool.offers) > 1:
-            whole = [index for index, layout in enumerate(pool.layouts) if not layout]
-            found = (
-                f"leaves GPU {listing(whole)} whole"
-                if whole
-                else f"has {listing(offer.key for offer in pool.offers)}"
-            )
+            found = f"has {listing(offer.key for offer in pool.offers)}"
+            if whole := [index for index, layout in enumerate(pool.layouts) if not layout]:
+                found = f"leaves GPU {listing(whole)} whole"
             message = f"the single strategy needs one profile on every GPU, but {pool.name} {found}"
             yield Problem((*pool.path, "migStrategy"), message)
 
@@ -222,6 +218,5 @@ def mig_keys_have_an_effect(cluster: Cluster) -> Iterator[Problem]:
                 fix = "Remove it. While the pool's nodes are leaving MIG, `ignore` this instead."
                 yield Problem(reboot, f"{dotted(reboot)} does nothing without `mig`", fix)
         elif rebooting and not pool.spec.mig_reboot:
-            yield from no_effect(
-                cluster, reboot, f"while pool {rebooting} turns it on cluster-wide"
-            )
+            why = f"while pool {rebooting} turns it on cluster-wide"
+            yield from no_effect(cluster, reboot, why)

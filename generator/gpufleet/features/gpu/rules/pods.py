@@ -6,7 +6,7 @@ from typing import Any
 from gpufleet.extension.inspection import blame, namespace_of
 from gpufleet.extension.node_matching import NodeMatcher
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
-from gpufleet.features.gpu.rules.sharing import MPS_ON_MIG, SHM_ON_MPS, allows_several_shares
+from gpufleet.features.gpu.rules.sharing import MPS_ON_MIG, SHM_ON_MPS, refuses_several_shares
 from gpufleet.findings import listing
 from gpufleet.kube.objects import Object, containers, describe, dig, dig_maps, pod_templates
 from gpufleet.kube.requests import container_requests
@@ -61,11 +61,7 @@ def _gpu_containers(
 def _greedy_containers(outcome: Outcome) -> Iterator[tuple[Object, str, bool]]:
     """Those that some pool would refuse, and whether every one of their pools would."""
     cluster = outcome.cluster
-    strict = {
-        name
-        for name, pool in cluster.pools.items()
-        if pool.spec.sharing and not allows_several_shares(cluster, name)
-    }
+    strict = {name for name, pool in cluster.pools.items() if refuses_several_shares(cluster, pool)}
     greedy = [d for d in outcome.built.demands if strict & set(d.pools) and _asks_for_several(d)]
     for obj, _, container, resource, pools in _gpu_containers(outcome, greedy):
         shares = container_requests(container)[resource]

@@ -3,21 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
+from gpufleet.extension import object_checks
 from gpufleet.extension.building import proxy_env
 from gpufleet.extension.inspection import blame, edited, is_on, variables
-from gpufleet.extension.object_checks import (
-    SAFEGUARDS,
-    Flaw,
-    blame_each,
-    checks_edited,
-    lost_variables,
-    second_of_its_kind,
-    unreached_pool,
-)
+from gpufleet.extension.object_checks import SAFEGUARDS, Flaw, checks_edited, lost_variables
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
 from gpufleet.extension.shared_rules import BROKEN_GPU_POLICY, FORBIDDEN
-from gpufleet.features.gpu.build.operands import runs_driver
-from gpufleet.features.gpu.build.policy import toolkit_env
+from gpufleet.features.gpu.build.configs import is_broken_by
+from gpufleet.features.gpu.build.operands import IN_DRIVER_POD, OFF_BY_DEFAULT, runs_driver
+from gpufleet.features.gpu.build.policy import has_mig, toolkit_env
 from gpufleet.findings import listing
 from gpufleet.kube.objects import Object, describe, dig, dig_map, identity
 from gpufleet.model.cluster import Cluster
@@ -28,7 +22,6 @@ _REQUIRED = (
     *("gfd", "nodeStatusExporter"),
 )
 _ON_BY_DEFAULT = ("driver", "toolkit", "devicePlugin", "gfd", "dcgm", "dcgmExporter", "migManager")
-_OFF_BY_DEFAULT = ("nodeStatusExporter", "gds", "gdrcopy")
 _SANDBOXED = ("vfioManager", "sandboxDevicePlugin", "vgpuManager", "vgpuDeviceManager")
 
 STRATEGY_OVERRIDDEN = declare(
@@ -70,12 +63,7 @@ def pools_keep_their_strategies(outcome: Outcome) -> Iterator[Problem]:
     for obj, spec in _policies(outcome):
         variable = variables(spec.get("devicePlugin")).get("MIG_STRATEGY")
         strategy = variable or dig(spec, "mig", "strategy")
-        broken = [
-            pool.name
-            for pool in outcome.cluster.pools.values()
-            if (pool.has_mig and strategy != pool.mig_strategy)
-            or (pool.uses_mps and strategy == "mixed")
-        ]
+        broken = [p.name for p in outcome.cluster.pools.values() if is_broken_by(strategy, p)]
         if strategy and broken:
             message = f"the cluster-wide MIG strategy {strategy} breaks pool {listing(broken)}"
             yield blame(outcome, obj, str(strategy), message)
@@ -95,13 +83,11 @@ def cdi_injects_the_gpus(outcome: Outcome) -> Iterator[Problem]:
 
 def _operands(spec: dict[str, Any]) -> Iterator[str]:
     """Those that the operator deploys from this policy."""
-    has_driver = runs_driver({"spec": spec})
     sandboxed = _SANDBOXED if is_on(spec, "sandboxWorkloads", "enabled") else ()
-    for key in (*_ON_BY_DEFAULT, *_OFF_BY_DEFAULT, *sandboxed):
-        is_in_drivers_pod = key in ("driver", "gds", "gdrcopy")
+    for key in (*_ON_BY_DEFAULT, *OFF_BY_DEFAULT, *sandboxed):
         is_enabled = is_on(spec, key, "enabled", default=key in _ON_BY_DEFAULT)
         is_missing = key in _REQUIRED and key not in spec
-        if is_enabled and not is_missing and (has_driver or not is_in_drivers_pod):
+        if is_enabled and not is_missing and (key not in IN_DRIVER_POD or runs_driver(spec)):
             yield key
 
 
@@ -136,18 +122,17 @@ def _policy_flaws(cluster: Cluster, spec: dict[str, Any]) -> Iterator[Flaw]:
         return
     yield from _driver_flaws(dig_map(spec, "driver"), spec)
     given = dig(spec, "daemonsets", "tolerations")
-    if pool := unreached_pool(pools, given, *(() if given else ("nvidia.com/gpu",))):
+    if pool := object_checks.unreached_pool(pools, given, *(() if given else ("nvidia.com/gpu",))):
         yield "tolerations", f"keeps the driver and the device plugin from tainted pool {pool}"
     are_on = (is_on(spec, key, "enabled", default=True) for key in ("cdi", "toolkit"))
     if is_on(spec, "cdi", "nriPluginEnabled") and not all(are_on):
         yield "nriPluginEnabled", "turns on the NRI plugin, which needs cdi and toolkit"
     if not cluster.configures("gpu"):
         return
-    has_mig, shares = any(p.has_mig for p in pools), any(p.spec.sharing for p in pools)
-    for key, is_needed in (("devicePlugin", has_mig or shares), ("migManager", has_mig)):
-        if is_needed and not (
-            is_on(spec, key, "enabled", default=True) and dig(spec, key, "config", "name")
-        ):
+    mig, shares = has_mig(cluster), any(pool.spec.sharing for pool in pools)
+    for key, is_needed in (("devicePlugin", mig or shares), ("migManager", mig)):
+        is_enabled = is_on(spec, key, "enabled", default=True)
+        if is_needed and not (is_enabled and dig(spec, key, "config", "name")):
             yield key, f"has no {key} with the pools' configs"
 
 
@@ -156,14 +141,14 @@ def policies_can_be_carried_out(outcome: Outcome) -> Iterator[Problem]:
     for obj, spec in _policies(outcome, "ClusterPolicy", "NVIDIADriver"):
         is_policy = obj["kind"] == "ClusterPolicy"
         flaws = _policy_flaws(outcome.cluster, spec) if is_policy else _driver_flaws(spec, spec)
-        yield from blame_each(outcome, obj, flaws)
+        yield from object_checks.blame_each(outcome, obj, flaws)
 
 
 @checks_edited(FORBIDDEN, "ClusterPolicy", "GPUCluster")
 def there_is_one_policy(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
     # Kyverno has a ClusterPolicy too, and any number of them.
     if identity(obj)[:2] == ("nvidia.com", "ClusterPolicy"):
-        yield from second_of_its_kind(outcome, obj, per_namespace=False)
+        yield from object_checks.second_of_its_kind(outcome, obj, per_namespace=False)
     elif identity(obj)[0] == "nvidia.com" and outcome.cluster.configures("gpu"):
         yield obj["kind"], "must not be synced: it cannot exist beside a ClusterPolicy"
 
@@ -173,8 +158,7 @@ def policy_keeps_its_safeguards(outcome: Outcome, obj: Object) -> Iterator[Flaw]
     if obj["kind"] != "ClusterPolicy":
         return
     cluster = outcome.cluster
-    has_mig = any(pool.has_mig for pool in cluster.pools.values())
-    if has_mig and dig(obj, "spec", "migManager", "config", "default") != "":
+    if has_mig(cluster) and dig(obj, "spec", "migManager", "config", "default") != "":
         yield "default", "tears MIG down on a node that loses its label"
     if dig(obj, "spec", "daemonsets", "rollingUpdate", "maxUnavailable") == "100%":
         yield "maxUnavailable", "restarts a changed operand on every node at once"

@@ -8,7 +8,7 @@ from gpufleet.extension.shared_rules import MEMORY_AT_RISK, NO_EFFECT
 from gpufleet.features.gpu.rules.mig import has_mig_hardware
 from gpufleet.findings import listing, suggest
 from gpufleet.kube.quantities import amount, format_bytes
-from gpufleet.model.cluster import WHOLE, Cluster, Workload
+from gpufleet.model.cluster import WHOLE, Cluster, Pool, Workload
 
 _MPS_DAEMON = "NVIDIA/k8s-device-plugin cmd/mps-control-daemon/mps/"
 
@@ -132,17 +132,17 @@ def mps_keeps_its_shm(cluster: Cluster) -> Iterator[Problem]:
             yield Problem((*workload.path, "shm"), message)
 
 
-def allows_several_shares(cluster: Cluster, pool: str) -> bool:
-    sharing = cluster.pools[pool].spec.sharing
-    if sharing is None or not sharing.allow_multiple:
-        return False
-    return sharing.mode != "mps" or cluster.stack.allows_multiple_mps_shares
+def refuses_several_shares(cluster: Cluster, pool: Pool) -> bool:
+    sharing = pool.spec.sharing
+    if sharing and sharing.allow_multiple:
+        return sharing.mode == "mps" and not cluster.stack.allows_multiple_mps_shares
+    return sharing is not None
 
 
 @checks_model(NO_EFFECT)
 def several_shares_can_be_allowed(cluster: Cluster) -> Iterator[Problem]:
     for pool in cluster.pools.values():
         sharing = pool.spec.sharing
-        if sharing and sharing.allow_multiple and not allows_several_shares(cluster, pool.name):
+        if sharing and sharing.allow_multiple and refuses_several_shares(cluster, pool):
             path = (*pool.path, "sharing", "allowMultiple")
             yield from no_effect(cluster, path, f"with MPS on stack {cluster.spec.stack}")

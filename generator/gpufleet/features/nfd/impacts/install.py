@@ -21,17 +21,14 @@ from gpufleet.kube.objects import Object, describe, dig, dig_map, identity
 from gpufleet.kube.pci_labels import labels_gpus, labels_nics
 
 # These decide which labels NFD's master gives, and whether it runs.
-_NFD_LABELS = tuple(
-    f"values.master.{key}"
-    for key in ("config", "enable", "replicaCount", "extraArgs", "denyLabelNs", "instance")
-)
+_NFD_LABELS = ("config", "enable", "replicaCount", "extraArgs", "denyLabelNs", "instance")
 _NFD_POD = ("image", "version", "imagePullPolicy", "servicePort")
 _IN_WORKERS = ("values.worker", "values.image", "values.imagePullSecrets")
 _VERDICTS = {
     **{f"values.{key}": OWN_PODS_RESTART for key in ("image", "imagePullSecrets", "master", "gc")},
     "values.worker.resources": OWN_PODS_RESTART,
     "values.postDeleteCleanup": HARMLESS,
-    **dict.fromkeys(_NFD_LABELS, UNKNOWN),
+    **{f"values.master.{key}": UNKNOWN for key in _NFD_LABELS},
 }
 _WORKLOADS = tuple(f"{nfd}-{role}" for nfd in OPERATOR.names for role in ("worker", "master"))
 

@@ -67,9 +67,6 @@ def _unread_tests(c: Comparison) -> Iterator[Change]:
     sides = (read_rules(state.of("NodeFeatureRule")) for state in (c.before, c.after))
     old, new = ([rule for rule in rules if rule.condition] for rules in sides)
     if differing := [rule for rule in old + new if rule not in old or rule not in new]:
-        yield change(
-            f"NodeFeatureRule: rule {in_words(rule.name for rule in differing)} changes",
-            "unknown",
-            c.groups,
-            "It tests more than node names and cards, so its nodes are not known.",
-        )
+        summary = f"NodeFeatureRule: rule {in_words(rule.name for rule in differing)} changes"
+        reason = "It tests more than node names and cards, so its nodes are not known."
+        yield change(summary, "unknown", c.groups, reason)

@@ -91,9 +91,7 @@ def pools_keep_their_rule(outcome: Outcome) -> Iterator[Problem]:
     cluster, kind = outcome.cluster, "NodeFeatureRule"
     unlabelled = [pool.name for pool in cluster.pools.values() if not pool.spec.selector]
     for name, patch in cluster.spec.patches.items():
-        is_gone = (
-            patch.remove and patch.target.kind == kind and not any(outcome.built.objects(kind))
-        )
-        if is_gone and unlabelled and cluster.configures("nfd"):
+        is_removed = patch.remove and patch.target.kind == kind and cluster.configures("nfd")
+        if is_removed and unlabelled and not any(outcome.built.objects(kind)):
             message = f"without the {kind}, nothing labels the nodes of {listing(unlabelled)}"
             yield Problem(("patches", name), message, "Remove the patch, or use `selector`.")

@@ -40,9 +40,8 @@ def patterns_spare_other_pools(cluster: Cluster) -> Iterator[Problem]:
     for pool, pattern in patterns:
         for other in cluster.pools.values():
             if nodes := matching(pattern, other.nodes):
-                message = (
-                    f"the pattern of pool {pool.name} matches {listing(nodes)} of {other.name}"
-                )
+                taken = f"{listing(nodes)} of {other.name}"
+                message = f"the pattern of pool {pool.name} matches {taken}"
                 yield Problem((*pool.path, "nodePattern"), message, about=other.path)
     for (other, theirs), (pool, ours) in combinations(patterns, 2):
         if name := common_name(theirs, ours):

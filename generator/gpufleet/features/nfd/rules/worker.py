@@ -3,15 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
+from gpufleet.extension import object_checks
 from gpufleet.extension.inspection import blame, edited
-from gpufleet.extension.object_checks import (
-    Flaw,
-    checks_edited,
-    checks_values,
-    read_yaml,
-    second_of_its_kind,
-    unreached_pool,
-)
+from gpufleet.extension.object_checks import Flaw, checks_edited, checks_values, unreached_pool
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome
 from gpufleet.extension.shared_rules import BROKEN_GPU_POLICY, FORBIDDEN
 from gpufleet.kube.objects import Object, describe, dig, dig_map
@@ -22,9 +16,8 @@ from gpufleet.model.cluster import Cluster
 def _pci_label_flaw(cluster: Cluster, config: dict[str, Any]) -> str | None:
     if not labels_gpus(config):
         return "hides every GPU from the operator, which knows pci-10de and its two class forms"
-    links = {
-        cluster.fabrics[port.fabric].spec.link for p in cluster.fabric_pools for port in p.ports
-    }
+    ports = [port for pool in cluster.fabric_pools for port in pool.ports]
+    links = {cluster.fabrics[port.fabric].spec.link for port in ports}
     # On Kubernetes, the network chart brings a rule of its own for these labels.
     if cluster.is_openshift and not all(labels_nics(config, link) for link in links):
         return "loses the label pci-15b3.present, which the NIC driver and SR-IOV select on"
@@ -34,7 +27,7 @@ def _pci_label_flaw(cluster: Cluster, config: dict[str, Any]) -> str | None:
 @checks_outcome(BROKEN_GPU_POLICY)
 def operators_find_the_nodes(outcome: Outcome) -> Iterator[Problem]:
     for obj in edited(outcome, "NodeFeatureDiscovery"):
-        config = read_yaml(dig(obj, "spec", "workerConfig", "configData") or "")
+        config = object_checks.read_yaml(dig(obj, "spec", "workerConfig", "configData") or "")
         if flaw := _pci_label_flaw(outcome.cluster, config):
             yield blame(outcome, obj, "configData", f"the worker config of {describe(obj)} {flaw}")
 
@@ -59,4 +52,4 @@ def charts_leave_nfd_out(cluster: Cluster, values: dict[str, Any]) -> Iterator[t
 
 @checks_edited(FORBIDDEN, "NodeFeatureDiscovery")
 def there_is_one_nfd(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
-    return second_of_its_kind(outcome, obj, per_namespace=False)
+    return object_checks.second_of_its_kind(outcome, obj, per_namespace=False)
