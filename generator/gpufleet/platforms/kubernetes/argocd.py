@@ -9,15 +9,7 @@ from typing import Any
 from gpufleet.extension.built import Chart, Component, GitSource
 from gpufleet.kube.objects import Object, binding, copy, make, present
 from gpufleet.model.cluster import Cluster
-from gpufleet.platforms.kubernetes.engines import (
-    BOOTSTRAP,
-    SYNC,
-    annotate,
-    engine_namespace,
-    repository_path,
-    root_name,
-    unit_name,
-)
+from gpufleet.platforms.kubernetes import engines
 from gpufleet.spec.types import GitOps
 
 API = "argoproj.io/v1alpha1"
@@ -31,49 +23,35 @@ CASCADE = "resources-finalizer.argocd.argoproj.io/background"
 
 def retain(obj: Object) -> None:
     """Keeps an object when it leaves Git or its Application is deleted."""
-    annotate(obj, {OPTIONS: "", COMPARE_OPTIONS: "IgnoreExtraneous"})
+    engines.annotate(obj, {OPTIONS: "", COMPARE_OPTIONS: "IgnoreExtraneous"})
     annotations = obj["metadata"]["annotations"]
     options = [option for option in str(annotations[OPTIONS]).split(",") if option]
     annotations[OPTIONS] = ",".join(dict.fromkeys([*options, "Prune=false", "Delete=false"]))
 
 
-def deliver(cluster: Cluster, gitops: GitOps, components: list[Component]) -> list[Component]:
-    """The `sync` and `bootstrap` components."""
-    namespace = engine_namespace(cluster) or ""
+def deliver(cluster: Cluster, gitops: GitOps, components: list[Component]) -> engines.Delivery:
+    namespace = engines.engine_namespace(cluster) or ""
     # The hub knows the cluster by name. Applications themselves always live beside Argo CD.
-    destination = {"name": cluster.name} if gitops.hub else {"server": IN_CLUSTER}
-    applications = [
-        _component_application(cluster, gitops, component, destination) for component in components
-    ]
-    project = [] if gitops.project else [_project(cluster, applications, destination)]
-    root = application(
-        root_name(cluster),
-        namespace,
-        # A root cannot create the project that it runs in.
-        "default",
-        git_source(gitops, repository_path(cluster, gitops, SYNC)),
-        {"server": IN_CLUSTER, "namespace": namespace},
-    )
+    address = {"name": cluster.name} if gitops.hub else {"server": IN_CLUSTER}
+    applications = [_component_application(cluster, gitops, each, address) for each in components]
+    project = [] if gitops.project else [_project(cluster, applications, address)]
+    source = _own_source(cluster, gitops, engines.SYNC)
+    destination = {"server": IN_CLUSTER, "namespace": namespace}
+    # A root cannot create the project that it runs in.
+    root = application(engines.root_name(cluster), namespace, "default", source, destination)
     rights = [_admin_binding(namespace)] if cluster.is_openshift and not gitops.hub else []
-    return [
-        Component(SYNC, [*project, *applications], path=("gitops",)),
-        Component(BOOTSTRAP, [*rights, root], path=("gitops",)),
-    ]
+    return [*project, *applications], [*rights, root]
 
 
-def git_source(gitops: GitOps, path: str) -> dict[str, Any]:
+def _own_source(cluster: Cluster, gitops: GitOps, folder: str) -> dict[str, Any]:
+    path = engines.repository_path(cluster, folder)
     return {"repoURL": gitops.repo, "targetRevision": gitops.revision, "path": path}
 
 
 def application(
-    name: str,
-    namespace: str,
-    project: str,
-    source: dict[str, Any],
-    destination: dict[str, str],
-    *,
-    is_external: bool = False,
+    name: str, namespace: str, project: str, source: dict[str, Any], destination: dict[str, str]
 ) -> Object:
+    is_external = "chart" in source or "kustomize" in source
     # A retry keeps the source that it started with, so retrying a chart for ever would keep a
     # commit that mends its values from ever being applied.
     limit = {"limit": 10} if is_external else {"limit": -1, "refresh": True}
@@ -97,16 +75,11 @@ def _component_application(
     elif isinstance(external, GitSource):
         source = _kustomize_source(external)
     else:
-        source = git_source(gitops, repository_path(cluster, gitops, component.name))
-    app = application(
-        unit_name(cluster, component),
-        engine_namespace(cluster) or "",
-        gitops.project or root_name(cluster),
-        source,
-        destination,
-        is_external=external is not None,
-    )
-    annotate(app, {WAVE: str(_wave(cluster, component))})
+        source = _own_source(cluster, gitops, component.name)
+    name, namespace = engines.unit_name(cluster, component), engines.engine_namespace(cluster) or ""
+    project = gitops.project or engines.root_name(cluster)
+    app = application(name, namespace, project, source, destination)
+    engines.annotate(app, {WAVE: str(_wave(cluster, component))})
     if component.cascades:
         app["metadata"]["finalizers"] = [CASCADE]
     if isinstance(external, Chart) and external.retained:
@@ -151,7 +124,7 @@ def _project(cluster: Cluster, applications: list[Object], address: dict[str, st
         "destinations": [{**address, "namespace": "*"}],
         "clusterResourceWhitelist": [{"group": "*", "kind": "*"}],
     }
-    name, namespace = root_name(cluster), engine_namespace(cluster)
+    name, namespace = engines.root_name(cluster), engines.engine_namespace(cluster)
     return make(API, "AppProject", name, namespace, annotations={WAVE: "-10"}, spec=spec)
 
 

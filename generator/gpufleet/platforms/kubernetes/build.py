@@ -6,14 +6,15 @@ from gpufleet.model.cluster import Cluster
 from gpufleet.platforms.kubernetes import argocd, flux, health_checks, hub_member, imageset
 from gpufleet.platforms.kubernetes.by_hand import source_files
 from gpufleet.platforms.kubernetes.demands import demands, quotas
+from gpufleet.platforms.kubernetes.engines import BOOTSTRAP, SYNC
 from gpufleet.platforms.kubernetes.hashes import apply_hashes, mark_hashed, retained_maps
+from gpufleet.platforms.kubernetes.image_search import search
 from gpufleet.platforms.kubernetes.manifests import carry
-from gpufleet.platforms.kubernetes.mirroring import mirror
 from gpufleet.platforms.kubernetes.namespaces import namespaces
-from gpufleet.platforms.kubernetes.operators import operator_installs
+from gpufleet.platforms.kubernetes.operators import mirror_catalogs, operator_installs
 from gpufleet.platforms.kubernetes.patches import apply_patches
 from gpufleet.platforms.kubernetes.readme import readme
-from gpufleet.platforms.kubernetes.workloads import workloads
+from gpufleet.platforms.kubernetes.workloads import workload_component
 from gpufleet.spec.repository import Repository
 
 
@@ -26,11 +27,12 @@ def components(cluster: Cluster) -> list[Component]:
     ]
     ordered = [namespaces(cluster), *operator_installs(cluster), *own]
     ordered.sort(key=lambda component: features.depths[component.name])
-    return [each for each in (*ordered, *workloads(cluster)) if each.objects or each.source]
+    ordered += [workload_component(cluster, each) for each in cluster.workloads.values()]
+    return [each for each in ordered if each.objects or each.source]
 
 
 def build(cluster: Cluster, repository: Repository) -> Built:
-    gitops = cluster.spec.gitops
+    gitops, airgap = cluster.spec.gitops, cluster.spec.airgap
     engine = flux if gitops and gitops.engine == "flux" else argocd
     built = Built(components(cluster))
     _trace(built)
@@ -40,7 +42,9 @@ def build(cluster: Cluster, repository: Repository) -> Built:
     carry(cluster, repository, built)
     if gitops:
         # Before the patches, so that a patch can change the engine's objects and annotations too.
-        built.components += engine.deliver(cluster, gitops, built.components)
+        sync, bootstrap = engine.deliver(cluster, gitops, built.components)
+        built.components.append(Component(SYNC, sync, path=("gitops",)))
+        built.components.append(Component(BOOTSTRAP, bootstrap, path=("gitops",)))
         _trace(built)
         for obj in built.objects(*kinds("retained")):
             engine.retain(obj)
@@ -48,7 +52,9 @@ def build(cluster: Cluster, repository: Repository) -> Built:
     # After the patches, so that none can take the guard away.
     hub_member.guard(cluster, built)
     # After the patches, so that patched-in and carried images move too.
-    mirror(cluster, built)
+    if airgap:
+        built.mirrored = search(cluster, built, airgap.registry)
+        mirror_catalogs(cluster, built)
     # After every change of content, so that a patched or mirrored job runs again too.
     apply_hashes(cluster, built)
     # After the hashes: the annotation would rename a map, and so load every driver again.
@@ -60,7 +66,7 @@ def build(cluster: Cluster, repository: Repository) -> Built:
         built.files |= source_files(built.components)
     elif engine is argocd and not gitops.hub:
         built.files[health_checks.FILE] = health_checks.health_checks(cluster)
-    if cluster.spec.airgap and cluster.is_openshift:
+    if airgap and cluster.is_openshift:
         built.files[imageset.FILE] = imageset.image_set(cluster, built)
     built.files["README.md"] = readme(cluster, built)
     return built

@@ -1,8 +1,8 @@
 """What the built objects ask of the cluster."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
 
 from gpufleet.extension.built import Built, Origin
 from gpufleet.extension.node_matching import NodeMatcher, is_one_per_node, unmodelled_constraint
@@ -16,48 +16,40 @@ from gpufleet.model.pools import is_gpu_resource
 
 def demands(cluster: Cluster, built: Built) -> list[Demand]:
     """The GPU pods, in the order declared, with `manifests` last."""
-    found = []
     matcher = NodeMatcher(cluster)
-    for obj in built.objects():
-        for template, replicas in pod_templates(obj):
-            requests = pod_requests(template)
-            if any(map(is_gpu_resource, requests)):
-                found.append(_demand(matcher, obj, built.origin(obj), template, replicas, requests))
+    found = [each for obj in built.objects() for each in _gpu_pods(matcher, obj, built.origin(obj))]
     declared = [("workloads", name) for name in cluster.spec.workloads]
     declared += [("manifests", name) for name in cluster.spec.manifests]
     order: dict[object, int] = {path: index for index, path in enumerate(declared)}
     return _with_unique_names(sorted(found, key=lambda demand: order.get(demand.path, len(order))))
 
 
-def _demand(
-    matcher: NodeMatcher,
-    obj: Object,
-    origin: Origin,
-    template: dict[str, Any],
-    replicas: int | None,
-    requests: dict[str, int],
-) -> Demand:
-    pools, pinned = matcher.pools_for(template), matcher.pinned(template)
-    if replicas is None:
-        replicas = sum(
-            len(pinned.intersection(pool.nodes)) if pinned and pool.nodes else pool.node_count
-            for pool in pools
+def _gpu_pods(matcher: NodeMatcher, obj: Object, origin: Origin) -> Iterator[Demand]:
+    for template, replicas in pod_templates(obj):
+        requests = pod_requests(template)
+        if not any(map(is_gpu_resource, requests)):
+            continue
+        pools, pinned = matcher.pools_for(template), matcher.pinned(template)
+        if replicas is None:
+            replicas = sum(
+                len(pinned.intersection(pool.nodes)) if pinned and pool.nodes else pool.node_count
+                for pool in pools
+            )
+        own_name = () if origin.path[:1] == ("workloads",) else (obj["metadata"]["name"],)
+        is_unnamed = pinned is not None and any(not pool.nodes for pool in pools)
+        yield Demand(
+            name="/".join(map(str, (*origin.path[1:2], *own_name))),
+            path=origin.path,
+            pods=replicas,
+            requests=requests,
+            pools=[pool.name for pool in pools],
+            namespace=obj["metadata"].get("namespace"),
+            gang=obj["kind"] in kinds("gang"),
+            nodes=pinned,
+            one_per_node=obj["kind"] == "DaemonSet" or is_one_per_node(template),
+            unmodelled="a node's name" if is_unnamed else unmodelled_constraint(template),
+            place=origin.place,
         )
-    own_name = () if origin.path[:1] == ("workloads",) else (obj["metadata"]["name"],)
-    is_unnamed = pinned is not None and any(not pool.nodes for pool in pools)
-    return Demand(
-        name="/".join(map(str, (*origin.path[1:2], *own_name))),
-        path=origin.path,
-        pods=replicas,
-        requests=requests,
-        pools=[pool.name for pool in pools],
-        namespace=obj["metadata"].get("namespace"),
-        gang=obj["kind"] in kinds("gang"),
-        nodes=pinned,
-        one_per_node=obj["kind"] == "DaemonSet" or is_one_per_node(template),
-        unmodelled="a node's name" if is_unnamed else unmodelled_constraint(template),
-        place=origin.place,
-    )
 
 
 def _with_unique_names(found: list[Demand]) -> list[Demand]:

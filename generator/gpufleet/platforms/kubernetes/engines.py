@@ -5,10 +5,11 @@ import posixpath
 from gpufleet.extension.built import Component
 from gpufleet.kube.objects import Object
 from gpufleet.model.cluster import Cluster
-from gpufleet.spec.types import GitOps
 
 SYNC = "sync"
 BOOTSTRAP = "bootstrap"
+# The objects of those two components.
+Delivery = tuple[list[Object], list[Object]]
 
 
 def engine_namespace(cluster: Cluster) -> str | None:
@@ -28,8 +29,9 @@ def unit_name(cluster: Cluster, component: Component) -> str:
     return f"{cluster.name}-{component.name}"
 
 
-def repository_path(cluster: Cluster, gitops: GitOps, folder: str) -> str:
-    return posixpath.normpath(f"{gitops.path}/{cluster.name}/{folder}")
+def repository_path(cluster: Cluster, folder: str) -> str:
+    assert cluster.spec.gitops
+    return posixpath.normpath(f"{cluster.spec.gitops.path}/{cluster.name}/{folder}")
 
 
 def annotate(obj: Object, annotations: dict[str, str]) -> None:

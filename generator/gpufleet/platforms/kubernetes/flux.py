@@ -6,15 +6,7 @@ from typing import Any
 from gpufleet.extension.built import Chart, Component, GitSource
 from gpufleet.kube.objects import Object, copy, make, present
 from gpufleet.model.cluster import Cluster
-from gpufleet.platforms.kubernetes.engines import (
-    BOOTSTRAP,
-    SYNC,
-    annotate,
-    engine_namespace,
-    repository_path,
-    root_name,
-    unit_name,
-)
+from gpufleet.platforms.kubernetes import engines
 from gpufleet.spec.types import GitOps
 
 SOURCE_API = "source.toolkit.fluxcd.io/v1"
@@ -24,14 +16,14 @@ _CHART_LAYER = "application/vnd.cncf.helm.chart.content.v1.tar+gzip"
 
 def retain(obj: Object) -> None:
     """Keeps an object when it leaves Git."""
-    annotate(obj, {PRUNE: "disabled"})
+    engines.annotate(obj, {PRUNE: "disabled"})
 
 
-def deliver(cluster: Cluster, gitops: GitOps, components: list[Component]) -> list[Component]:
-    """The `sync` and `bootstrap` components. An external source's objects go into its component."""
-    namespace = engine_namespace(cluster) or ""
-    source = gitops.source or root_name(cluster)
-    names = {component.name: unit_name(cluster, component) for component in components}
+def deliver(cluster: Cluster, gitops: GitOps, components: list[Component]) -> engines.Delivery:
+    """An external source's objects go into its component."""
+    namespace = engines.engine_namespace(cluster) or ""
+    source = gitops.source or engines.root_name(cluster)
+    names = {component.name: engines.unit_name(cluster, component) for component in components}
     units = []
     for component in components:
         if isinstance(component.source, Chart):
@@ -43,25 +35,22 @@ def deliver(cluster: Cluster, gitops: GitOps, components: list[Component]) -> li
             # A `postBuild` that someone patches in would replace each ${NAME} of a script.
             # Only Deployments hold scripts of ours, and a new annotation would rerun a job.
             if obj["kind"] == "Deployment":
-                annotate(obj, {"kustomize.toolkit.fluxcd.io/substitute": "disabled"})
+                engines.annotate(obj, {"kustomize.toolkit.fluxcd.io/substitute": "disabled"})
         settings = {
             "dependsOn": [{"name": names[each]} for each in component.waits_for if each in names],
             **(_awaited(component) if component.installs_operator else {}),
         }
-        path = repository_path(cluster, gitops, component.name)
+        path = engines.repository_path(cluster, component.name)
         unit = _kustomization(names[component.name], namespace, source, path, settings)
         if component.cascades:
             del unit["spec"]["deletionPolicy"]
         units.append(unit)
-    sync_path = repository_path(cluster, gitops, SYNC)
-    bootstrap = [_kustomization(root_name(cluster), namespace, source, sync_path, {})]
-    if not gitops.source:
-        repository = _git_repository(source, namespace, gitops.repo or "", _ref(gitops.revision))
-        bootstrap.insert(0, repository)
-    return [
-        Component(SYNC, units, path=("gitops",)),
-        Component(BOOTSTRAP, bootstrap, path=("gitops",)),
-    ]
+    sync_path = engines.repository_path(cluster, engines.SYNC)
+    root = _kustomization(engines.root_name(cluster), namespace, source, sync_path, {})
+    if gitops.source:
+        return units, [root]
+    repository = _git_repository(source, namespace, gitops.repo or "", _ref(gitops.revision))
+    return units, [repository, root]
 
 
 def _awaited(component: Component) -> dict[str, Any]:
@@ -117,23 +106,19 @@ def _external(name: str, namespace: str, source: GitSource) -> list[Object]:
 def _release(chart: Chart) -> list[Object]:
     name, namespace = chart.name, chart.namespace
     if chart.repo.startswith("oci://"):
+        kind = "OCIRepository"
         where = {
             "url": f"{chart.repo}/{name}",
             "ref": {"tag": chart.version},
             # The first layer of a signed chart can be its signature.
             "layerSelector": {"mediaType": _CHART_LAYER, "operation": "copy"},
         }
-        source = make(
-            SOURCE_API, "OCIRepository", name, namespace, spec={"interval": "1h", **where}
-        )
-        reference: dict[str, Any] = {"chartRef": {"kind": "OCIRepository", "name": name}}
+        reference: dict[str, Any] = {"chartRef": {"kind": kind, "name": name}}
     else:
-        spec = {"interval": "1h", "url": chart.repo}
-        source = make(SOURCE_API, "HelmRepository", name, namespace, spec=spec)
-        source_ref = {"kind": "HelmRepository", "name": name}
-        reference = {
-            "chart": {"spec": {"chart": name, "version": chart.version, "sourceRef": source_ref}}
-        }
+        kind, where = "HelmRepository", {"url": chart.repo}
+        spec = {"chart": name, "version": chart.version, "sourceRef": {"kind": kind, "name": name}}
+        reference = {"chart": {"spec": spec}}
+    source = make(SOURCE_API, kind, name, namespace, spec={"interval": "1h", **where})
     action = {
         "crds": "CreateReplace",
         # The default gives up for good, and remediation would uninstall between tries.

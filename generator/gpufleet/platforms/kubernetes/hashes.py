@@ -25,22 +25,19 @@ def mark_hashed(cluster: Cluster, built: Built) -> None:
                 traced(obj).origin = built.origin(obj)._replace(stem=obj["metadata"]["name"])
 
 
-def hashed_name(obj: Object, stem: str) -> str:
-    content = {**obj, "metadata": {**obj["metadata"], "name": stem}}
-    digest = hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
-    return f"{stem}-{digest[:HASH_LENGTH]}"
+def _content_hash(obj: Object) -> str:
+    return hashlib.sha256(json.dumps(obj, sort_keys=True).encode()).hexdigest()[:HASH_LENGTH]
 
 
 def apply_hashes(cluster: Cluster, built: Built) -> None:
     """A patched name stands."""
     maps = {}
     for obj in built.objects():
-        stem = built.origin(obj).stem
-        if stem is not None:
-            if obj["metadata"]["name"] == stem:
-                obj["metadata"]["name"] = hashed_name(obj, stem)
-            if obj["kind"] == "ConfigMap":
-                maps[stem] = obj["metadata"]["name"]
+        stem, metadata = built.origin(obj).stem, obj["metadata"]
+        if metadata["name"] == stem:
+            metadata["name"] = f"{stem}-{_content_hash(obj)}"
+        if stem and obj["kind"] == "ConfigMap":
+            maps[stem] = metadata["name"]
     for reference, _ in _map_references(cluster, built):
         if str(reference.get("name")) in maps:
             reference["name"] = maps[reference["name"]]

@@ -5,7 +5,7 @@ import posixpath
 from gpufleet.extension.built import Built
 from gpufleet.kube.objects import dig_map, dig_maps
 from gpufleet.model.cluster import Cluster
-from gpufleet.platforms.kubernetes.engines import BOOTSTRAP, SYNC, engine_namespace
+from gpufleet.platforms.kubernetes.engines import engine_namespace
 from gpufleet.yamltext import dump
 
 LABEL = "gpufleet.io/cluster"
@@ -30,11 +30,8 @@ def guard(cluster: Cluster, built: Built) -> None:
     for root in bootstrap.objects:
         source = dig_map(root, "spec", "source")
         options = dig_map(source, "kustomize")
-        patches = [
-            *dig_maps(options, "patches"),
-            {"target": {"kind": "Application"}, "patch": test},
-        ]
-        source["kustomize"] = options | {"patches": patches}
+        patch = {"target": {"kind": "Application"}, "patch": test}
+        source["kustomize"] = options | {"patches": [*dig_maps(options, "patches"), patch]}
 
 
 def membership(cluster: Cluster, built: Built) -> dict[str, str]:
@@ -42,12 +39,8 @@ def membership(cluster: Cluster, built: Built) -> dict[str, str]:
     gitops = cluster.spec.gitops
     if gitops is None or not gitops.hub:
         return {}
-    names = [
-        f"{obj['kind']}/{obj['metadata']['name']}"
-        for component in built.components
-        if component.name in (SYNC, BOOTSTRAP)
-        for obj in component.objects
-    ]
+    sync, bootstrap = built.components[-2:]
+    names = [f"{obj['kind']}/{obj['metadata']['name']}" for obj in sync.objects + bootstrap.objects]
     return {
         "hub.repo": gitops.repo or "",
         "hub.revision": gitops.revision,

@@ -1,7 +1,7 @@
 """The images that a cluster pulls, with the tags that the operators complete for each node."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from gpufleet.extension.built import Built
 from gpufleet.extension.operands import UnknownTag
@@ -9,8 +9,7 @@ from gpufleet.model.cluster import Cluster
 from gpufleet.platforms.kubernetes.image_search import search
 
 
-@dataclass(frozen=True)
-class Images:
+class Images(NamedTuple):
     # Public references, each with a tag or digest, in order.
     references: list[str]
     # Sentences about what the list lacks.

@@ -115,12 +115,10 @@ def _component(cluster: Cluster, built: Built, path: KeyPath, name: str) -> Comp
         message = f"component {name} cannot take other objects"
         return INVALID_MANIFEST.at(at, message, suggest("", choices))
     if cluster.source.has(*path, "component"):
-        return INVALID_MANIFEST.at(
-            at, f"this cluster has no component {name}", suggest(name, choices)
-        )
+        message = f"this cluster has no component {name}"
+        return INVALID_MANIFEST.at(at, message, suggest(name, choices))
     # A carried file can hold a workload of any type.
-    waits_for = awaited_components(
-        cluster, cluster.features.workload_types.values(), on_fabric=False
-    )
+    any_type = cluster.features.workload_types.values()
+    waits_for = awaited_components(cluster, any_type, on_fabric=False)
     built.components.append(Component(name, waits_for=waits_for, cascades=True, path=path))
     return built.components[-1]

@@ -1,9 +1,9 @@
 """Installs operators through OLM, from a chart or from Git, as their descriptors say."""
 
 from gpufleet.catalog.stacks import Package
-from gpufleet.extension.built import Chart, Component, GitSource
+from gpufleet.extension.built import Built, Chart, Component, GitSource
 from gpufleet.kube.merging import merge_patch
-from gpufleet.kube.objects import Object, make, present
+from gpufleet.kube.objects import Object, dig, make, present
 from gpufleet.model.cluster import Cluster, version_tuple
 from gpufleet.model.operators import Helm, Kustomize, Subchart
 from gpufleet.spec import types
@@ -59,6 +59,15 @@ def catalog_source(cluster: Cluster, catalog: str) -> str:
     major, minor = version_tuple(cluster.spec.version)
     # openshift/oc-mirror internal/pkg/clusterresources/
     return named or f"cs-{CATALOG_INDEXES[catalog]}-v{major}-{minor}"
+
+
+def mirror_catalogs(cluster: Cluster, built: Built) -> None:
+    """Points carried Subscriptions at an air-gapped site's catalogs."""
+    for subscription in built.objects("Subscription") if cluster.is_openshift else ():
+        source = str(dig(subscription, "spec", "source"))
+        # Our own already name the mirrored catalog, or the one that the spec chose.
+        if built.origin(subscription).place and source in CATALOG_INDEXES:
+            subscription["spec"]["source"] = catalog_source(cluster, source)
 
 
 def _subscription(cluster: Cluster, key: str, package: Package) -> Object:

@@ -51,9 +51,8 @@ def apply_patches(cluster: Cluster, built: Built) -> None:
             return
         if not targets:
             at = cluster.source.place((*path, "target"))
-            built.findings.append(
-                NO_MATCH.at(at, f"patch {name} matches nothing", _hint(built, patch))
-            )
+            message = f"patch {name} matches nothing"
+            built.findings.append(NO_MATCH.at(at, message, _hint(built, patch)))
         elif patch.remove:
             for component in built.components:
                 component.objects = [o for o in component.objects if not _matches(built, patch, o)]
@@ -74,9 +73,8 @@ def _matches(built: Built, patch: types.Patch, obj: Object) -> bool:
 def _hint(built: Built, patch: types.Patch) -> str:
     kind = patch.target.kind
     if others := [describe(obj).removeprefix(f"{kind} ") for obj in built.objects(kind)]:
-        return (
-            f"Correct the name or namespace. Of the kind {kind} there are: {listing(others, 12)}."
-        )
+        there = listing(others, 12)
+        return f"Correct the name or namespace. Of the kind {kind} there are: {there}."
     return suggest(kind, sorted({obj["kind"] for obj in built.objects()}))
 
 
@@ -90,9 +88,8 @@ def _change(cluster: Cluster, built: Built, name: str, targets: list[Object]) ->
                 raise _Failed(f"the result {reason}")
         except _Failed as error:
             at = cluster.source.place(("patches", name, "merge" if patch.ops is None else "ops"))
-            built.findings.append(
-                BAD_PATCH.at(at, f"patch {name} fails on {describe(obj)}: {error}")
-            )
+            message = f"patch {name} fails on {describe(obj)}: {error}"
+            built.findings.append(BAD_PATCH.at(at, message))
             return
         origin, edit = built.origin(obj), edit_between(obj, changed, ("patches", name))
         traced(obj).origin = origin._replace(edits=(*origin.edits, edit))
@@ -120,9 +117,8 @@ def _check_size(result: object, number: int) -> None:
     """Repeated `copy` doubles an object each time, and `move` can nest it without end."""
     level, depth = [result], 0
     while level and depth <= limits.NESTING:
-        groups = (
-            v.values() if isinstance(v, dict) else v for v in level if isinstance(v, dict | list)
-        )
+        nested = (value for value in level if isinstance(value, dict | list))
+        groups = (value.values() if isinstance(value, dict) else value for value in nested)
         level, depth = [inner for group in groups for inner in group], depth + 1
     if level or len(json.dumps(result)) > limits.SPEC_BYTES:
         raise _Failed(f"operation {number} makes the object too large or too deep")

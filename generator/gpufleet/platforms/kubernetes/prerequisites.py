@@ -8,24 +8,27 @@ from gpufleet.markdown import code, codes
 from gpufleet.model.cluster import Cluster
 from gpufleet.platforms.kubernetes.engines import engine_namespace, root_name
 from gpufleet.platforms.kubernetes.storage import missing_classes
-from gpufleet.spec.types import Served
+from gpufleet.spec.types import GitOps, Served
 
 
 def prerequisites(cluster: Cluster, built: Built) -> Iterator[str]:
-    yield from _engine(cluster)
-    yield from _operators(cluster)
+    if cluster.spec.gitops:
+        yield from _engine(cluster, cluster.spec.gitops)
+    for key, operator in cluster.operators.items():
+        if not operator.installed:
+            what = "installed" if operator.configured else "installed and configured"
+            yield f"The {key} operator, {what} by someone else in {code(operator.namespace)}."
     for feature in cluster.features.all:
         if feature.prerequisites:
             yield from feature.prerequisites(cluster, built)
-    yield from _storage(built)
+    for name, users in missing_classes(built).items():
+        what = "A default StorageClass" if name is None else f"The StorageClass {code(name)}"
+        yield f"{what}, for {codes(map(describe, users))}."
     yield from _named_objects(cluster)
     yield from _workloads(cluster)
 
 
-def _engine(cluster: Cluster) -> Iterator[str]:
-    gitops = cluster.spec.gitops
-    if gitops is None:
-        return
+def _engine(cluster: Cluster, gitops: GitOps) -> Iterator[str]:
     where = f"in the namespace {code(engine_namespace(cluster))}"
     if gitops.engine == "argocd":
         product = "Argo CD 3.2 (OpenShift GitOps 1.20)" if cluster.is_openshift else "Argo CD 3.2"
@@ -33,11 +36,8 @@ def _engine(cluster: Cluster) -> Iterator[str]:
             yield f"This cluster, registered with the hub's Argo CD as {code(cluster.name)}."
         else:
             yield f"{product} or newer {where}, able to read {code(gitops.repo)}."
-        if (
-            cluster.is_openshift
-            and not gitops.hub
-            and gitops.namespace not in (None, "openshift-gitops")
-        ):
+        is_moved = gitops.namespace not in (None, "openshift-gitops")
+        if cluster.is_openshift and is_moved and not gitops.hub:
             yield (
                 "That namespace in the GitOps operator's `ARGOCD_CLUSTER_CONFIG_NAMESPACES`, and "
                 "an instance of the same name: `bootstrap/` binds that one's controller."
@@ -57,19 +57,6 @@ def _engine(cluster: Cluster) -> Iterator[str]:
         )
 
 
-def _operators(cluster: Cluster) -> Iterator[str]:
-    for key, operator in cluster.operators.items():
-        if not operator.installed:
-            what = "installed" if operator.configured else "installed and configured"
-            yield f"The {key} operator, {what} by someone else in {code(operator.namespace)}."
-
-
-def _storage(built: Built) -> Iterator[str]:
-    for name, users in missing_classes(built).items():
-        what = "A default StorageClass" if name is None else f"The StorageClass {code(name)}"
-        yield f"{what}, for {codes(map(describe, users))}."
-
-
 def _named_objects(cluster: Cluster) -> Iterator[str]:
     spec, drivers, compilers = cluster.spec, [], []
     for key, operator in cluster.operators.items():
@@ -84,9 +71,8 @@ def _named_objects(cluster: Cluster) -> Iterator[str]:
         name = code(spec.airgap.package_repo_config)
         yield f"The ConfigMap {name}, with the package mirror's files, in {codes(compilers)}."
     if spec.proxy and spec.proxy.ca_config_map:
-        downloads = [
-            w.namespace for w in cluster.workloads.values() if any(w.type.downloads(w.spec))
-        ]
+        workloads = cluster.workloads.values()
+        downloads = [each.namespace for each in workloads if any(each.type.downloads(each.spec))]
         name = code(spec.proxy.ca_config_map)
         yield f"The ConfigMap {name}, with the proxy's CA, in {codes(drivers + downloads)}."
 

@@ -13,10 +13,6 @@ from gpufleet.model.cluster import Cluster, Workload
 from gpufleet.platforms.kubernetes.edits import edit_between
 
 
-def workloads(cluster: Cluster) -> list[Component]:
-    return [_component(cluster, workload) for workload in cluster.workloads.values()]
-
-
 def awaited_components(
     cluster: Cluster, of_types: Iterable[WorkloadType], *, on_fabric: bool
 ) -> tuple[str, ...]:
@@ -28,16 +24,12 @@ def awaited_components(
     return tuple(dict.fromkeys(names))
 
 
-def _component(cluster: Cluster, workload: Workload) -> Component:
-    objects = [
-        *_privileges(cluster, workload),
-        *(
-            new_claim(workload, name, volume, volume.size)
-            for name, volume in workload.spec.volumes.items()
-            if volume.size
-        ),
-        *_own_objects(cluster, workload),
-    ]
+def workload_component(cluster: Cluster, workload: Workload) -> Component:
+    objects = _privileges(cluster, workload)
+    for key, volume in workload.spec.volumes.items():
+        if volume.size:
+            objects.append(new_claim(workload, key, volume, volume.size))
+    objects += _own_objects(cluster, workload)
     waits_for = awaited_components(cluster, [workload.type], on_fabric=bool(workload.fabric))
     name = f"workload-{workload.name}"
     return Component(name, objects, waits_for, cascades=True, path=workload.path)

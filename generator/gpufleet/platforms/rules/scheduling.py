@@ -3,16 +3,9 @@
 from collections.abc import Iterator
 
 from gpufleet.extension.rules import SCHEDULED, Outcome, Problem, checks_outcome, declare
-from gpufleet.findings import KeyPath, count, listing, suggest
-from gpufleet.model.capacity import (
-    NO_NODE,
-    NODES,
-    QUOTA,
-    Demand,
-    Placement,
-    format_amount,
-    node_resources,
-)
+from gpufleet.findings import count, listing, suggest
+from gpufleet.model import capacity
+from gpufleet.model.capacity import Demand, Placement, format_amount, node_resources
 from gpufleet.model.pools import is_gpu_resource
 
 _SCHEDULER = "the Kubernetes scheduler"
@@ -76,9 +69,9 @@ def why_waiting(placement: Placement) -> str:
     demand, short_of = placement.demand, placement.short_of or ""
     pools = f"pool{'s' * (len(demand.pools) > 1)} {listing(demand.pools)}"
     reasons = {
-        QUOTA: f"the quota of {demand.namespace} has no room",
-        NO_NODE: "no node matches",
-        NODES: f"each needs a node of its own in {pools}",
+        capacity.QUOTA: f"the quota of {demand.namespace} has no room",
+        capacity.NO_NODE: "no node matches",
+        capacity.NODES: f"each needs a node of its own in {pools}",
     }
     reason = reasons.get(short_of, f"too little {short_of} is left in {pools}")
     if placement.stranded:
@@ -86,13 +79,13 @@ def why_waiting(placement: Placement) -> str:
     return reason
 
 
-def _placements(outcome: Outcome) -> Iterator[Placement]:
+def _placements(outcome: Outcome) -> Iterator[tuple[Demand, Placement]]:
     """Those that no earlier finding explains."""
     for placement in outcome.capacity.placements:
         demand = placement.demand
         is_fine = placement.running == demand.pods and placement.room_alone
         if is_fine or not _follows_from_other_mistake(outcome, demand):
-            yield placement
+            yield demand, placement
 
 
 def _follows_from_other_mistake(outcome: Outcome, demand: Demand) -> bool:
@@ -102,17 +95,14 @@ def _follows_from_other_mistake(outcome: Outcome, demand: Demand) -> bool:
 
 
 def _problem(demand: Demand, key: str, message: str, fix: str | None = None) -> Problem:
-    path: KeyPath = (*demand.path, key)
-    return Problem(path, message, fix, demand.place)
+    return Problem((*demand.path, key), message, fix, demand.place)
 
 
 def _lacking(outcome: Outcome, demand: Demand) -> str | None:
     """A resource of gpufleet's that none of the demand's pools has."""
-    pools = outcome.cluster.pools
     for resource in demand.requests:
-        if not any(resource in pools[name].advertised for name in demand.pools) and (
-            is_gpu_resource(resource) or any(resource in p.advertised for p in pools.values())
-        ):
+        offering = {p.name for p in outcome.cluster.pools.values() if resource in p.advertised}
+        if offering.isdisjoint(demand.pools) and (offering or is_gpu_resource(resource)):
             return resource
     return None
 
@@ -120,15 +110,13 @@ def _lacking(outcome: Outcome, demand: Demand) -> str | None:
 @checks_outcome(NOT_ADVERTISED)
 def resources_are_advertised(outcome: Outcome) -> Iterator[Problem]:
     pools = outcome.cluster.pools
-    for placement in _placements(outcome):
-        demand = placement.demand
+    for demand, placement in _placements(outcome):
         if demand.pools and not placement.room_alone and (resource := _lacking(outcome, demand)):
             offered = dict.fromkeys(key for name in demand.pools for key in pools[name].advertised)
             where = f"pool {listing(demand.pools)}"
             if others := [pool.name for pool in pools.values() if resource in pool.advertised]:
-                fix = (
-                    f"Pool {listing(others)} has it: select those nodes and tolerate their taints."
-                )
+                advice = "select those nodes and tolerate their taints"
+                fix = f"Pool {listing(others)} has it: {advice}."
             else:
                 where, fix = "any pool", suggest(resource, offered)
             message = f"{demand.name} asks for {resource}, which is not advertised by {where}"
@@ -137,10 +125,10 @@ def resources_are_advertised(outcome: Outcome) -> Iterator[Problem]:
 
 @checks_outcome(NO_NODE_MATCHES)
 def some_node_matches(outcome: Outcome) -> Iterator[Problem]:
-    for placement in _placements(outcome):
-        if not placement.demand.pools:
-            message = f"the selectors and tolerations of {placement.demand.name} allow no GPU node"
-            yield _problem(placement.demand, "pod", message)
+    for demand, _ in _placements(outcome):
+        if not demand.pools:
+            message = f"the selectors and tolerations of {demand.name} allow no GPU node"
+            yield _problem(demand, "pod", message)
 
 
 def _fits(room: dict[str, int], demand: Demand) -> list[float]:
@@ -151,8 +139,7 @@ def _fits(room: dict[str, int], demand: Demand) -> list[float]:
 @checks_outcome(POD_TOO_LARGE, on=SCHEDULED)
 def pods_fit_a_node(outcome: Outcome) -> Iterator[Problem]:
     cluster = outcome.cluster
-    for placement in _placements(outcome):
-        demand = placement.demand
+    for demand, placement in _placements(outcome):
         if not demand.pools or placement.room_alone or _lacking(outcome, demand):
             continue
         rooms = {name: node_resources(cluster, cluster.pools[name]) for name in demand.pools}
@@ -170,8 +157,8 @@ def pods_fit_a_node(outcome: Outcome) -> Iterator[Problem]:
 
 @checks_outcome(JOB_TOO_LARGE)
 def gangs_fit_their_pool(outcome: Outcome) -> Iterator[Problem]:
-    for placement in _placements(outcome):
-        demand, room = placement.demand, placement.room_alone
+    for demand, placement in _placements(outcome):
+        room = placement.room_alone
         if demand.gang and 0 < room < demand.pods:
             message = (
                 f"{demand.name} needs {count(demand.pods, 'worker')} at once, "
@@ -181,14 +168,10 @@ def gangs_fit_their_pool(outcome: Outcome) -> Iterator[Problem]:
             yield _problem(demand, "workers", message, fix)
 
 
-def _least_to_run(demand: Demand) -> int:
-    return demand.pods if demand.gang else min(demand.pods, 1)
-
-
 @checks_outcome(OVER_QUOTA)
 def quotas_admit_the_least(outcome: Outcome) -> Iterator[Problem]:
-    for placement in _placements(outcome):
-        demand, pods = placement.demand, _least_to_run(placement.demand)
+    for demand, placement in _placements(outcome):
+        pods = demand.pods if demand.gang else min(demand.pods, 1)
         if placement.quota_alone < pods <= placement.room_alone:
             quota = outcome.built.quotas[demand.namespace or ""]
             key = next(k for k, n in demand.requests.items() if pods * n > quota.get(k, pods * n))
@@ -202,8 +185,7 @@ def quotas_admit_the_least(outcome: Outcome) -> Iterator[Problem]:
 
 @checks_outcome(WILL_WAIT, on=SCHEDULED)
 def everything_runs(outcome: Outcome) -> Iterator[Problem]:
-    for placement in _placements(outcome):
-        demand = placement.demand
+    for demand, placement in _placements(outcome):
         if placement.alone and (waiting := demand.pods - placement.running):
             noun = "worker" if demand.gang else "pod" if outcome.cluster.is_kube else "job"
             message = (

@@ -2,13 +2,8 @@
 
 from collections.abc import Iterator
 
-from gpufleet.extension.inheritance import (
-    PROXY_USERS,
-    idle_fabrics,
-    is_written_here,
-    no_effect,
-    written_keys,
-)
+from gpufleet.extension import inheritance
+from gpufleet.extension.inheritance import is_written_here, no_effect
 from gpufleet.extension.rules import Problem, checks_model
 from gpufleet.extension.shared_rules import NO_EFFECT, UNUSED
 from gpufleet.model.cluster import Cluster
@@ -46,9 +41,9 @@ def other_keys(cluster: Cluster) -> Iterator[Problem]:
 
 @checks_model(UNUSED)
 def parts_are_needed(cluster: Cluster) -> Iterator[Problem]:
-    if not cluster.complete or idle_fabrics(cluster):
+    if not cluster.complete or inheritance.idle_fabrics(cluster):
         return
-    for key in written_keys(cluster, "operators"):
+    for key in inheritance.written_keys(cluster, "operators"):
         path = ("operators", key)
         sets_install = any(is_written_here(cluster, (*path, name)) for name in _INSTALL_KEYS)
         if sets_install and key not in cluster.operators:
@@ -58,6 +53,5 @@ def parts_are_needed(cluster: Cluster) -> Iterator[Problem]:
 
 
 def _downloads(cluster: Cluster) -> bool:
-    return any(is_user(cluster) for is_user in PROXY_USERS) or any(
-        workload.type.downloads(workload.spec) for workload in cluster.workloads.values()
-    )
+    by_features = any(is_user(cluster) for is_user in inheritance.PROXY_USERS)
+    return by_features or any(each.type.downloads(each.spec) for each in cluster.workloads.values())

@@ -1,7 +1,6 @@
 """Pod Security, OpenShift's SCCs and quotas, in the namespaces that the tree itself defines."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from gpufleet.extension.inspection import blame, edited, is_on, namespace_of, texts
 from gpufleet.extension.object_checks import Flaw, checks_edited
@@ -57,23 +56,22 @@ QUOTA_NEEDS_REQUESTS = declare(
 )
 
 
-def _contexts(template: dict[str, Any]) -> list[dict[str, Any]]:
+def _contexts(template: Object) -> list[Object]:
     holders = [template.get("spec"), *containers(template)]
     return [dig_map(holder, "securityContext") for holder in holders]
 
 
-def _added(template: dict[str, Any]) -> set[str]:
+def _added(template: Object) -> set[str]:
     return {name for c in _contexts(template) for name in texts(dig(c, "capabilities", "add"))}
 
 
-def _volume_types(template: dict[str, Any]) -> set[str]:
+def _volume_types(template: Object) -> set[str]:
     return {key for volume in dig_maps(template, "spec", "volumes") for key in volume}
 
 
-def beyond_baseline(template: dict[str, Any]) -> Iterator[str]:
-    yield from (
-        key for key in ("hostNetwork", "hostPID", "hostIPC") if is_on(template, "spec", key)
-    )
+def beyond_baseline(template: Object) -> Iterator[str]:
+    host_namespaces = ("hostNetwork", "hostPID", "hostIPC")
+    yield from (key for key in host_namespaces if is_on(template, "spec", key))
     yield from sorted(_volume_types(template) & {"hostPath"})
     yield from sorted(_added(template) - _BASELINE_CAPABILITIES)
     if any(port.get("hostPort") for c in containers(template) for port in dig_maps(c, "ports")):
@@ -93,14 +91,14 @@ def beyond_baseline(template: dict[str, Any]) -> Iterator[str]:
         yield from (key for key, is_there in found.items() if is_there)
 
 
-def _beyond_either_restricted(template: dict[str, Any]) -> Iterator[str]:
+def _beyond_either_restricted(template: Object) -> Iterator[str]:
     """What both the Pod Security level and the SCC of that name refuse."""
     yield from beyond_baseline(template)
     yield from sorted(_volume_types(template) - _RESTRICTED_VOLUMES)
     yield from sorted(_added(template) - {"NET_BIND_SERVICE"})
 
 
-def beyond_restricted(template: dict[str, Any]) -> Iterator[str]:
+def beyond_restricted(template: Object) -> Iterator[str]:
     yield from _beyond_either_restricted(template)
     pod, *own = _contexts(template)
     for context in own:
@@ -115,7 +113,7 @@ def beyond_restricted(template: dict[str, Any]) -> Iterator[str]:
         yield from (key for key, is_there in found.items() if is_there)
 
 
-def _beyond_restricted_scc(template: dict[str, Any]) -> Iterator[str]:
+def _beyond_restricted_scc(template: Object) -> Iterator[str]:
     yield from _beyond_either_restricted(template)
     for context in _contexts(template):
         for key in ("runAsUser", "fsGroup"):
@@ -125,7 +123,7 @@ def _beyond_restricted_scc(template: dict[str, Any]) -> Iterator[str]:
             yield "allowPrivilegeEscalation"
 
 
-def _may_have_another_scc(outcome: Outcome, namespace: str, template: dict[str, Any]) -> bool:
+def _may_have_another_scc(outcome: Outcome, namespace: str, template: Object) -> bool:
     account = dig(template, "spec", "serviceAccountName") or "default"
     ours = {"name": account, "namespace": namespace}
     is_in_tree = account == "default"
@@ -143,9 +141,7 @@ def _may_have_another_scc(outcome: Outcome, namespace: str, template: dict[str, 
     return not is_in_tree
 
 
-def refusal(
-    outcome: Outcome, obj: Object, template: dict[str, Any]
-) -> tuple[str, list[str]] | None:
+def refusal(outcome: Outcome, obj: Object, template: Object) -> tuple[str, list[str]] | None:
     """Who refuses the pod, and for which settings."""
     name = namespace_of(obj)
     namespaces = (n for n in outcome.built.objects("Namespace") if n["metadata"]["name"] == name)
@@ -155,12 +151,9 @@ def refusal(
     judge = {"baseline": beyond_baseline, "restricted": beyond_restricted}.get(level)
     if judge and (settings := list(dict.fromkeys(judge(template)))):
         return f"Pod Security level {level} in {name}", settings
-    settings = list(dict.fromkeys(_beyond_restricted_scc(template)))
-    if (
-        outcome.cluster.is_openshift
-        and settings
-        and not _may_have_another_scc(outcome, name, template)
-    ):
+    by_scc = _beyond_restricted_scc(template) if outcome.cluster.is_openshift else ()
+    settings = list(dict.fromkeys(by_scc))
+    if settings and not _may_have_another_scc(outcome, name, template):
         return "the restricted SCC", settings
     return None
 
@@ -194,13 +187,11 @@ def containers_state_what_quotas_count(outcome: Outcome) -> Iterator[Problem]:
             templates = pod_templates(obj) if namespace_of(obj) == namespace else ()
             own = [container for template, _ in templates for container in containers(template)]
             if missing := [key for key in counted if not all(_states(c, key) for c in own)]:
-                message = (
-                    f"{describe(quota)} counts {listing(missing)}, and {describe(obj)} lacks it"
-                )
-                yield blame(outcome, obj, "resources", message)
+                counts = f"{describe(quota)} counts {listing(missing)}"
+                yield blame(outcome, obj, "resources", f"{counts}, and {describe(obj)} lacks it")
 
 
-def _states(container: dict[str, Any], counted: str) -> bool:
+def _states(container: Object, counted: str) -> bool:
     sections = ("limits",) if counted.startswith("limits.") else ("limits", "requests")
     return any(counted.rpartition(".")[2] in dig_map(container, "resources", s) for s in sections)
 

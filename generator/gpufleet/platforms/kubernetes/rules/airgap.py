@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from gpufleet.extension.built import Built, Chart, ImageUse
 from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
@@ -44,34 +44,17 @@ NAME_COLLISION = declare(
 
 # With their subdomains. Any other host counts as inside.
 PUBLIC_HOSTS = (
-    "bitbucket.org",
-    "charts.bitnami.com",
-    "charts.helm.sh",
-    "charts.jetstack.io",
-    "civitai.com",
-    "codeberg.org",
-    "dev.azure.com",
-    "docker.com",
-    "docker.io",
-    "download.nvidia.com",
-    "gcr.io",
-    "ghcr.io",
-    "github.com",
-    "github.io",
-    "githubusercontent.com",
-    "gitlab.com",
-    "hf.co",
-    "huggingface.co",
-    "mcr.microsoft.com",
-    "ngc.nvidia.com",
-    "nvcr.io",
-    "public.ecr.aws",
-    "quay.io",
-    "registry.access.redhat.com",
-    "registry.connect.redhat.com",
-    "registry.k8s.io",
-    "registry.redhat.io",
-    "storage.googleapis.com",
+    # Git
+    *("bitbucket.org", "codeberg.org", "dev.azure.com", "github.com", "gitlab.com"),
+    # Charts
+    *("charts.bitnami.com", "charts.helm.sh", "charts.jetstack.io", "github.io", "ngc.nvidia.com"),
+    # Images
+    *("docker.com", "docker.io", "gcr.io", "ghcr.io", "mcr.microsoft.com", "nvcr.io"),
+    *("public.ecr.aws", "quay.io", "registry.k8s.io"),
+    *("registry.access.redhat.com", "registry.connect.redhat.com", "registry.redhat.io"),
+    # Models and other files
+    *("civitai.com", "hf.co", "huggingface.co"),
+    *("download.nvidia.com", "githubusercontent.com", "storage.googleapis.com"),
 )
 _SUBDOMAINS = tuple(f".{host}" for host in PUBLIC_HOSTS)
 # The host of a URL, of git@host:path, or of an image that starts a word.
@@ -89,27 +72,21 @@ def public_host(text: str) -> str | None:
     return next((host for host in hosts if f".{host}".endswith(_SUBDOMAINS)), None)
 
 
-class _Source(NamedTuple):
-    what: str
-    url: str
-    # The key that gave the URL or, for a default, the one to set.
-    key: KeyPath
-
-
-def _sources(cluster: Cluster, built: Built) -> Iterator[_Source]:
+def _sources(cluster: Cluster, built: Built) -> Iterator[tuple[str, str, KeyPath]]:
+    """What is fetched, its URL, and the key that gave the URL or, for a default, the one to set."""
     for component in built.components:
         own = (*component.path, "repo")
         if isinstance(source := component.source, Chart):
             key = own if cluster.source.has(*own) else ("airgap", "charts")
-            yield _Source(f"the chart {source.name}", source.repo, key)
+            yield f"the chart {source.name}", source.repo, key
         elif source:
             title = cluster.features.operators[str(component.path[1])].title
-            yield _Source(f"the {title}", source.repo, own)
+            yield f"the {title}", source.repo, own
     for workload in cluster.workloads.values():
         for what, key, url, _ in workload.type.downloads(workload.spec):
-            yield _Source(f"the {what} of workload {workload.name}", url, (*workload.path, *key))
+            yield f"the {what} of workload {workload.name}", url, (*workload.path, *key)
     if (gitops := cluster.spec.gitops) and gitops.repo:
-        yield _Source("the config repository", gitops.repo, ("gitops", "repo"))
+        yield "the config repository", gitops.repo, ("gitops", "repo")
 
 
 def _address(url: str) -> str:
@@ -144,9 +121,7 @@ def _texts(value: Any) -> Iterator[str]:
         if isinstance(value, str):
             yield value
         elif isinstance(value, dict):
-            pending += [
-                item for key, item in value.items() if key not in ("apiVersion", "metadata")
-            ]
+            pending += [value[key] for key in value if key not in ("apiVersion", "metadata")]
         elif isinstance(value, list):
             pending += value
 
@@ -192,7 +167,7 @@ def public_hosts(outcome: Outcome) -> Iterator[Problem]:
     cluster, built = outcome.cluster, outcome.built
     if cluster.spec.airgap is None or public_host(f"{cluster.spec.airgap.registry}/"):
         return
-    reported = [_address(each.url) for each in _sources(cluster, built) if public_host(each.url)]
+    reported = [_address(url) for _, url, _ in _sources(cluster, built) if public_host(url)]
     for value, path, obj in _users_parts(cluster, built):
         # Nearly always nothing is there, which this tells far sooner than a walk does.
         everything = repr(value).lower()

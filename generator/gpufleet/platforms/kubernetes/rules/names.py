@@ -6,6 +6,7 @@ from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outc
 from gpufleet.extension.shared_rules import LABEL_LENGTH, NAME_TOO_LONG, NOT_A_HOST_NAME, too_long
 from gpufleet.model.cluster import Cluster
 from gpufleet.platforms.kubernetes.engines import BOOTSTRAP, SYNC, engine_namespace, unit_name
+from gpufleet.platforms.kubernetes.namespaces import is_reserved
 from gpufleet.spec.types.workloads import Served
 
 NAMESPACE_TAKEN = declare(
@@ -23,9 +24,8 @@ def route_hosts_fit(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads_of(Served):
         if (expose := workload.fields(Served).expose) and not expose.host:
             host = f"{workload.name}-{workload.namespace}"
-            for problem in too_long(
-                workload.path, f"the host name {host}", len(host), LABEL_LENGTH
-            ):
+            what = f"the host name {host}"
+            for problem in too_long(workload.path, what, len(host), LABEL_LENGTH):
                 yield problem._replace(fix="Set `expose.host`, or use a shorter name.")
 
 
@@ -38,13 +38,8 @@ def sync_names_fit(outcome: Outcome) -> Iterator[Problem]:
     kind = "Kustomization" if gitops.engine == "flux" else "Application"
     components = [c for c in outcome.built.components if c.name not in (SYNC, BOOTSTRAP)]
     fixed = [unit_name(cluster, component) for component in components if not component.cascades]
-    fixed += [
-        o["metadata"]["name"]
-        for c in components
-        if c.source
-        for o in c.objects
-        if o["kind"] == kind
-    ]
+    upstream = [obj for component in components if component.source for obj in component.objects]
+    fixed += [obj["metadata"]["name"] for obj in upstream if obj["kind"] == kind]
     longest = max(fixed, key=len, default="")
     if len(longest) > LABEL_LENGTH:
         yield from too_long(("name",), f"the {kind} {longest}", len(longest), LABEL_LENGTH)
@@ -59,9 +54,8 @@ def sync_names_fit(outcome: Outcome) -> Iterator[Problem]:
 def service_names_are_host_names(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads.values():
         if workload.type.has_service(workload.spec) and workload.name[0].isdigit():
-            yield Problem(
-                workload.path, f"the Service of {workload.name} cannot start with a digit"
-            )
+            message = f"the Service of {workload.name} cannot start with a digit"
+            yield Problem(workload.path, message)
 
 
 def _owner(cluster: Cluster, namespace: str) -> str | None:
@@ -73,9 +67,7 @@ def _owner(cluster: Cluster, namespace: str) -> str | None:
     if namespace == engine_namespace(cluster):
         return "the sync engine"
     is_openshifts = cluster.is_openshift and f"{namespace}-".startswith("openshift-")
-    if namespace == "default" or namespace.startswith("kube-") or is_openshifts:
-        return "the platform"
-    return None
+    return "the platform" if is_openshifts or is_reserved(cluster, namespace) else None
 
 
 @checks_model(NAMESPACE_TAKEN)

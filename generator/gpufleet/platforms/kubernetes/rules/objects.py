@@ -7,20 +7,16 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from gpufleet.catalog.stacks import OPENSHIFT_LAG
+from gpufleet.extension import object_checks
 from gpufleet.extension.inspection import blame, namespace_of
-from gpufleet.extension.object_checks import (
-    Flaw,
-    checks_edited,
-    final_name_too_long,
-    second_of_its_kind,
-)
+from gpufleet.extension.object_checks import Flaw, checks_edited
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
 from gpufleet.extension.shared_rules import FORBIDDEN, NAME_TOO_LONG
 from gpufleet.kube.kinds import KINDS, groups, kinds
 from gpufleet.kube.objects import RBAC, Object, describe, identity, pod_templates
 from gpufleet.model.cluster import Cluster, version_tuple
 from gpufleet.model.operators import Kustomize
-from gpufleet.platforms.kubernetes.rules.operators import is_reserved
+from gpufleet.platforms.kubernetes.namespaces import is_reserved
 
 if TYPE_CHECKING:
     from gpufleet.tools.schema_set import SchemaSet
@@ -102,7 +98,7 @@ def objects_do_no_harm(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
     elif kind == "Namespace" and _has_another_owner(outcome.cluster, name):
         yield kind, f"{start}: it has another owner"
     elif kind == "OperatorGroup":
-        yield from second_of_its_kind(outcome, obj, per_namespace=True)
+        yield from object_checks.second_of_its_kind(outcome, obj, per_namespace=True)
 
 
 def _has_another_owner(cluster: Cluster, namespace: str) -> bool:
@@ -120,7 +116,7 @@ def objects_name_their_namespace(outcome: Outcome, obj: Object) -> Iterator[Flaw
 @checks_outcome(NAME_TOO_LONG)
 def job_names_fit(outcome: Outcome) -> Iterator[Problem]:
     for obj in outcome.built.objects("Job"):
-        yield from final_name_too_long(outcome, obj, outcome.built.origin(obj).path)
+        yield from object_checks.final_name_too_long(outcome, obj, outcome.built.origin(obj).path)
 
 
 @cache
@@ -130,11 +126,15 @@ def _schemas(minor: int) -> SchemaSet:
     return SchemaSet(minor, (), {})
 
 
+def is_known_workload(obj: Object) -> bool:
+    return groups("workload").get(obj["kind"]) == identity(obj)[0]
+
+
 def _checkable(obj: Object) -> Iterator[tuple[Object, str]]:
     """The object if Kubernetes defines its kind, or else the pods in it."""
     if identity(obj)[0] in _BUILT_IN_GROUPS:
         yield obj, ""
-    elif groups("workload").get(obj["kind"]) == identity(obj)[0]:
+    elif is_known_workload(obj):
         for template, _ in pod_templates(obj):
             yield {**template, "apiVersion": "v1", "kind": "Pod"}, "a pod's "
 

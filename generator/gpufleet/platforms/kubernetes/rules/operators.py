@@ -8,8 +8,7 @@ from gpufleet.extension.shared_rules import VERSION_NOT_SUPPORTED, VERSION_NOT_T
 from gpufleet.extension.versions import is_outside
 from gpufleet.model.cluster import Cluster, version_tuple
 from gpufleet.model.operators import Helm, Install, Kustomize, Olm, Subchart
-from gpufleet.platforms.kubernetes.engines import engine_namespace
-from gpufleet.spec import types
+from gpufleet.platforms.kubernetes.namespaces import is_reserved
 from gpufleet.spec.fields import SUBDOMAIN
 
 _NAMES = {"openshift": "OpenShift", "kubernetes": "Kubernetes"}
@@ -37,11 +36,6 @@ WRONG_NAMESPACE = declare(
 )
 
 
-def _settings(cluster: Cluster, key: str) -> types.Operator:
-    settings: types.Operator = getattr(cluster.spec.operators, key)
-    return settings
-
-
 @checks_model(VERSION_NOT_SUPPORTED)
 def version_is_the_platforms(cluster: Cluster) -> Iterator[Problem]:
     spec, name = cluster.spec, _NAMES[cluster.spec.platform]
@@ -64,14 +58,15 @@ def repos_are_of_the_right_sort(cluster: Cluster) -> Iterator[Problem]:
     for key, operator in cluster.operators.items():
         if operator.installed and not isinstance(operator.install, Subchart):
             shape, sort = _REPOS[type(operator.install)]
-            if (repo := _settings(cluster, key).repo) and not re.fullmatch(shape, repo):
+            repo = getattr(cluster.spec.operators, key).repo
+            if repo and not re.fullmatch(shape, repo):
                 yield Problem(("operators", key, "repo"), f"this is not {sort}", f"Give {sort}.")
 
 
 @checks_model(WRONG_NAMESPACE)
 def namespaces_can_hold_their_operators(cluster: Cluster) -> Iterator[Problem]:
     for key, operator in cluster.operators.items():
-        is_moved = operator.installed and _settings(cluster, key).namespace
+        is_moved = operator.installed and getattr(cluster.spec.operators, key).namespace
         if is_moved and (reason := _why_unusable(cluster, operator.install, operator.namespace)):
             message = f"the {key} operator cannot be installed in {operator.namespace}: {reason}"
             yield Problem(("operators", key, "namespace"), message)
@@ -89,7 +84,3 @@ def _why_unusable(cluster: Cluster, install: Install, namespace: str) -> str | N
         title = cluster.features.operators[from_git[0]].title
         return f"the {title}'s Git path would take that Namespace from its owner"
     return None
-
-
-def is_reserved(cluster: Cluster, namespace: str) -> bool:
-    return namespace in ("default", engine_namespace(cluster)) or namespace.startswith("kube-")

@@ -8,23 +8,15 @@ from gpufleet.extension.inspection import blame, edited, edited_pods, is_on
 from gpufleet.extension.object_checks import ADDED_VOLUMES, Flaw, checks_edited
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
 from gpufleet.findings import listing, nearest
-from gpufleet.kube.kinds import groups, kinds
-from gpufleet.kube.objects import (
-    Object,
-    containers,
-    describe,
-    dig,
-    dig_map,
-    dig_maps,
-    identity,
-    pod_templates,
-)
+from gpufleet.kube.kinds import kinds
+from gpufleet.kube.objects import Object, containers, describe, dig_map, dig_maps, pod_templates
 from gpufleet.kube.quantities import quantity
 from gpufleet.kube.requests import container_requests, pod_requests
 from gpufleet.kube.selectors import by_label_selector, selects
 from gpufleet.model.capacity import node_resources
 from gpufleet.model.pools import is_gpu_resource
 from gpufleet.platforms.kubernetes.rules.admission import refusal
+from gpufleet.platforms.kubernetes.rules.objects import is_known_workload
 from gpufleet.platforms.rules.scheduling import NOT_ADVERTISED
 
 INVALID_POD = declare(
@@ -74,18 +66,16 @@ def _volume_flaws(obj: Object, template: dict[str, Any]) -> Iterator[tuple[str, 
 def _container_flaws(template: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
     for name in _repeated(containers(template), "name"):
         yield name, f"has two containers called {name}", "Rename one."
+    of_pod = dig_map(template, "spec", "securityContext")
     for container in containers(template):
         name, resources = str(container.get("name")), dig_map(container, "resources")
         if not container.get("image"):
             fix = "Add `image`. To change the container that gpufleet makes, call it `main`."
             yield name, f"has no image for the container {name}", fix
-        context = dig_map(template, "spec", "securityContext") | dig_map(
-            container, "securityContext"
-        )
+        context = of_pod | dig_map(container, "securityContext")
         if context.get("runAsNonRoot") is True and context.get("runAsUser") == 0:
-            fix = (
-                "Remove `runAsNonRoot`: MPI and RDMA containers run as root, whatever the pod says."
-            )
+            why = "MPI and RDMA containers run as root, whatever the pod says"
+            fix = f"Remove `runAsNonRoot`: {why}."
             yield "runAsNonRoot", f"runs the container {name} as root, but forbids that", fix
         requests, limits = dig_map(resources, "requests"), dig_map(resources, "limits")
         for key in {**requests, **limits}:
@@ -99,7 +89,7 @@ def _container_flaws(template: dict[str, Any]) -> Iterator[tuple[str, str, str]]
 
 def _controller_flaws(obj: Object, template: dict[str, Any]) -> Iterator[tuple[str, str, str]]:
     if obj["apiVersion"] == "apps/v1":
-        selector = by_label_selector(dig(obj, "spec", "selector"))
+        selector = by_label_selector(dig_map(obj, "spec", "selector"))
         if not selects(selector, dig_map(template, "metadata", "labels")):
             yield "labels", "does not select its own pods", "Make `selector` match their labels."
         allowed: tuple[str | None, ...] = (None, "Always")
@@ -107,7 +97,7 @@ def _controller_flaws(obj: Object, template: dict[str, Any]) -> Iterator[tuple[s
         allowed = ("Never", "OnFailure")
     else:
         return
-    if dig(template, "spec", "restartPolicy") not in allowed:
+    if dig_map(template, "spec").get("restartPolicy") not in allowed:
         fix = f"Use {' or '.join(filter(None, allowed))}."
         yield "restartPolicy", "has a restartPolicy that its kind does not allow", fix
 
@@ -115,9 +105,7 @@ def _controller_flaws(obj: Object, template: dict[str, Any]) -> Iterator[tuple[s
 @checks_edited(INVALID_POD)
 def pods_are_valid(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
     # A kind that gpufleet does not know may have a controller that completes its pods.
-    is_known = (
-        "." not in obj["apiVersion"] or groups("workload").get(obj["kind"]) == identity(obj)[0]
-    )
+    is_known = "." not in obj["apiVersion"] or is_known_workload(obj)
     for template, _ in pod_templates(obj) if is_known else ():
         yield from _volume_flaws(obj, template)
         yield from _container_flaws(template)
@@ -138,9 +126,7 @@ def workloads_keep_their_gpus(outcome: Outcome) -> Iterator[Problem]:
 
 @checks_outcome(INVALID_POD)
 def volumes_leave_ours_alone(outcome: Outcome) -> Iterator[Problem]:
-    paths = {
-        workload.path for workload in outcome.cluster.workloads.values() if workload.spec.volumes
-    }
+    paths = {each.path for each in outcome.cluster.workloads.values() if each.spec.volumes}
     touched = {id(obj) for obj in outcome.edited}
     for obj in outcome.built.objects(*kinds("workload")) if paths else ():
         path = outcome.built.origin(obj).path
@@ -169,10 +155,8 @@ def resources_are_spelt_right(outcome: Outcome) -> Iterator[Problem]:
             prefix, _, name = resource.rpartition("/")
             if resource in known or is_gpu_resource(resource):
                 continue
-            siblings = sorted(
-                key.rpartition("/")[2] for key in known if key.startswith(f"{prefix}/")
-            )
-            if close := nearest(name, siblings):
+            siblings = [key.rpartition("/")[2] for key in known if key.startswith(f"{prefix}/")]
+            if close := nearest(name, sorted(siblings)):
                 message = f"{describe(obj)} asks for {resource}, which no pool advertises"
                 yield blame(outcome, obj, resource, message, f'Did you mean "{prefix}/{close}"?')
 

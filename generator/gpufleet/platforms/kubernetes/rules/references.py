@@ -8,15 +8,7 @@ from gpufleet.extension.references import PROVIDES, REFERENCES, Name, Reference
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome
 from gpufleet.extension.shared_rules import DANGLING, NOT_IN_TREE
 from gpufleet.findings import Rule, suggest
-from gpufleet.kube.objects import (
-    Object,
-    containers,
-    describe,
-    dig,
-    dig_map,
-    dig_maps,
-    pod_templates,
-)
+from gpufleet.kube.objects import Object, containers, describe, dig, dig_maps, pod_templates
 from gpufleet.model.cluster import Cluster
 
 # Those that Kubernetes or OpenShift puts into every namespace.
@@ -38,15 +30,15 @@ def _pod_references(template: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     maps = []
     for volume in dig_maps(template, "spec", "volumes"):
         yield "PersistentVolumeClaim", dig(volume, "persistentVolumeClaim", "claimName")
-        maps.append(dig_map(volume, "configMap"))
+        maps.append(dig(volume, "configMap"))
     for container in containers(template):
-        maps += [dig_map(source, "configMapRef") for source in dig_maps(container, "envFrom")]
-        maps += [dig_map(v, "valueFrom", "configMapKeyRef") for v in dig_maps(container, "env")]
-    yield from (("ConfigMap", each.get("name")) for each in maps if not each.get("optional"))
+        maps += [dig(source, "configMapRef") for source in dig_maps(container, "envFrom")]
+        maps += [dig(v, "valueFrom", "configMapKeyRef") for v in dig_maps(container, "env")]
+    yield from (("ConfigMap", dig(each, "name")) for each in maps if not dig(each, "optional"))
 
 
 def _built_in_references(obj: Object) -> Iterator[Reference]:
-    kind, namespace, spec = obj["kind"], namespace_of(obj), dig_map(obj, "spec")
+    kind, namespace, spec = obj["kind"], namespace_of(obj), obj.get("spec")
     near = [each for template, _ in pod_templates(obj) for each in _pod_references(template)]
     if kind == "Route":
         near.append(("Service", dig(spec, "to", "name")))
@@ -79,9 +71,8 @@ def _before_patches(cluster: Cluster) -> dict[Name, str]:
 
 def _unresolved(outcome: Outcome) -> Iterator[tuple[Rule, Problem]]:
     cluster, patches = outcome.cluster, outcome.cluster.spec.patches
-    if not (
-        outcome.edited or patches or any(w.spec.annotations for w in cluster.workloads.values())
-    ):
+    is_annotated = any(workload.spec.annotations for workload in cluster.workloads.values())
+    if not (outcome.edited or patches or is_annotated):
         return
     there = set(_provided(outcome.built.objects()))
     known = there | _declared_elsewhere(cluster)

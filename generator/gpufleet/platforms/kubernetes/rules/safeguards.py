@@ -88,12 +88,8 @@ def safeguards_stay(outcome: Outcome) -> Iterator[Problem]:
 def jobs_stay_finished(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
     key = "ttlSecondsAfterFinished"
     is_hook = "argocd.argoproj.io/hook" in dig_map(obj, "metadata", "annotations")
-    if (
-        outcome.cluster.spec.gitops
-        and key in dig_map(obj, "spec")
-        and not is_hook
-        and namespace_of(obj)
-    ):
+    is_synced = outcome.cluster.spec.gitops and namespace_of(obj) and not is_hook
+    if is_synced and key in dig_map(obj, "spec"):
         yield key, "would run again after each deletion"
 
 

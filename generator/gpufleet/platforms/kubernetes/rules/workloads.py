@@ -47,9 +47,8 @@ def commands_are_split(cluster: Cluster) -> Iterator[Problem]:
         for program in workload.spec.command[:1]:
             # A path with a space in it has a slash before the space, and no option after it.
             if " " in program and (" -" in program or "/" not in program.partition(" ")[0]):
-                yield Problem(
-                    (*workload.path, "command"), f'"{program[:80]}" is taken for one word'
-                )
+                message = f'"{program[:80]}" is taken for one word'
+                yield Problem((*workload.path, "command"), message)
 
 
 def _new_claims(cluster: Cluster) -> Iterator[tuple[Workload, KeyPath, types.Storage]]:
@@ -80,12 +79,9 @@ def claims_serve_their_pods(cluster: Cluster) -> Iterator[Problem]:
 @checks_model(CLAIM_AT_RISK)
 def replicas_can_share_their_claims(cluster: Cluster) -> Iterator[Problem]:
     for workload, path, storage in _new_claims(cluster):
-        may_spread = (
-            workload.pods > 1
-            and workload.pool.node_count > 1
-            and not _needs_several_nodes(workload)
-        )
-        if may_spread and storage.access_mode == "ReadWriteOnce":
+        may_spread = workload.pods > 1 and workload.pool.node_count > 1
+        is_at_risk = may_spread and not _needs_several_nodes(workload)
+        if is_at_risk and storage.access_mode == "ReadWriteOnce":
             pods, nodes = count(workload.pods, "pod"), count(workload.pool.node_count, "node")
             yield Problem(path, f"{pods} of {workload.name} on {nodes} share a ReadWriteOnce claim")
 
@@ -93,12 +89,9 @@ def replicas_can_share_their_claims(cluster: Cluster) -> Iterator[Problem]:
 @checks_model(HOST_TWICE)
 def hosts_lead_to_one_workload(cluster: Cluster) -> Iterator[Problem]:
     owners: dict[str, str] = {}
-    for workload in cluster.workloads.values():
-        host = (
-            workload.spec.expose.host
-            if isinstance(workload.spec, Served) and workload.spec.expose
-            else None
-        )
+    for workload in cluster.workloads_of(Served):
+        expose = workload.fields(Served).expose
+        host = expose.host if expose else None
         if host and (owner := owners.setdefault(host, workload.name)) != workload.name:
             yield Problem((*workload.path, "expose", "host"), f"{host} leads to {owner} already")
 
