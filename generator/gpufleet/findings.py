@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from msgspec import Struct
+
 Severity = Literal["error", "warning"]
 
 # The keys and list indexes that lead to a value in a merged spec.
@@ -19,6 +21,7 @@ class Place(NamedTuple):
     column: int = 1
 
 
+# The Python API gives it out as a dataclass.
 @dataclass(frozen=True)
 class Finding:
     """One mistake or risk, with where it stands and how to mend it."""
@@ -33,8 +36,7 @@ class Finding:
     fix: str
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(Struct, frozen=True):
     """A kind of finding. Declaring one enters it in `RULES`, and so in the rule reference."""
 
     id: str

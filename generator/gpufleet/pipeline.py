@@ -1,9 +1,11 @@
 """The whole way from a spec to its tree, for one cluster and for a fleet."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Generic, TypeVar
+
+from msgspec import Struct, structs
 
 from gpufleet.extension.rules import Outcome, check_model, check_outcome
 from gpufleet.features import FEATURES
@@ -26,8 +28,7 @@ DUPLICATE_CLUSTER = Rule(
 )
 
 
-@dataclass(frozen=True)
-class Compiled:
+class Compiled(Struct, frozen=True):
     """How far one spec came. `outcome` is there if it could be built, even with errors."""
 
     name: str
@@ -58,8 +59,7 @@ def compile_cluster(repository: Repository, file: str) -> Compiled:
     return Compiled(name, file, findings, loaded.source, outcome)
 
 
-@dataclass(frozen=True)
-class Fleet(Generic[T]):
+class Fleet(Struct, Generic[T], frozen=True):
     findings: list[Finding]
     # What was kept of each chosen cluster, by name, in the order of their files.
     results: dict[str, T]
@@ -97,7 +97,7 @@ def compile_fleet(
 def compile_one(repository: Repository, name: str) -> Compiled:
     """One cluster by name, with the findings of the repository that concern it."""
     fleet = compile_fleet(repository, [name], lambda compiled: compiled)
-    return replace(fleet.results[name], findings=fleet.findings)
+    return structs.replace(fleet.results[name], findings=fleet.findings)
 
 
 def _compile_and_keep(

@@ -1,10 +1,11 @@
 """Brings overlays/ in line with clusters/, or says how the two differ."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
+
+from msgspec import Struct
 
 from gpufleet.findings import Finding, Place, Rule, has_errors, listing
 from gpufleet.output import hub
@@ -31,12 +32,11 @@ SHARED_BASE = Rule(
 )
 
 
-@dataclass(frozen=True)
-class Rendered:
+class Rendered(Struct, frozen=True):
     findings: list[Finding]
     clusters: list[str]
     # The files that differed, each with `create`, `update` or `delete`. Empty after an error.
-    changes: dict[str, str] = field(default_factory=dict)
+    changes: dict[str, str] = {}
 
 
 def check(

@@ -1,12 +1,12 @@
 """What an author forgets or misspells in a descriptor fails here, and never takes a default."""
 
-import dataclasses
 import importlib
 import pkgutil
 import typing
 from graphlib import CycleError
 
 import pytest
+from msgspec import structs
 
 import gpufleet.features
 from gpufleet.catalog.stacks import stacks
@@ -58,7 +58,7 @@ def test_every_folder_is_listed():
 )
 def test_a_descriptor_without_any_one_field_fails(table):
     for each in table.values() if isinstance(table, dict) else table:
-        given = {field.name: getattr(each, field.name) for field in dataclasses.fields(each)}
+        given = structs.asdict(each)
         for name in given:
             with pytest.raises(TypeError, match=name):
                 type(each)(**{key: value for key, value in given.items() if key != name})
@@ -78,7 +78,7 @@ def test_the_declared_parts_are_those_on_disk(feature):
 @pytest.mark.parametrize("part", typing.get_args(descriptors.Part))
 def test_a_declared_part_that_is_missing_fails(part):
     assert FEATURES.modules(part)
-    feature = dataclasses.replace(FEATURES.all[0], package="gpufleet.kube", parts=(part,))
+    feature = structs.replace(FEATURES.all[0], package="gpufleet.kube", parts=(part,))
     with pytest.raises(ModuleNotFoundError):
         descriptors.Features((feature,)).modules(part)
 
@@ -101,8 +101,8 @@ def test_every_name_in_a_descriptor_exists():
 @pytest.mark.parametrize(("after", "error"), [("gpu-polcy", KeyError), ("gpu-policy", CycleError)])
 def test_a_wrong_order_gives_no_wave(after, error):
     first, *others = FEATURES.all
-    wrong = tuple(dataclasses.replace(each, after=(after,)) for each in first.components)
-    features = descriptors.Features((dataclasses.replace(first, components=wrong), *others))
+    wrong = tuple(structs.replace(each, after=(after,)) for each in first.components)
+    features = descriptors.Features((structs.replace(first, components=wrong), *others))
     with pytest.raises(error, match=after):
         _ = features.depths
 

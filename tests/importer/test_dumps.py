@@ -3,7 +3,8 @@ import json
 import pytest
 import yaml
 
-from gpufleet.dumps import node_gpus, node_resources, parse_objects, read_objects
+from gpufleet.dumps.gpus import node_gpus, node_resources
+from gpufleet.dumps.reading import parse_objects, read_objects
 from gpufleet.findings import GpufleetError
 from gpufleet.spec import limits
 from tests.importer.sites import A100, gpu_node

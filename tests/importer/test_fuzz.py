@@ -7,7 +7,7 @@ import random
 import pytest
 import yaml
 
-from gpufleet.dumps import Dump, parse_objects
+from gpufleet.dumps.reading import Dump, parse_objects
 from gpufleet.findings import GpufleetError
 from gpufleet.importer.adoption import import_cluster
 from gpufleet.kube.objects import copy

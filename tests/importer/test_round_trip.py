@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from gpufleet.dumps import node_resources, parse_objects
+from gpufleet.dumps.gpus import node_resources
+from gpufleet.dumps.reading import parse_objects
 from gpufleet.kube.objects import copy, dig_map
 from tests.importer.sites import run_import
 from tests.support.control_plane import as_stream

@@ -1,8 +1,7 @@
 """A feature says what its objects do, and nothing is assumed in its place."""
 
-from dataclasses import MISSING, fields, replace
-
 import pytest
+from msgspec.structs import fields, replace
 
 from gpufleet.analysis.plan.features import feature_impacts
 from gpufleet.extension.planning.descriptors import FeatureImpacts, OperatorImpacts, ValueImpacts
@@ -18,7 +17,7 @@ def test_every_operator_has_its_impacts_once():
 
 @pytest.mark.parametrize("descriptor", [FeatureImpacts, OperatorImpacts, ValueImpacts])
 def test_no_field_has_a_default(descriptor):
-    assert {(f.default, f.default_factory) for f in fields(descriptor)} == {(MISSING, MISSING)}
+    assert {each.required for each in fields(descriptor)} == {True}
 
 
 def test_an_upgrade_is_not_guessed_for_an_operator_without_impacts(edited, monkeypatch):

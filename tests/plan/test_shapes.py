@@ -2,11 +2,11 @@
 
 import json
 import random
-from dataclasses import replace
 from itertools import product
 
 import pytest
 import yaml
+from msgspec.structs import replace
 
 from gpufleet.analysis.plan import kubernetes, live
 from gpufleet.analysis.plan.cluster import cluster_plan

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpufleet.kube.quantities import amount, quantity, respell_bytes
+from gpufleet.kube.quantities import amount, respell_bytes
 from gpufleet.spec.ranges import RangeError, expand, fold, indexes
 from tests.support.repo import KUBE_EXAMPLES, ROOT, Repo
 
@@ -77,9 +77,9 @@ def test_any_text_is_parsed_or_refused(text):
         assert len(expand(text, 50)) <= 50
     with contextlib.suppress(RangeError):
         assert len(indexes(text, 8)) <= 64
-    assert (quantity(text) or 0) >= 0
+    assert (amount(text) or 0) >= 0
     if meant := respell_bytes(text):
-        assert quantity(meant)
+        assert amount(meant)
 
 
 PIECES = [

@@ -1,7 +1,8 @@
 """What each pool will advertise and what will run, for tables and JSON."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from gpufleet.extension.rules import Outcome
 from gpufleet.model.capacity import Placement, node_resources
@@ -10,8 +11,7 @@ from gpufleet.model.free_capacity import NO_LIMIT
 from gpufleet.platforms.rules.scheduling import why_waiting
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(Struct, frozen=True):
     """One resource of a pool. CPU is in millicores and memory in bytes."""
 
     resource: str
@@ -52,8 +52,7 @@ def _caveat(placement: Placement) -> str:
     return f"{placement.at_least} to {placement.at_most} may run, depending on {cause}"
 
 
-@dataclass(frozen=True)
-class ClusterCapacity:
+class ClusterCapacity(Struct, frozen=True):
     pools: list[PoolCapacity]
     workloads: list[WorkloadCapacity]
 

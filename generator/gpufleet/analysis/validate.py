@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import groupby
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from gpufleet.catalog.stacks import OPENSHIFT_LAG
 from gpufleet.catalog.upstream import crd_files
@@ -23,8 +25,7 @@ from gpufleet.tools.violations import Violation
 _RENDER_AGAIN = "Run `gpufleet render`."
 
 
-@dataclass(frozen=True)
-class Failure:
+class Failure(Struct, frozen=True):
     """`folder` is relative to the repository. What does not apply is empty."""
 
     message: str
@@ -35,21 +36,19 @@ class Failure:
     field: str = ""
 
 
-@dataclass
-class Report:
-    problems: list[Failure] = field(default_factory=list)
+class Report(Struct):
+    problems: list[Failure] = []
     clusters: int = 0
     folders: int = 0
     objects: int = 0
     # Of Slurm and workstation trees: the files that a program read, and what none could.
     host_files: int = 0
-    unchecked: list[str] = field(default_factory=list)
+    unchecked: list[str] = []
     # Folders of overlays/ without a file list, which gpufleet did not write.
-    foreign: list[str] = field(default_factory=list)
+    foreign: list[str] = []
 
 
-@dataclass(frozen=True)
-class Rendered:
+class Rendered(Struct, frozen=True):
     """A cluster's folder, with what its file list says."""
 
     path: Path
@@ -61,8 +60,7 @@ class Rendered:
         return Failure(message, fix, self.path.name, folder)
 
 
-@dataclass(frozen=True)
-class _BuiltObject:
+class _BuiltObject(Struct, frozen=True):
     """One object, as kustomize printed it."""
 
     cluster: Rendered

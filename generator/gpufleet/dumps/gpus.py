@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
 from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from gpufleet.catalog.gpus import Gpu, MigProfile, find_gpu, profile_memory_gb, similar_gpus
 from gpufleet.kube.objects import dig_map
-from gpufleet.kube.quantities import quantity
+from gpufleet.kube.quantities import amount
 from gpufleet.model.cluster import WHOLE, Pool
 from gpufleet.model.membership import Probe
 from gpufleet.model.pools import GPU_RESOURCE, POOL_LABEL, is_gpu_resource
@@ -37,8 +39,7 @@ _GKE_SHARES = "cloud.google.com/gke-max-shared-clients-per-gpu"
 _GKE_SHARING = "cloud.google.com/gke-gpu-sharing-strategy"
 
 
-@dataclass(frozen=True)
-class NodeGpus:
+class NodeGpus(Struct, frozen=True):
     # The card's product label without -MIG-... and -SHARED; None where the node lacks that label.
     product: str | None
     # Physical GPUs. None where the node does not tell, as under the `single` strategy.
@@ -189,4 +190,4 @@ def _profile(name: str) -> str:
 
 def _number(value: object) -> int:
     """The API server writes 1000 as `1k`."""
-    return int(quantity(value) or 0)
+    return amount(str(value)) or 0

@@ -4,9 +4,10 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from gpufleet.dumps.mistakes import DUMP_AGAIN, cut_short, helm_template, refuse_other_output, stop
 from gpufleet.dumps.parsing import Document, parse_documents, refusal
@@ -31,11 +32,10 @@ class Dumped(NamedTuple):
     place: Place
 
 
-@dataclass
-class Dump:
-    objects: list[Dumped] = field(default_factory=list)
+class Dump(Struct):
+    objects: list[Dumped] = []
     # Documents that are not objects, such as Helm values, kustomizations and JSON patches.
-    others: list[Document] = field(default_factory=list)
+    others: list[Document] = []
 
 
 def read_dump(paths: Iterable[str | Path]) -> Dump:

@@ -1,8 +1,9 @@
 """What a back end returns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from gpufleet.extension.operands import DriverTag
 from gpufleet.findings import Finding, KeyPath, Place
@@ -13,8 +14,7 @@ from gpufleet.model.capacity import Demand
 HASH_LENGTH = 8
 
 
-@dataclass
-class Chart:
+class Chart(Struct):
     """A Helm release, which each engine renders in its own way."""
 
     repo: str
@@ -26,8 +26,7 @@ class Chart:
     retained: bool
 
 
-@dataclass
-class GitSource:
+class GitSource(Struct):
     """A Kustomize folder in someone else's Git repository."""
 
     repo: str
@@ -39,12 +38,11 @@ class GitSource:
     namespace: str | None
 
 
-@dataclass
-class Component:
+class Component(Struct):
     """One folder of a cluster's tree, and one unit of sync."""
 
     name: str
-    objects: list[Object] = field(default_factory=list)
+    objects: list[Object] = []
     # The components that must be ready first. Those that the cluster lacks are passed over.
     waits_for: tuple[str, ...] = ()
     source: Chart | GitSource | None = None
@@ -104,24 +102,22 @@ class ImageUse(NamedTuple):
     driver: DriverTag | None
 
 
-@dataclass
-class ImageUses:
-    uses: list[ImageUse] = field(default_factory=list)
+class ImageUses(Struct):
+    uses: list[ImageUse] = []
     # Sentences about images that the objects do not tell.
-    unknown: list[str] = field(default_factory=list)
+    unknown: list[str] = []
 
 
-@dataclass
-class Built:
+class Built(Struct):
     # In sync order, ending with `sync` and `bootstrap`. Empty outside Kubernetes.
-    components: list[Component] = field(default_factory=list)
+    components: list[Component] = []
     # Files that are not objects, by their path in the cluster's folder.
-    files: dict[str, str] = field(default_factory=dict)
-    executables: set[str] = field(default_factory=set)
+    files: dict[str, str] = {}
+    executables: set[str] = set()
     # What capacity places, and each namespace's quota.
-    demands: list[Demand] = field(default_factory=list)
-    quotas: dict[str, dict[str, int]] = field(default_factory=dict)
-    findings: list[Finding] = field(default_factory=list)
+    demands: list[Demand] = []
+    quotas: dict[str, dict[str, int]] = {}
+    findings: list[Finding] = []
     # With `airgap` only: the images as they were named before they moved to the mirror.
     mirrored: ImageUses | None = None
 

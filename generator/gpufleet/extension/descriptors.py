@@ -5,13 +5,13 @@ No field has a default, so that nothing can be forgotten in silence.
 
 import importlib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import cached_property
 from graphlib import TopologicalSorter
 from types import ModuleType
 from typing import Annotated, Any, Literal, NamedTuple, cast
 
 import msgspec
+from msgspec import Struct
 
 from gpufleet.catalog.stacks import Stack
 from gpufleet.extension.built import Built
@@ -30,8 +30,7 @@ Part = Literal["rules", "impacts", "drift", "importing"]
 NAMESPACES = "namespaces"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Operator:
+class Operator(Struct, frozen=True, kw_only=True):
     # Its key under `operators` in a spec.
     key: str
     title: str
@@ -53,8 +52,7 @@ class Operator:
         return f"{self.key}-operator"
 
 
-@dataclass(frozen=True, kw_only=True)
-class FeatureComponent:
+class FeatureComponent(Struct, frozen=True, kw_only=True):
     """A folder of objects that a feature adds to a cluster's tree, unless it builds none."""
 
     name: str
@@ -73,8 +71,7 @@ class FeatureComponent:
     base: Callable[[list[Object]], list[Object]]
 
 
-@dataclass(frozen=True, kw_only=True)
-class CustomResource:
+class CustomResource(Struct, frozen=True, kw_only=True):
     """A kind that a feature's operator reads, and that needs more than to be written out."""
 
     group: str
@@ -106,8 +103,7 @@ class Download(NamedTuple):
     copy_of: tuple[str, str] | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class WorkloadType:
+class WorkloadType(Struct, frozen=True, kw_only=True):
     name: str
     # Its keys. The functions that follow, up to `build`, are given an instance of this class.
     fields: type[types.Workload]
@@ -131,8 +127,7 @@ class WorkloadType:
     runs_on_slurm: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class Feature:
+class Feature(Struct, frozen=True, kw_only=True):
     package: str
     operators: tuple[Operator, ...]
     components: tuple[FeatureComponent, ...]
@@ -143,8 +138,7 @@ class Feature:
     parts: tuple[Part, ...]
 
 
-@dataclass(frozen=True)
-class Features:
+class Features(Struct, frozen=True, dict=True):
     all: tuple[Feature, ...]
 
     @cached_property

@@ -1,8 +1,9 @@
 """What `drift` finds, and how a feature takes part in it."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
+
+from msgspec import Struct
 
 from gpufleet.dumps.nodes import LiveNode
 from gpufleet.extension.rules import Outcome
@@ -43,8 +44,7 @@ class Difference(NamedTuple):
     fix: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class DriftChecks:
+class DriftChecks(Struct, frozen=True, kw_only=True):
     """The `CHECKS` of a feature's `drift`. Features run in sync order, so from cause to symptom."""
 
     # A fault of the whole node. The first one found hides every other difference.

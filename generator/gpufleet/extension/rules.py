@@ -2,9 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple, TypeVar
+
+from msgspec import Struct
 
 from gpufleet.extension.built import Built
 from gpufleet.findings import RULES, Finding, KeyPath, Place, Rule, Severity, suggest
@@ -47,13 +48,12 @@ class Problem(NamedTuple):
     about: KeyPath = ()
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(Struct, frozen=True, dict=True):
     """What rules about the built result see: objects after patches, and what will run."""
 
     cluster: Cluster
     built: Built
-    _refused: dict[str, set[KeyPath]] = field(default_factory=dict, repr=False, compare=False)
+    _refused: dict[str, set[KeyPath]] = {}
 
     @cached_property
     def capacity(self) -> Capacity:

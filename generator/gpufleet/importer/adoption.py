@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from gpufleet.dumps import Dump
 from gpufleet.dumps.mistakes import DUMP_COMMAND
+from gpufleet.dumps.reading import Dump
 from gpufleet.extension.importing.draft import Draft
 from gpufleet.extension.importing.nodes import Card
 from gpufleet.extension.importing.site import Notes, Site, where

@@ -6,8 +6,9 @@ import re
 import msgspec
 
 from gpufleet.catalog.gpus import Gpu, find_gpu
-from gpufleet.dumps import Dumped, NodeGpus, cloud_card, node_gpus, node_resources
+from gpufleet.dumps.gpus import NodeGpus, cloud_card, node_gpus, node_resources
 from gpufleet.dumps.mistakes import stop
+from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import Draft
 from gpufleet.extension.importing.nodes import Card, Machine
 from gpufleet.extension.importing.site import Site, labels_of, name_of

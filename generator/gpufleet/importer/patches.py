@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Mapping
 
-from gpufleet.dumps import Dumped
+from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.built import Built
 from gpufleet.extension.importing.differences import difference, metadata_difference
 from gpufleet.extension.importing.draft import COVERED, Counterpart, Draft, non_empty

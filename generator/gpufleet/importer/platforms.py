@@ -3,7 +3,7 @@
 import re
 
 from gpufleet.catalog.stacks import OPENSHIFT_LAG
-from gpufleet.dumps import Dumped
+from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import Draft
 from gpufleet.extension.importing.site import Site, labels_of, namespace_of
 from gpufleet.extension.importing.values import commonest

@@ -1,8 +1,8 @@
 """Finds the operators' Helm releases: in Flux, Argo CD or k3s objects, or as plain values."""
 
 from gpufleet.catalog.stacks import stacks
-from gpufleet.dumps import Dumped
 from gpufleet.dumps.parsing import Document
+from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import HelmInstall
 from gpufleet.extension.importing.site import Site, namespace_of, where
 from gpufleet.extension.importing.steps import Importing

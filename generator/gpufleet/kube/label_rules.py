@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from gpufleet.kube.objects import Object, dig, dig_map, dig_maps
 from gpufleet.kube.selectors import label_text
@@ -16,8 +17,7 @@ _READ = (_NAMES, _PATTERNS, _DEVICES)
 _EFFECTS = ("annotations", "taints", "extendedResources", "vars", "varsTemplate", "labelsTemplate")
 
 
-@dataclass(frozen=True)
-class LabelRule:
+class LabelRule(Struct, frozen=True):
     """A test that is None is not made."""
 
     name: str

@@ -1,36 +1,33 @@
 """Kubernetes quantities: `16Gi`, `16G`, `500m`."""
 
 import re
-from fractions import Fraction
 from functools import lru_cache
 
-_FACTORS: dict[str, Fraction] = {
-    "": Fraction(1),
-    "m": Fraction(1, 1000),
-    **{unit: Fraction(1000**power) for power, unit in enumerate("kMGTPE", 1)},
-    **{f"{unit}i": Fraction(1024**power) for power, unit in enumerate("KMGTPE", 1)},
+# Kubernetes rounds a quantity up to billionths.
+NANO = 10**9
+_NANOS = {
+    "": NANO,
+    "m": NANO // 1000,
+    **{unit: NANO * 1000**power for power, unit in enumerate("kMGTPE", 1)},
+    **{f"{unit}i": NANO * 1024**power for power, unit in enumerate("KMGTPE", 1)},
 }
 _QUANTITY = re.compile(
-    r"\+?([0-9]{1,20}(?:\.[0-9]{0,9})?|\.[0-9]{1,9})(?:[eE]([-+]?[0-9]{1,2})|([A-Za-z]{0,2}))"
+    r"\+?(?=\.?[0-9])([0-9]{0,20})(?:\.([0-9]{0,9}))?(?:[eE]([-+]?[0-9]{1,2})|([A-Za-z]{0,2}))"
 )
 MIB = 1 << 20
 GIB = 1 << 30
 
 
-def quantity(value: object) -> Fraction | None:
-    """The amount that a quantity stands for, or None if it is not one."""
-    match = _QUANTITY.fullmatch(str(value))
-    if not match or (match[3] or "") not in _FACTORS:
-        return None
-    scale: Fraction = Fraction(10) ** int(match[2]) if match[2] else _FACTORS[match[3]]
-    return Fraction(match[1]) * scale
-
-
 @lru_cache(maxsize=1024)
 def amount(value: str | None, scale: int = 1) -> int | None:
-    """A validated quantity as a whole number: bytes, or with a scale of 1000, millicores."""
-    parsed = quantity(value) if value is not None else None
-    return None if parsed is None else -int(-parsed * scale // 1)
+    """A quantity rounded up: bytes, or with a scale of 1000, millicores. None if it is not one."""
+    match = _QUANTITY.fullmatch(value or "")
+    if not match or (match[4] or "") not in _NANOS:
+        return None
+    whole, fraction, exponent, unit = match.groups("")
+    shift = int(exponent or 0) - len(fraction) - 9
+    number = int(whole + fraction) * _NANOS[unit] * scale
+    return int(number * 10**shift if shift > 0 else -(-number // 10**-shift))
 
 
 def respell_bytes(text: str) -> str | None:

@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from msgspec import Struct, field
 
 from gpufleet.kube.merging import merge_patch
 from gpufleet.kube.objects import Object, dig, dig_map, dig_maps, present, put, text
@@ -12,8 +13,7 @@ from gpufleet.kube.objects import Object, dig, dig_map, dig_maps, present, put, 
 FindObject = Callable[[str, str, str], Object | None]
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(Struct, frozen=True):
     """Text is empty where the objects do not tell. Maps are the objects' own, and not copies."""
 
     method: Literal["helm", "olm", "git"]
@@ -27,7 +27,7 @@ class Release:
     namespace: str = ""
     helm_name: str = ""
     # The rest: `helm`, `kustomize`, `valuesFrom`, `postRenderers`, or a Subscription's settings.
-    options: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = {}
     # A map, and the keys that lead from it to the Helm values, or to where they would be.
     values_at: tuple[dict[str, Any], tuple[str, ...]] = field(default_factory=lambda: ({}, ("",)))
     # As for `helm --set`: each has `name`, `value` and perhaps `forceString`.

@@ -6,7 +6,8 @@ same room left are one entry, so the work does not grow with the number of nodes
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from gpufleet.findings import KeyPath, Place
 from gpufleet.kube.quantities import amount, format_bytes
@@ -20,8 +21,7 @@ NO_NODE = "no-node"
 NODES = "nodes"
 
 
-@dataclass(frozen=True)
-class Demand:
+class Demand(Struct, frozen=True):
     """Like pods, or like Slurm jobs."""
 
     name: str
@@ -42,8 +42,7 @@ class Demand:
     place: Place | None = None
 
 
-@dataclass(frozen=True)
-class Placement:
+class Placement(Struct, frozen=True):
     demand: Demand
     running: int
     # Bounds on `running`, whichever nodes the scheduler picks for earlier pods.
@@ -66,8 +65,7 @@ class Placement:
         return self.at_least == self.at_most
 
 
-@dataclass(frozen=True)
-class Capacity:
+class Capacity(Struct, frozen=True):
     placements: list[Placement]
     # What the running pods take of each pool.
     used: dict[str, dict[str, int]]

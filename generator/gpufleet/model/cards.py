@@ -1,14 +1,13 @@
 """Who may open which card of a workstation."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from gpufleet.model.accounts import accounts
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.spec.ranges import expand, indexes
 
 
-@dataclass(frozen=True)
-class Card:
+class Card(Struct, frozen=True):
     index: int
     # None where the index counts in PCI order.
     address: str | None

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import builtins
-from dataclasses import dataclass
 from functools import cached_property
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from typing import TYPE_CHECKING, Literal, TypeVar
+
+from msgspec import Struct
 
 from gpufleet.catalog.gpus import Gpu
 from gpufleet.catalog.stacks import Stack, stacks
@@ -26,8 +27,7 @@ Address = IPv4Address | IPv6Address
 WHOLE = "gpu"
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(Struct, frozen=True):
     """One kind of GPU unit that each node of a pool gives out."""
 
     key: str
@@ -46,8 +46,7 @@ class Offer:
         return self.devices * self.replicas * self.unit
 
 
-@dataclass(frozen=True)
-class Driver:
+class Driver(Struct, frozen=True):
     """The GPU driver's settings, with defaults and a pool's overrides applied."""
 
     version: str
@@ -65,8 +64,7 @@ class Driver:
     drain: bool | Literal["force"]
 
 
-@dataclass(frozen=True)
-class Network:
+class Network(Struct, frozen=True):
     """What a rail's pods attach and request. With `perRail: false`, all rails have the same."""
 
     index: int
@@ -78,8 +76,7 @@ class Network:
     gateway: Address | None
 
 
-@dataclass(frozen=True)
-class Port:
+class Port(Struct, frozen=True):
     """One port of a pool's nodes. It has an interface name or a PCI address."""
 
     fabric: str
@@ -96,8 +93,7 @@ class Port:
         return self.interface or self.pci_address or ""
 
 
-@dataclass(frozen=True)
-class Pool:
+class Pool(Struct, frozen=True):
     name: str
     spec: types.Pool
     gpu_id: str
@@ -137,8 +133,7 @@ class Pool:
         return [port for port in self.ports if port.fabric == fabric]
 
 
-@dataclass(frozen=True)
-class Fabric:
+class Fabric(Struct, frozen=True):
     name: str
     spec: types.Fabric
     networks: list[Network]
@@ -155,8 +150,7 @@ class Fabric:
         return self.spec.mode != "shared" or self.spec.subnets is not None
 
 
-@dataclass(frozen=True)
-class Tenant:
+class Tenant(Struct, frozen=True):
     name: str
     spec: types.Tenant
     pools: list[str]
@@ -168,8 +162,7 @@ class Tenant:
         return ("tenants", self.name)
 
 
-@dataclass(frozen=True)
-class Workload:
+class Workload(Struct, frozen=True):
     name: str
     spec: types.Workload
     type: WorkloadType
@@ -206,8 +199,7 @@ class Workload:
         return bool(self.type.capabilities) or self.fabric is not None
 
 
-@dataclass(frozen=True)
-class Operator:
+class Operator(Struct, frozen=True):
     """An operator that the spec needs. `key` is its key under `operators`."""
 
     key: str
@@ -217,8 +209,7 @@ class Operator:
     install: Install
 
 
-@dataclass(frozen=True)
-class Cluster:
+class Cluster(Struct, frozen=True, dict=True):
     name: str
     spec: types.Spec
     source: Source

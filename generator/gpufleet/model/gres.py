@@ -1,16 +1,12 @@
 """What a pool offers under Slurm, in the names of its generic resources."""
 
 import re
-from dataclasses import replace
-from fractions import Fraction
+
+from msgspec.structs import replace
 
 from gpufleet.kube.quantities import MIB
 from gpufleet.model.cluster import WHOLE, Offer, Pool
 from gpufleet.spec import types
-
-# The part of a card's nominal memory that its MPS shares divide. The rest is headroom for ECC,
-# the driver and the MPS servers.
-SHARED_MEMORY = Fraction(15, 16)
 
 
 def slurm_offers(pool: types.Pool, devices: list[Offer]) -> tuple[list[Offer], dict[str, int]]:
@@ -46,4 +42,5 @@ def device_gres(pool: Pool, offer: Offer) -> str:
 
 def shared_mib(offer: Offer) -> int:
     """The MiB of one GPU that its MPS jobs may take together."""
-    return int(offer.memory * SHARED_MEMORY) // MIB
+    # A sixteenth is headroom for ECC, the driver and the MPS servers.
+    return offer.memory * 15 // 16 // MIB

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Literal
+
+from msgspec.structs import replace
 
 from gpufleet.catalog.gpus import Gpu, profile_memory_gb
 from gpufleet.kube.quantities import GIB

@@ -3,8 +3,9 @@
 import os
 import posixpath
 import stat
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct
 
 from gpufleet.findings import Finding, Place, Rule
 from gpufleet.output.tree import LISTING, OVERLAYS, Listing, Tree, read_listing
@@ -17,8 +18,7 @@ IN_THE_WAY = Rule(
 )
 
 
-@dataclass
-class FolderChange:
+class FolderChange(Struct):
     """What must happen to one folder below overlays/."""
 
     folder: str
@@ -26,9 +26,9 @@ class FolderChange:
     old: Listing | None
     new: Listing | None
     exists: bool = True
-    writes: dict[str, bytes] = field(default_factory=dict)
-    deletes: list[str] = field(default_factory=list)
-    conflicts: list[Finding] = field(default_factory=list)
+    writes: dict[str, bytes] = {}
+    deletes: list[str] = []
+    conflicts: list[Finding] = []
 
     def paths(self) -> dict[str, str]:
         """Each file that differs, from the repository's root: `create`, `update` or `delete`."""

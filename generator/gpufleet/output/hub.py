@@ -3,7 +3,8 @@
 import posixpath
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from gpufleet.extension.built import Built
 from gpufleet.findings import Finding, Place, Rule, listing
@@ -32,12 +33,11 @@ COLLISION = Rule(
 )
 
 
-@dataclass(frozen=True)
-class Member:
+class Member(Struct, frozen=True):
     name: str
     about: dict[str, str]
     # Where its spec gives each key of `gitops`. Empty if it is known from its file list alone.
-    places: dict[str, Place] = field(default_factory=dict)
+    places: dict[str, Place] = {}
 
     def setting(self, key: str) -> str:
         return self.about.get(f"hub.{key}", "")

@@ -3,10 +3,11 @@
 import json
 import os
 import textwrap
-from dataclasses import asdict, dataclass
 from pathlib import Path
 
 import jinja2
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from gpufleet.catalog.stacks import stacks
 from gpufleet.findings import GpufleetError
@@ -36,8 +37,7 @@ _VERSIONS = {"openshift": "4.20", "kubernetes": "1.34"}
 _DELIMITERS = ("<%", "%>", "<%=", "%>", "<%#", "%>")
 
 
-@dataclass(frozen=True)
-class Starter:
+class Starter(Struct, frozen=True):
     """`branch` and `prefix` go into scripts, so they must be what the spec's `gitops` accepts."""
 
     platform: str = "kubernetes"

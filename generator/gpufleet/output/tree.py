@@ -3,10 +3,10 @@
 import json
 import os
 from collections.abc import Container
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from gpufleet.findings import GpufleetError
 
@@ -28,14 +28,13 @@ class Listing(msgspec.Struct, frozen=True):
         return (json.dumps(msgspec.structs.asdict(self), indent=1) + "\n").encode()
 
 
-@dataclass(frozen=True)
-class Tree:
+class Tree(Struct, frozen=True):
     """The files of one cluster, of one platform and stack's bases, or of the hub."""
 
     # Below overlays/.
     folder: str
     files: dict[str, bytes]
-    about: dict[str, str] = field(default_factory=dict)
+    about: dict[str, str] = {}
     executables: frozenset[str] = frozenset()
 
     def listing(self) -> Listing:

@@ -1,11 +1,11 @@
 """One file to a typed spec: read, merge, validate."""
 
 import re
-from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec import Struct
 
 from gpufleet.findings import Finding, KeyPath, Place, nearest
 from gpufleet.spec.extends import merged_spec
@@ -39,8 +39,7 @@ class FeatureFields(NamedTuple):
     workloads: dict[str, type[Workload]]
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True):
     """A merged spec as it was written: what findings point into."""
 
     name: str
@@ -48,7 +47,7 @@ class Source:
     tree: Mapping
     data: dict[str, Any]
     # Each invalid entry or top-level key that is left out of the typed spec.
-    broken: set[KeyPath] = field(default_factory=set)
+    broken: set[KeyPath] = set()
 
     def place(self, path: KeyPath, *, key: bool = False) -> Place:
         return locate(self.tree, path, key=key)
@@ -62,8 +61,7 @@ class Source:
         return mistake.rule.at(place, mistake.message, mistake.fix, self.name)
 
 
-@dataclass(frozen=True)
-class Loaded:
+class Loaded(Struct, frozen=True):
     findings: list[Finding]
     source: Source | None = None
     spec: Spec | None = None

@@ -5,14 +5,14 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from gpufleet.findings import Finding, KeyPath, Place
 
 
-@dataclass(slots=True)
-class Scalar:
+class Scalar(Struct):
     place: Place
     text: str
     # Unquoted and untagged: only then can the text mean a number, a boolean or null.
@@ -29,8 +29,7 @@ class Scalar:
         return self.plain and not self.text
 
 
-@dataclass(slots=True)
-class Sequence:
+class Sequence(Struct):
     place: Place
     items: list[Node]
 
@@ -40,8 +39,7 @@ class Entry(NamedTuple):
     value: Node
 
 
-@dataclass(slots=True)
-class Mapping:
+class Mapping(Struct):
     place: Place
     entries: dict[str, Entry]
 

@@ -4,11 +4,11 @@ import codecs
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import yaml
+from msgspec import Struct
 
 from gpufleet.findings import Finding, Place, Rule
 from gpufleet.spec import limits
@@ -121,8 +121,7 @@ def unwritable(node: Node) -> Iterator[Finding]:
             yield from unwritable(value)
 
 
-@dataclass(slots=True)
-class _Open:
+class _Open(Struct):
     """A map or list whose end has not come yet."""
 
     node: Mapping | Sequence

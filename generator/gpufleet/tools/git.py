@@ -4,9 +4,10 @@ import hashlib
 import os
 import subprocess
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from gpufleet.findings import GpufleetError, UsageError
 from gpufleet.tools.process import require
@@ -28,8 +29,7 @@ class Blob(NamedTuple):
         return hashlib.new(algorithm, data, usedforsecurity=False).hexdigest() == self.id
 
 
-@dataclass(frozen=True)
-class Commit:
+class Commit(Struct, frozen=True):
     """One folder of one commit. Paths are relative to that folder."""
 
     folder: Path

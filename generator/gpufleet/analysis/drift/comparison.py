@@ -1,10 +1,11 @@
 """All of a cluster's nodes against its spec."""
 
 import re
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from gpufleet.analysis.drift.diagnosis import diagnose
-from gpufleet.dumps import node_probe
+from gpufleet.dumps.gpus import node_probe
 from gpufleet.dumps.nodes import LiveNode
 from gpufleet.extension.drifting import Difference, DriftChecks
 from gpufleet.extension.rules import Outcome
@@ -12,15 +13,13 @@ from gpufleet.kube.sorting import natural_key
 from gpufleet.model.membership import Membership
 
 
-@dataclass(frozen=True)
-class Drift:
+class Drift(Struct, frozen=True):
     node: str
     pool: str | None
     difference: Difference
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     # In the order of the nodes' names.
     drift: list[Drift]
     # The live nodes of each pool.

@@ -1,9 +1,10 @@
 """`plan --base`: the work tree's specs against what a commit holds under overlays/."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from gpufleet.analysis.plan.cluster import cluster_plan
 from gpufleet.analysis.plan.committed import CommittedOverlays, CommittedSpecs

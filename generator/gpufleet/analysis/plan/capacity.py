@@ -4,7 +4,8 @@ The resources come from the objects, so that a patch counts, and a base without 
 """
 
 from collections import Counter
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from gpufleet.analysis.plan.features import feature_impacts
 from gpufleet.analysis.plan.model import CapacityChange, Misfit

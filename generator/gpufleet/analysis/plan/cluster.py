@@ -1,7 +1,8 @@
 """The plan for one cluster whose committed folder differs from what its spec now gives."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from gpufleet.analysis.plan import capacity, doubts
 from gpufleet.analysis.plan.features import feature_impacts

@@ -1,7 +1,8 @@
 """What would happen as well if something is otherwise than the plan assumes."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from gpufleet.analysis.plan.grouping import node_groups
 from gpufleet.analysis.plan.kubernetes import classify, compare, described, obstacles

@@ -5,10 +5,11 @@ what no object tells: a pool's card, and the labels that its nodes carry already
 """
 
 from collections.abc import Collection, Container, Iterator, Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from gpufleet.analysis.plan.features import feature_impacts
-from gpufleet.dumps import node_gpus, node_probe
+from gpufleet.dumps.gpus import node_gpus, node_probe
 from gpufleet.extension.planning.changes import unnamed_nodes
 from gpufleet.extension.planning.nodes import NodeGroup, NodeView
 from gpufleet.extension.planning.state import State

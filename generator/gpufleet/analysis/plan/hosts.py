@@ -1,6 +1,6 @@
 """What a change to a Slurm or workstation tree needs on the machines. Nothing syncs these trees."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from gpufleet.extension.planning.changes import Change, Snapshot
 from gpufleet.platforms.host_files import FileDiff, Unreadable

@@ -3,8 +3,9 @@
 import shlex
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from gpufleet.extension.planning.edits import embedded
 from gpufleet.extension.planning.state import Install, State

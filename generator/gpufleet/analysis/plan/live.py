@@ -13,7 +13,7 @@ from gpufleet.analysis.plan.model import ClusterPlan, Plan
 from gpufleet.analysis.plan.shapes import misshapen
 from gpufleet.analysis.plan.state import compiled_state, stem
 from gpufleet.catalog.stacks import stacks
-from gpufleet.dumps import read_objects
+from gpufleet.dumps.reading import read_objects
 from gpufleet.extension.planning.changes import Snapshot
 from gpufleet.extension.planning.comparison import Comparison
 from gpufleet.extension.planning.edits import folded, in_words

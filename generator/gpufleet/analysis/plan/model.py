@@ -1,12 +1,11 @@
 """What a plan is made of: for each cluster, its changes and what they do to its capacity."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from gpufleet.extension.planning.changes import Change, Impact, worst
 
 
-@dataclass(frozen=True)
-class CapacityChange:
+class CapacityChange(Struct, frozen=True):
     """How much of a resource a pool advertises. `before` is None where the base does not tell."""
 
     pool: str
@@ -15,8 +14,7 @@ class CapacityChange:
     after: int
 
 
-@dataclass(frozen=True)
-class Misfit:
+class Misfit(Struct, frozen=True):
     """A workload of which more pods wait than before."""
 
     workload: str
@@ -29,8 +27,7 @@ class Misfit:
     noun: str = "pod"
 
 
-@dataclass(frozen=True)
-class ClusterPlan:
+class ClusterPlan(Struct, frozen=True):
     # The worst first.
     changes: tuple[Change, ...] = ()
     capacity: tuple[CapacityChange, ...] = ()
@@ -50,8 +47,7 @@ class ClusterPlan:
         return self == ClusterPlan()
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     # What the specs are compared with, in words.
     against: str
     # Every cluster that was compared, changed or not.

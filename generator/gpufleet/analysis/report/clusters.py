@@ -1,6 +1,6 @@
 """A compiled cluster as the page shows it. Views are small, as workers send them back."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct
 
 from gpufleet.analysis.capacity import WorkloadCapacity
 from gpufleet.analysis.report.pools import PoolView, Usage
@@ -57,18 +57,17 @@ class TenantView:
         self.quota = quota if tenant.quota is not None else None
 
 
-@dataclass(frozen=True)
-class ClusterView:
+class ClusterView(Struct, frozen=True):
     """A cluster that could not be built has a name and a file, and nothing else."""
 
     name: str
     file: str
     platform: str | None = None
     title: str | None = None
-    facts: list[str] = field(default_factory=list)
-    pools: list[PoolView] = field(default_factory=list)
-    workloads: list[WorkloadView] = field(default_factory=list)
-    tenants: list[TenantView] = field(default_factory=list)
+    facts: list[str] = []
+    pools: list[PoolView] = []
+    workloads: list[WorkloadView] = []
+    tenants: list[TenantView] = []
 
     @property
     def nodes(self) -> int:

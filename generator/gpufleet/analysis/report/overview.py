@@ -1,7 +1,9 @@
 """The fleet as a whole: each cluster with its findings, and the totals."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from msgspec import Struct
 
 from gpufleet.analysis.report.cards import MODES, Mode
 from gpufleet.analysis.report.clusters import ClusterView
@@ -9,8 +11,7 @@ from gpufleet.findings import Finding
 from gpufleet.pipeline import Fleet
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     view: ClusterView
     # Errors first.
     findings: list[Finding]

@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from gpufleet.analysis.report.cards import Card, Mode, cards, is_workstation
 from gpufleet.model.cluster import WHOLE, Cluster, Fabric, Network, Offer, Pool
 from gpufleet.spec.ranges import fold
 
 
-@dataclass(frozen=True)
-class Usage:
+class Usage(Struct, frozen=True):
     """How many units of one resource are taken."""
 
     resource: str

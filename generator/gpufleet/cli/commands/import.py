@@ -8,7 +8,7 @@ import click
 from gpufleet.catalog.gpus import find_gpu
 from gpufleet.cli.console import say
 from gpufleet.cli.findings import print_findings
-from gpufleet.dumps import read_dump
+from gpufleet.dumps.reading import read_dump
 from gpufleet.findings import GpufleetError, UsageError, count, has_errors
 from gpufleet.importer.adoption import import_cluster
 from gpufleet.spec.formats import unknown_gpu

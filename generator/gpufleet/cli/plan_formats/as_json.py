@@ -1,8 +1,9 @@
 """For scripts. Keys may be added, and none is ever renamed."""
 
 import json
-from dataclasses import asdict
 from typing import Any
+
+from msgspec.structs import asdict
 
 from gpufleet.analysis.plan.model import ClusterPlan, Plan
 

@@ -1,11 +1,12 @@
 """The spec so far, and what the steps that write it have found out."""
 
 import re
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar, cast
 
+from msgspec import Struct
+
 from gpufleet.catalog.stacks import Stack, stacks
-from gpufleet.dumps import Dumped
+from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.nodes import Card, Machine, NodeSelection
 from gpufleet.extension.importing.values import Data, new_name
 from gpufleet.findings import KeyPath, Place
@@ -21,8 +22,7 @@ def non_empty(fields: Data) -> Data:
     return {key: value for key, value in fields.items() if value}
 
 
-@dataclass
-class HelmInstall:
+class HelmInstall(Struct):
     place: Place
     values: Data
     # The object that installs it.
@@ -38,8 +38,7 @@ class HelmInstall:
         return self.version if re.fullmatch(r"v?[0-9]+\.[0-9]+\.[0-9]+", self.version) else ""
 
 
-@dataclass
-class DraftPool:
+class DraftPool(Struct):
     name: str
     machines: list[Machine]
     # Its entry in the draft.
@@ -60,22 +59,21 @@ class Counterpart(NamedTuple):
     comment_path: tuple[str, ...] = ()
 
 
-@dataclass
-class Draft:
+class Draft(Struct):
     spec: Data
     # For wherever the input names no card, or one that the catalogue lacks.
     fallback_card: Card | None
     # By the operator's key.
     releases: dict[str, HelmInstall]
-    machines: list[Machine] = field(default_factory=list)
+    machines: list[Machine] = []
     # A pool lies wholly inside or outside each of these.
-    selections: list[NodeSelection] = field(default_factory=list)
-    pools: list[DraftPool] = field(default_factory=list)
-    comments: dict[KeyPath, str] = field(default_factory=dict)
-    counterparts: list[Counterpart] = field(default_factory=list)
+    selections: list[NodeSelection] = []
+    pools: list[DraftPool] = []
+    comments: dict[KeyPath, str] = {}
+    counterparts: list[Counterpart] = []
     # The keys of the operators that other objects show to be installed.
-    running: set[str] = field(default_factory=set)
-    _remembered: dict[type, Any] = field(default_factory=dict)
+    running: set[str] = set()
+    _remembered: dict[type, Any] = {}
 
     @property
     def is_openshift(self) -> bool:

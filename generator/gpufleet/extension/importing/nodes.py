@@ -1,10 +1,12 @@
 """The site's GPU nodes, and which of them each of its policies acts on."""
 
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from gpufleet.catalog.gpus import Gpu
-from gpufleet.dumps import Dumped, NodeGpus
+from gpufleet.dumps.gpus import NodeGpus
+from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.values import Data
 from gpufleet.kube.objects import text
 from gpufleet.kube.selectors import by_labels, selects
@@ -23,8 +25,7 @@ _OS_RELEASE = "feature.node.kubernetes.io/system-os_release"
 Card = tuple[str, Gpu]
 
 
-@dataclass
-class Machine:
+class Machine(Struct):
     name: str
     labels: dict[str, str]
     gpus: NodeGpus
@@ -32,23 +33,22 @@ class Machine:
     taints: tuple[str, ...]
     # Every extended resource, healthy or not.
     resources: dict[str, int]
-    info: Data = field(default_factory=dict)
+    info: Data = {}
     # False for one that stands in for nodes which the input does not hold.
     is_real: bool = True
     # The keys that find it, where they are not `nodes`, and its pool's `labels`.
-    found_by: Data = field(default_factory=dict)
-    extra_labels: dict[str, str] = field(default_factory=dict)
+    found_by: Data = {}
+    extra_labels: dict[str, str] = {}
 
 
-@dataclass(eq=False)
-class NodeSelection:
+class NodeSelection(Struct, eq=False):
     dumped: Dumped
     # The names of the machines.
     members: frozenset[str]
     # None where it selects no node.
     selector: dict[str, str] | None = None
     # The names of our objects that it stands for.
-    ours: list[str] = field(default_factory=list)
+    ours: list[str] = []
 
 
 def offered_as(machine: Machine, resource_name: str) -> str | None:

@@ -4,7 +4,7 @@ import os
 from collections import defaultdict
 from typing import Any
 
-from gpufleet.dumps import Dump, Dumped
+from gpufleet.dumps.reading import Dump, Dumped
 from gpufleet.extension.importing.credentials import without_credentials
 from gpufleet.extension.importing.values import Data, commonest, texts
 from gpufleet.findings import Place, count, listing

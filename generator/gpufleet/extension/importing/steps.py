@@ -1,10 +1,11 @@
 """How a feature takes part in `import`. Its module `importing` holds one `IMPORTING`."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from gpufleet.dumps import Dumped
+from msgspec import Struct
+
+from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import Draft
 from gpufleet.extension.importing.site import Site
 from gpufleet.extension.importing.values import Data
@@ -25,8 +26,7 @@ class KindPatching(NamedTuple):
     negotiable: bool
 
 
-@dataclass(frozen=True, kw_only=True)
-class Importing:
+class Importing(Struct, frozen=True, kw_only=True):
     """In the order of use. Every feature takes its turn in one field before the next begins."""
 
     # By an operator's key: the Helm values for it in a document that is no object, or None.

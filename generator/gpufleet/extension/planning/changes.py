@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
+
+from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from gpufleet.extension.built import Built
 from gpufleet.model.cluster import Cluster, Pool
@@ -46,8 +48,7 @@ def by_limit(limit: Any, size: int) -> Pace:
     return "at-once" if together >= size > 1 else "rolling"
 
 
-@dataclass(frozen=True)
-class Change:
+class Change(Struct, frozen=True):
     """One thing that will happen. All text is plain: each format escapes it in its own way."""
 
     # In the user's terms, on one line, and without the cluster's name, so that like changes in
@@ -68,7 +69,7 @@ class Change:
     def __post_init__(self) -> None:
         # Only a deletion may stop no pod. Any other pace that is not known is the worst one.
         assumed = None if self.impact == "delete" else "at-once"
-        object.__setattr__(self, "pace", None if self.impact == "none" else self.pace or assumed)
+        force_setattr(self, "pace", None if self.impact == "none" else self.pace or assumed)
 
     def is_as_bad_as(self, other: Change) -> bool:
         paces = (None, *PACES)
@@ -76,17 +77,16 @@ class Change:
         return reaches(self.impact, other.impact) and is_as_quick
 
 
-@dataclass(frozen=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     """One cluster at one time. Where it does not exist, it has only its name."""
 
     name: str
     # Its folder below overlays/, by path within it, with LF line ends and without the file list.
     # Before, these are the committed bytes: they may be anything, not even UTF-8.
-    files: Mapping[str, bytes] = field(default_factory=dict)
+    files: Mapping[str, bytes] = {}
     executables: frozenset[str] = frozenset()
     # `platform`, `version` and `stack`, as far as the folder's file list tells them.
-    about: Mapping[str, str] = field(default_factory=dict)
+    about: Mapping[str, str] = {}
     # What its spec compiles to. Before, they are None if the base has no spec that compiles, and
     # they come from today's gpufleet: use them for wording and names, and `files` for what changes.
     cluster: Cluster | None = None

@@ -1,9 +1,11 @@
 """What every classifier is given, and how it names what it finds."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import combinations
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from gpufleet.catalog.stacks import Stack
 from gpufleet.extension.planning.changes import Change, Impact, Pace
@@ -16,8 +18,7 @@ from gpufleet.kube.sorting import in_natural_order
 UNCLASSIFIED = "gpufleet does not know what this does: read the diff under overlays/."
 
 
-@dataclass
-class Comparison:
+class Comparison(Struct, dict=True):
     before: State
     # What will be on the cluster: the new objects, and after them the old ones that stay.
     after: State
@@ -29,8 +30,8 @@ class Comparison:
     all_installs: tuple[list[Install], list[Install]]
     is_live: bool = False
     # What classifiers add to the plan beside changes.
-    stays_behind: list[str] = field(default_factory=list)
-    _claimed: set[Identity] = field(default_factory=set)
+    stays_behind: list[str] = []
+    _claimed: set[Identity] = set()
 
     def claim(self, objects: Iterable[Object | None]) -> None:
         """Says that a classifier answers for these, so that the general one passes them over."""

@@ -6,8 +6,9 @@ No field has a default. For an operator that runs nothing on the nodes, the whol
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from gpufleet.extension.planning.changes import Change, Pace, Verdict
 from gpufleet.extension.planning.comparison import Clash, Comparison, change
@@ -33,8 +34,7 @@ class Upgrade(NamedTuple):
         return change(self.summary, "restart", groups, reason, self.new.objects[:1], pace)
 
 
-@dataclass(frozen=True, kw_only=True)
-class ValueImpacts:
+class ValueImpacts(Struct, frozen=True, kw_only=True):
     """What an edit of a chart's values does. Paths are dotted, and start with `values`."""
 
     # The values to compare, with the defaults that matter filled in.
@@ -48,8 +48,7 @@ class ValueImpacts:
     cluster_wide: tuple[str, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
-class OperatorImpacts:
+class OperatorImpacts(Struct, frozen=True, kw_only=True):
     # The kind that tells that a cluster uses it. None if every cluster does.
     used_for: str | None
     # Whether these nodes depend on it.
@@ -60,8 +59,7 @@ class OperatorImpacts:
     values: ValueImpacts | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class FeatureImpacts:
+class FeatureImpacts(Struct, frozen=True, kw_only=True):
     # By each operator's key.
     operators: Mapping[str, OperatorImpacts]
     # Each claims the objects that it answers for. Other objects' changes are `unknown`.

@@ -1,14 +1,15 @@
 """For `plan --live`: dumped objects in the form of ours, and what features find in a dump."""
 
-from dataclasses import dataclass, field
 from typing import Any
+
+from msgspec import Struct
 
 from gpufleet.extension.planning.changes import Change
 from gpufleet.extension.planning.comparison import change
 from gpufleet.extension.planning.nodes import NodeGroup
 from gpufleet.extension.planning.state import State
 from gpufleet.kube.objects import Object, identity
-from gpufleet.kube.quantities import quantity
+from gpufleet.kube.quantities import NANO, amount
 
 HELM_RELEASE = "meta.helm.sh/release-name"
 # No server fills these in.
@@ -16,8 +17,7 @@ _USERS_OWN = ("values", "valuesObject", "nodeSelector")
 _QUANTITIES = ("limits", "requests", "hard", "emptyDir")
 
 
-@dataclass
-class FirstSync:
+class FirstSync(Struct):
     dump: State
     # The objects as they were dumped, with the Nodes.
     objects: list[Object]
@@ -26,12 +26,12 @@ class FirstSync:
     # The keys of the operators whose install the dump shows.
     installed: set[str]
     # What features add to the plan.
-    changes: list[Change] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    changes: list[Change] = []
+    warnings: list[str] = []
+    notes: list[str] = []
     # Live objects to list if they stay behind, and those that we replace under any name.
-    worth_listing: list[Object] = field(default_factory=list)
-    replaced: list[Object] = field(default_factory=list)
+    worth_listing: list[Object] = []
+    replaced: list[Object] = []
 
     def if_unseen(self, kind: str, outcome: str, groups: list[NodeGroup]) -> None:
         """`outcome` is what the sync does if the cluster has no such objects, or other ones."""
@@ -70,5 +70,5 @@ def _as_far_as(live: Any, ours: Any, key: str = "") -> Any:
 
 
 def _same_amount(one: Any, other: Any) -> bool:
-    amount = quantity(str(one))
-    return amount is not None and amount == quantity(str(other))
+    nanos = amount(str(one), NANO)
+    return nanos is not None and nanos == amount(str(other), NANO)

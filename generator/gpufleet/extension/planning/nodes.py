@@ -1,15 +1,15 @@
 """A cluster's nodes, in groups to which the same things happen."""
 
 from collections.abc import Container, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from gpufleet.kube.selectors import Match, Selector, match
 from gpufleet.model.cluster import Pool
 from gpufleet.model.pools import POOL_LABEL
 
 
-@dataclass(frozen=True)
-class NodeView:
+class NodeView(Struct, frozen=True):
     """A group's nodes at one time."""
 
     labels: Mapping[str, str]
@@ -28,18 +28,17 @@ class NodeView:
         return match(selector, self.labels, self.known)
 
 
-@dataclass(eq=False)
-class NodeGroup:
+class NodeGroup(Struct, eq=False):
     before: NodeView
     after: NodeView
-    names: list[str] = field(default_factory=list)
+    names: list[str] = []
     # For nodes whose names are not known.
     words: str | None = None
     # For dumped nodes: whether they have a GPU, and the MIG instances that each has now.
     has_gpus: bool = True
     instances: Mapping[str, int] | None = None
     # The labels that a provisioner has set, and that no sync changes.
-    by_hand: Mapping[str, str] = field(default_factory=dict)
+    by_hand: Mapping[str, str] = {}
 
     @property
     def pool(self) -> Pool | None:

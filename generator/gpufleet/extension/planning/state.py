@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
+
+from msgspec import Struct
 
 from gpufleet.kube.kinds import groups
 from gpufleet.kube.objects import Object, dig_map, identity
@@ -21,8 +22,7 @@ def kind_of(key: Identity) -> str:
     return kind if groups("common-name").get(kind, group) == group else f"{kind}.{group}"
 
 
-@dataclass(frozen=True)
-class Install:
+class Install(Struct, frozen=True):
     key: str
     title: str
     # `version`, `repo`, `namespace`, `name`, and `values` or what else its kind of install has.
@@ -42,13 +42,12 @@ class Install:
         return tuple(map(int, found.groups())) if found else ()
 
 
-@dataclass
-class State:
-    objects: dict[Identity, Object] = field(default_factory=dict)
+class State(Struct, dict=True):
+    objects: dict[Identity, Object] = {}
     # The component of each object. A dump has none.
-    components: dict[Identity, str] = field(default_factory=dict)
+    components: dict[Identity, str] = {}
     # The cluster's folder, where a chart that is applied by hand has its values.
-    files: Mapping[str, bytes] = field(default_factory=dict)
+    files: Mapping[str, bytes] = {}
     cluster: Cluster | None = None
 
     @cached_property

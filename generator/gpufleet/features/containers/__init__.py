@@ -1,6 +1,6 @@
 """`type: deployment` and `type: job`: a container of the user's own."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from gpufleet.extension.descriptors import Feature, WorkloadType
 from gpufleet.features.containers import build

@@ -1,6 +1,6 @@
 """What changes to the MPI operator and its jobs do."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from gpufleet.extension.planning.descriptors import controller_only
 

@@ -1,6 +1,6 @@
 """RDMA fabrics, through the Network Operator and the SR-IOV operator."""
 
-from dataclasses import replace
+from msgspec.structs import replace
 
 from gpufleet.extension import descriptors
 from gpufleet.extension.building import policy_health_check

@@ -1,9 +1,10 @@
 """Imports NFD's install, and NodeFeatureRules that give GPU nodes their configs' labels."""
 
 import re
-from dataclasses import dataclass
 
-from gpufleet.dumps import Dumped
+from msgspec import Struct
+
+from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.differences import difference
 from gpufleet.extension.importing.draft import Counterpart, Draft
 from gpufleet.extension.importing.installs import operator_settings
@@ -22,8 +23,7 @@ from gpufleet.yamltext import dump
 _OURS = (POOL_LABEL, PLUGIN_LABEL, MIG_LABEL)
 
 
-@dataclass
-class PoolRule:
+class PoolRule(Struct):
     """A rule that finds its nodes in one of the ways that a pool can."""
 
     name: str

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from gpufleet.extension.built import Built, Origin
 from gpufleet.extension.node_matching import NodeMatcher, is_one_per_node, unmodelled_constraint

@@ -1,9 +1,8 @@
 """One component for each workload."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
-import msgspec
+from msgspec.structs import replace
 
 from gpufleet.extension.built import Component, Origin, TracedObject
 from gpufleet.extension.descriptors import NAMESPACES, WorkloadType
@@ -40,7 +39,7 @@ def _own_objects(cluster: Cluster, workload: Workload) -> list[Object]:
     objects = workload.type.build(cluster, workload)
     if not workload.spec.pod:
         return objects
-    plain = replace(workload, spec=msgspec.structs.replace(workload.spec, pod={}))
+    plain = replace(workload, spec=replace(workload.spec, pod={}))
     by = (*workload.path, "pod")
     return [
         TracedObject(new, Origin(workload.path, edits=(edit_between(old, new, by),)))

@@ -1,7 +1,8 @@
 """Operators' installs, upgrades and removals, under Helm and under OLM."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from gpufleet.analysis.plan.features import operator_impacts
 from gpufleet.analysis.plan.pruning import UNIT_KINDS

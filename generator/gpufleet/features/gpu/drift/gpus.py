@@ -1,6 +1,6 @@
 """A node's GPUs against its pool's: their number, the MIG layout, and what is offered."""
 
-from gpufleet.dumps import NodeGpus
+from gpufleet.dumps.gpus import NodeGpus
 from gpufleet.dumps.nodes import LiveNode
 from gpufleet.extension.drifting import Difference, amounts
 from gpufleet.features.gpu.drift.driver import read_log, switched_off

@@ -5,8 +5,9 @@ deletes its pod, and nothing paces that.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import combinations
+
+from msgspec.structs import replace
 
 from gpufleet.catalog.stacks import stacks
 from gpufleet.extension.planning.changes import Change, Pace

@@ -1,8 +1,9 @@
 """What a first sync does to a GPU Operator that someone else has set up."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from gpufleet.extension.planning.changes import Change
 from gpufleet.extension.planning.comparison import Comparison, change

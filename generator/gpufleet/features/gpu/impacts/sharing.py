@@ -1,8 +1,10 @@
 """What the device plugin and the MPS daemon do: NVIDIA/k8s-device-plugin cmd/config-manager."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from gpufleet.extension.planning.changes import Change
 from gpufleet.extension.planning.comparison import Comparison, change
@@ -22,15 +24,14 @@ _PLUGIN = "devicePlugin"
 _MODES = {"mps": "MPS", "timeSlicing": "time-slicing"}
 
 
-@dataclass(frozen=True)
-class Sharing:
+class Sharing(Struct, frozen=True):
     """A device plugin config, whatever its spelling."""
 
     strategy: str = "none"
     mode: str | None = None
-    replicas: dict[str, int] = field(default_factory=dict)
+    replicas: dict[str, int] = {}
     renames: bool = False
-    rest: dict[str, Any] = field(default_factory=dict)
+    rest: dict[str, Any] = {}
 
     def __str__(self) -> str:
         shares = ", ".join(

@@ -1,9 +1,10 @@
 """The site's device-plugin and mig-parted configs."""
 
-from dataclasses import dataclass, field
 from typing import Literal
 
-from gpufleet.dumps import Dumped
+from msgspec import Struct
+
+from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import Draft
 from gpufleet.extension.importing.nodes import Machine
 from gpufleet.extension.importing.site import Site, name_of
@@ -14,15 +15,14 @@ from gpufleet.model.cluster import WHOLE
 from gpufleet.model.pools import GPU_RESOURCE, PLUGIN_LABEL
 
 
-@dataclass
-class GpuConfigs:
-    plugin: dict[str, Data] = field(default_factory=dict)
+class GpuConfigs(Struct):
+    plugin: dict[str, Data] = {}
     # The key for nodes without a label.
     default: str = ""
-    mig: dict[str, list[Data]] = field(default_factory=dict)
+    mig: dict[str, list[Data]] = {}
     # The cluster-wide strategy, which beats each config's own.
     strategy: str = ""
-    maps: list[Dumped] = field(default_factory=list)
+    maps: list[Dumped] = []
 
     def plugin_key(self, machine: Machine) -> str:
         return machine.labels.get(PLUGIN_LABEL) or self.default

@@ -3,7 +3,7 @@
 import re
 
 from gpufleet.catalog.stacks import stacks
-from gpufleet.dumps import Dumped
+from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import Counterpart, Draft, non_empty
 from gpufleet.extension.importing.installs import operator_settings
 from gpufleet.extension.importing.site import Site, labels_of, name_of, namespace_of

@@ -1,8 +1,9 @@
 """Which instances lie on which GPU. A node tells only how many it has in all."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from gpufleet.catalog.gpus import Gpu, MigLayout, MigProfile
 from gpufleet.extension.importing.nodes import Machine

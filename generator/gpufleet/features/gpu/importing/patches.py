@@ -1,6 +1,6 @@
 """Patches for what the site's GPU policies and configs say, and the spec has no key for."""
 
-from gpufleet.dumps import Dumped
+from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.differences import Defaults, difference
 from gpufleet.extension.importing.draft import Draft, non_empty
 from gpufleet.extension.importing.site import Site

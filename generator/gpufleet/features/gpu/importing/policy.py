@@ -1,11 +1,12 @@
 """The site's ClusterPolicy: the one it has, or else the one that its Helm values would make."""
 
 import re
-from dataclasses import dataclass, field
 from typing import Any
 
+from msgspec import Struct
+
 from gpufleet.catalog.stacks import Stack
-from gpufleet.dumps import Dumped
+from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import Draft, HelmInstall
 from gpufleet.extension.importing.site import Site, labels_of, where
 from gpufleet.extension.importing.values import Data, flag, leaves, take
@@ -40,11 +41,10 @@ _CHART_DEFAULTS = {
 }
 
 
-@dataclass
-class GpuPolicy:
+class GpuPolicy(Struct):
     dumped: Dumped | None = None
     # Its known fields, without credentials, and with `enabled` spelled out.
-    spec: Data = field(default_factory=dict)
+    spec: Data = {}
     # Whether it was made from Helm values, which leave out what the chart fills in.
     from_values: bool = False
     # The operator's version, where the input tells it.

@@ -3,9 +3,10 @@
 import json
 import re
 from collections import Counter, defaultdict
-from dataclasses import replace
 
-from gpufleet.dumps import NodeGpus
+from msgspec.structs import replace
+
+from gpufleet.dumps.gpus import NodeGpus
 from gpufleet.extension.importing.draft import Draft, DraftPool, non_empty
 from gpufleet.extension.importing.nodes import Machine, NodeSelection, node_os
 from gpufleet.extension.importing.site import Site, labels_of

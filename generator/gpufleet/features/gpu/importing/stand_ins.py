@@ -2,11 +2,12 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
 from typing import Literal
 
+from msgspec import Struct
+
 from gpufleet.catalog.gpus import catalogue, find_gpu
-from gpufleet.dumps import NodeGpus
+from gpufleet.dumps.gpus import NodeGpus
 from gpufleet.dumps.mistakes import DUMP_COMMAND
 from gpufleet.extension.importing.draft import Draft, non_empty
 from gpufleet.extension.importing.nodes import Card, Machine
@@ -32,11 +33,10 @@ _ASSUMED_CARD = "a100-sxm4-80gb"
 _POLICIES = [kind for kind in kinds("selects-nodes") if kind in kinds("retained")]
 
 
-@dataclass
-class _Sketch:
+class _Sketch(Struct):
     name: str
-    labels: dict[str, str] = field(default_factory=dict)
-    selector: dict[str, str] = field(default_factory=dict)
+    labels: dict[str, str] = {}
+    selector: dict[str, str] = {}
     rule: PoolRule | None = None
 
 

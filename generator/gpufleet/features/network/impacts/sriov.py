@@ -5,8 +5,9 @@ k8snetworkplumbingwg/sriov-network-operator pkg/plugins/mellanox (reboots) and p
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from gpufleet.extension.planning.changes import Change, Impact, Pace, by_limit, worst
 from gpufleet.extension.planning.comparison import Comparison, change
@@ -33,8 +34,7 @@ _NOT_THE_PORT = ("nodeSelector", "nicSelector", "priority")
 _LINKS = {"SriovIBNetwork": "IB", "SriovNetwork": "ETH"}
 
 
-@dataclass(frozen=True)
-class PortRequest:
+class PortRequest(Struct, frozen=True):
     """What one policy asks of one port."""
 
     policy: Object

@@ -6,7 +6,7 @@ import os
 import re
 from collections import defaultdict
 
-from gpufleet.dumps import Dumped
+from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import COVERED, Counterpart, Draft, DraftPool, non_empty
 from gpufleet.extension.importing.site import Site, name_of
 from gpufleet.extension.importing.values import Data, flag, new_name, range_list

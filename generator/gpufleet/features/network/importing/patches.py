@@ -1,6 +1,6 @@
 """Keeps the site's NIC policy, SR-IOV policies and networks field for field."""
 
-from gpufleet.dumps import Dumped
+from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.differences import Defaults, difference
 from gpufleet.extension.importing.draft import Draft
 from gpufleet.extension.importing.site import Site

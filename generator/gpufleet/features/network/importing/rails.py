@@ -3,9 +3,10 @@
 import ipaddress
 import re
 from collections import defaultdict
-from dataclasses import dataclass, field
 
-from gpufleet.dumps import Dumped
+from msgspec import Struct
+
+from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import Draft, non_empty
 from gpufleet.extension.importing.nodes import Machine, NodeSelection, select_nodes
 from gpufleet.extension.importing.site import Site, name_of, namespace_of
@@ -16,8 +17,7 @@ NAD = "NetworkAttachmentDefinition"
 NETWORK_KINDS = ("SriovIBNetwork", "SriovNetwork", "HostDeviceNetwork", NAD)
 
 
-@dataclass
-class Ports:
+class Ports(Struct):
     """The ports that one policy, or one entry of the shared plugin, gives a resource."""
 
     selection: NodeSelection
@@ -28,17 +28,16 @@ class Ports:
     externally_managed: bool = False
 
 
-@dataclass
-class SiteRail:
+class SiteRail(Struct):
     resource: str
     # Keys of the fabric that it belongs to.
     settings: Data
-    ports: list[Ports] = field(default_factory=list)
+    ports: list[Ports] = []
     network: Dumped | None = None
     ip_pool: Dumped | None = None
     subnet: str = ""
     gateway: str = ""
-    exclude: list[str] = field(default_factory=list)
+    exclude: list[str] = []
 
     @property
     def is_shared(self) -> bool:

@@ -1,7 +1,7 @@
 """Why a node with GPUs is in no pool."""
 
 from gpufleet.catalog.gpus import find_gpu
-from gpufleet.dumps import cloud_card
+from gpufleet.dumps.gpus import cloud_card
 from gpufleet.dumps.nodes import LiveNode
 from gpufleet.extension.drifting import Difference, pairs
 from gpufleet.model.cluster import Cluster, Pool

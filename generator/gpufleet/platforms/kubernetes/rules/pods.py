@@ -10,7 +10,7 @@ from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
 from gpufleet.findings import listing, nearest
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, containers, describe, dig_map, dig_maps, pod_templates
-from gpufleet.kube.quantities import quantity
+from gpufleet.kube.quantities import NANO, amount
 from gpufleet.kube.requests import container_requests, pod_requests
 from gpufleet.kube.selectors import by_label_selector, selects
 from gpufleet.model.capacity import node_resources
@@ -79,8 +79,9 @@ def _container_flaws(template: dict[str, Any]) -> Iterator[tuple[str, str, str]]
             yield "runAsNonRoot", f"runs the container {name} as root, but forbids that", fix
         requests, limits = dig_map(resources, "requests"), dig_map(resources, "limits")
         for key in {**requests, **limits}:
-            limit, request = quantity(limits.get(key)), quantity(requests.get(key, limits.get(key)))
-            if "/" in key and request is not None and (request != limit or request % 1):
+            limit = amount(str(limits.get(key)), NANO)
+            request = amount(str(requests[key]), NANO) if key in requests else limit
+            if "/" in key and request is not None and (request != limit or request % NANO):
                 fix = "Give a whole number in `limits` alone. For part of a GPU, use `sharing`."
                 yield key, f"needs one whole number as both request and limit of {key}", fix
             elif request is not None and limit is not None and request > limit:
