@@ -85,15 +85,24 @@ def _block(value: dict[str, Any] | list[Any], lead: str, indent: str, out: list[
             lead = indent
         return
     for key, item in value.items():
-        name = quote(key)
-        if len(name) > _LONGEST_KEY:
-            name = f"? {name}\n{indent}"
-        if type(item) is str and "\n" not in item:
-            out.append(f"{lead}{name}: {quote(item)}\n")
+        if type(item) is str:
+            out.append(_text_entry(lead, indent, key, item))
         elif item and isinstance(item, _COLLECTIONS):
-            out.append(f"{lead}{name}:\n")
+            out.append(f"{lead}{_key(key, indent)}:\n")
             inner = deeper if isinstance(item, dict) else indent
             _block(item, inner, inner, out)
         else:
-            out.append(f"{lead}{name}: {_scalar(item, indent)}\n")
+            out.append(f"{lead}{_key(key, indent)}: {_scalar(item, indent)}\n")
         lead = indent
+
+
+# Most of a fleet's lines come many times.
+@lru_cache(maxsize=2048)
+def _text_entry(lead: str, indent: str, key: str, text: str) -> str:
+    return f"{lead}{_key(key, indent)}: {_scalar(text, indent)}\n"
+
+
+@lru_cache(maxsize=2048)
+def _key(key: str, indent: str) -> str:
+    name = quote(key)
+    return f"? {name}\n{indent}" if len(name) > _LONGEST_KEY else name

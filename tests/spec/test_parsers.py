@@ -61,7 +61,7 @@ def test_quantities():
         1000,
     ]
     assert [amount(text, 1000) for text in ("500m", "0.25", "6")] == [500, 250, 6000]
-    assert [quantity(text) for text in ("16GB", "", "Gi", "-1")] == [None] * 4
+    assert [amount(text) for text in ("16GB", "", "Gi", "-1")] == [None] * 4
 
 
 @settings(max_examples=200 * SCALE)

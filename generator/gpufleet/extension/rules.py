@@ -162,10 +162,9 @@ def _ignores(cluster: Cluster) -> dict[KeyPath, dict[str, str]]:
 
 def _problems(cluster: Cluster, checks: _Checks[T], subject: T) -> Iterator[tuple[Rule, Problem]]:
     """What the checks of this cluster's platform find, and `ignore` does not silence."""
-    ignores = None
+    ignores, platform = _ignores(cluster), cluster.spec.platform
     for rule, platforms, check in checks:
-        for problem in check(subject) if cluster.spec.platform in platforms else ():
-            ignores = ignores or _ignores(cluster)
+        for problem in check(subject) if platform in platforms else ():
             scopes = ((), problem.path[:2], problem.about[:2])
             if not (rule.ignorable and any(rule.id in ignores.get(scope, ()) for scope in scopes)):
                 yield rule, problem

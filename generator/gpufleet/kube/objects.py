@@ -112,8 +112,11 @@ def pod_templates(obj: Object) -> Iterator[tuple[dict[str, Any], int | None]]:
     if kind == "CronJob":
         kind, spec = "Job", dig_map(spec, "jobTemplate", "spec")
     # MPIJob, PyTorchJob and their kin hold a template for each role.
-    roles = [dig_map(spec, key) for key in spec if key.endswith("ReplicaSpecs")]
-    for holder in [spec, *(role for by_role in roles for role in by_role.values())]:
+    holders = [spec] if "template" in spec else []
+    for key in spec:
+        if key.endswith("ReplicaSpecs"):
+            holders += dig_map(spec, key).values()
+    for holder in holders:
         if dig_maps(holder, "template", "spec", "containers"):
             counts = [holder.get("parallelism" if kind == "Job" else "replicas", 1)]
             counts += [holder.get("completions")]

@@ -50,7 +50,8 @@ def _walk(value: Any, schema: Schema, path: KeyPath, budget: _Budget) -> Iterato
         yield Mistake(INVALID_VALUE, path, message, f"Use one of: {listing(stacks())}.")
     elif isinstance(value, dict | list):
         for step in value if isinstance(value, dict) else range(len(value)):
-            if inner := child(schema, step):
+            inner = child(schema, step)
+            if inner and ("x-format" in inner or isinstance(value[step], (dict, list))):
                 yield from _walk(value[step], inner, (*path, step), budget)
 
 
