@@ -110,6 +110,12 @@ def test_pace(edited, case):
     assert (plan["impact"], {change["pace"] for change in plan.of(impact)}) == (impact, {pace})
 
 
+def test_the_reason_names_both_limits(edited):
+    plan = edited((*SITE, "driver: {upgrade: {maxParallel: 50}}"), VERSION)
+    (change,) = plan.of("drain")
+    assert change["reason"].startswith("On up to 50 nodes at a time, but on no more than 25% of")
+
+
 def test_a_deletion_that_stops_no_pod_has_no_pace(edited):
     (change,) = edited(SITE, "workloads: {serve: {port: null}}").of("delete")
     assert (change["summary"], change["pace"]) == ("Service serve/serve is deleted", None)

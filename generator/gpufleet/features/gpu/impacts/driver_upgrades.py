@@ -26,6 +26,8 @@ def reload(upgrade: dict[str, Any], evicts: str, nodes: int, cap: Any) -> Reload
     parallel = upgrade.get("maxParallelUpgrades", 1)
     words = {"1": "Node by node", "0": "On many nodes at once"}
     how = words.get(str(parallel), f"On up to {parallel} nodes at a time")
+    if str(parallel) != "1" and cap != "100%":
+        how += f", but on no more than {cap} of them"
     is_limited = "rolling" in (by_limit(parallel or "100%", nodes), by_limit(cap, nodes))
     reason = f"{how}, the operator evicts {evicts} and loads the driver again."
     return Reload(reason, "rolling" if is_limited else "at-once")
