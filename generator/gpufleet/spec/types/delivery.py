@@ -35,7 +35,7 @@ class Catalogs(Section, frozen=True, kw_only=True, rename="kebab"):
 
 
 class AirGap(Section, frozen=True, kw_only=True):
-    registry: Annotated[f.Registry, doc("The mirror. An image on this host is left alone.")]
+    registry: Annotated[f.Registry, doc("The mirror. An image on this host and port stays.")]
     charts: Annotated[f.ChartRepo | None, doc("The Helm mirror.", KUBERNETES)] = None
     catalogs: Annotated[
         Catalogs, doc("The mirrored CatalogSources. Default: oc-mirror's names.", OPENSHIFT)
