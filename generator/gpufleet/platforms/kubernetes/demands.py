@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from gpufleet.extension.built import Built, Origin
+from gpufleet.extension.built import Built
 from gpufleet.extension.node_matching import NodeMatcher, is_one_per_node, unmodelled_constraint
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, dig, dig_map, pod_templates
@@ -18,18 +18,19 @@ from gpufleet.model.pools import is_gpu_resource
 def demands(cluster: Cluster, built: Built) -> list[Demand]:
     """The GPU pods, in the order declared, with `manifests` last."""
     matcher = NodeMatcher(cluster)
-    found = [each for obj in built.objects() for each in _gpu_pods(matcher, obj, built.origin(obj))]
+    found = [each for obj in built.objects() for each in _gpu_pods(matcher, built, obj)]
     declared = [("workloads", name) for name in cluster.spec.workloads]
     declared += [("manifests", name) for name in cluster.spec.manifests]
     order: dict[object, int] = {path: index for index, path in enumerate(declared)}
     return _with_unique_names(sorted(found, key=lambda demand: order.get(demand.path, len(order))))
 
 
-def _gpu_pods(matcher: NodeMatcher, obj: Object, origin: Origin) -> Iterator[Demand]:
+def _gpu_pods(matcher: NodeMatcher, built: Built, obj: Object) -> Iterator[Demand]:
     for template, replicas in pod_templates(obj):
         requests = pod_requests(template)
         if not any(map(is_gpu_resource, requests)):
             continue
+        origin = built.origin(obj)
         pools, pinned = matcher.pools_for(template), matcher.pinned(template)
         if replicas is None:
             replicas = sum(

@@ -21,11 +21,17 @@ def missing_classes(built: Built) -> dict[str | None, list[Object]]:
         if dig(obj, "metadata", "annotations", _IS_DEFAULT) == "true":
             carried.add(None)
     missing: dict[str | None, list[Object]] = {}
-    for obj in built.objects():
+    for obj in filter(_may_claim, built.objects()):
         for name in dict.fromkeys(_classes(obj)):
             if name not in carried:
                 missing.setdefault(name, []).append(obj)
     return missing
+
+
+def _may_claim(obj: Object) -> bool:
+    """Few objects do, and this look is much quicker than a walk."""
+    is_claim = obj["kind"] == "PersistentVolumeClaim"
+    return is_claim or b"volumeClaimTemplate" in msgspec.json.encode(obj.get("spec"))
 
 
 def _classes(obj: Object) -> Iterator[str | None]:
@@ -41,9 +47,7 @@ def _classes(obj: Object) -> Iterator[str | None]:
 
 def _templates(obj: Object) -> Iterator[dict[str, Any]]:
     """At any depth: StatefulSets, ephemeral volumes and other operators' kinds use these keys."""
-    spec = obj.get("spec")
-    # Few objects have one, and this look is much quicker than the walk.
-    pending: list[Any] = [spec] if b"volumeClaimTemplate" in msgspec.json.encode(spec) else []
+    pending: list[Any] = [obj.get("spec")]
     for value in pending:
         if isinstance(value, list):
             pending += value
