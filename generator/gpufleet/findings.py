@@ -40,10 +40,10 @@ class Rule(Struct, frozen=True):
     """A kind of finding. Declaring one enters it in `RULES`, and so in the rule reference."""
 
     id: str
-    severity: Severity
     reason: str
     fix: str
     source: str = "gpufleet's spec format"
+    severity: Severity = "error"
     # False where nothing can be built from the spec, so that `ignore` has nothing to allow.
     ignorable: bool = False
 

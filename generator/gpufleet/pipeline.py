@@ -22,7 +22,6 @@ T = TypeVar("T")
 
 DUPLICATE_CLUSTER = Rule(
     "duplicate-cluster",
-    "error",
     "Two clusters of one name would be written to one folder.",
     "Rename one of the files, or give it a `name`.",
 )

@@ -20,13 +20,11 @@ from gpufleet.spec.types import Platform
 
 ORPHAN = Rule(
     "spec-is-gone",
-    "error",
     "Without its folder a cluster runs on with nothing to sync it, so removing that takes a flag.",
     "Restore the spec, or remove the folder with `gpufleet render --prune`.",
 )
 SHARED_BASE = Rule(
     "base-is-shared",
-    "error",
     "Rendering some clusters must never change what the others build.",
     "Run `gpufleet render` without naming clusters.",
 )

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, NamedTuple, TypeVar
 
 from msgspec import Struct
@@ -29,7 +29,6 @@ Consequence = Literal[
 
 BAD_IGNORE = Rule(
     "invalid-ignore",
-    "error",
     "An `ignore` entry names no rule, or one without which nothing can be built.",
     "Correct the id, or remove the entry.",
 )
@@ -98,9 +97,9 @@ _OUTCOME: _Checks[Outcome] = []
 _CAUSES: defaultdict[Consequence, list[Rule]] = defaultdict(list)
 
 
-def declare(
-    id: str,
+def _declare(
     severity: Severity,
+    id: str,
     *,
     reason: str,
     fix: str,
@@ -109,10 +108,15 @@ def declare(
     consequences: tuple[Consequence, ...] = (),
 ) -> Rule:
     """A rule that users may `ignore`, unless doing so could never give a working result."""
-    rule = Rule(id, severity, reason, fix, source, ignorable)
+    rule = Rule(id, reason, fix, source, severity, ignorable)
     for consequence in consequences:
         _CAUSES[consequence].append(rule)
     return rule
+
+
+# Each declares a rule of that severity.
+error = partial(_declare, "error")
+warning = partial(_declare, "warning")
 
 
 def checks_model(rule: Rule, on: tuple[str, ...] = KUBE) -> Callable[[ModelCheck], ModelCheck]:

@@ -23,32 +23,27 @@ if TYPE_CHECKING:
 
 UNKNOWN_NAME = Rule(
     "unknown-reference",
-    "error",
     "A key names a pool, tenant or fabric that the spec does not define.",
     "Correct the name, or define it.",
 )
 CONFLICT = Rule(
     "keys-conflict",
-    "error",
     "Two keys give different answers to one question, so one of them would be ignored.",
     "Keep one of the two.",
 )
 PROFILE_NOT_OFFERED = Rule(
     "profile-not-offered",
-    "error",
     "A pod that asks for a resource which no node advertises stays Pending.",
     "Name a profile that the pool's `mig` layout creates.",
     "NVIDIA/k8s-device-plugin internal/rm/device_map.go",
 )
 NO_SUCH_RAIL = Rule(
     "rail-not-available",
-    "error",
     "A workload can attach only the rails that its pool has ports on.",
     "Correct `fabric` or `rails`, or give the pool ports on that fabric.",
 )
 STACK_NOT_HERE = Rule(
     "stack-not-on-platform",
-    "error",
     "Before 26.7 the GPU Operator's chart always makes a ClusterPolicy of its own.",
     'Use stack "26.7".',
     "NVIDIA/gpu-operator deployments/gpu-operator/templates/clusterpolicy.yaml",

@@ -12,7 +12,6 @@ from gpufleet.output.tree import LISTING, OVERLAYS, Listing, Tree, read_listing
 
 IN_THE_WAY = Rule(
     "output-path-taken",
-    "error",
     "gpufleet overwrites only what its own file list names, and never writes through a link.",
     "Move it away, or delete it. To ship objects of your own, name them under `manifests`.",
 )

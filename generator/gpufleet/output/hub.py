@@ -21,13 +21,11 @@ ROOT = "gpufleet"
 
 DISAGREEMENT = Rule(
     "hub-clusters-disagree",
-    "error",
     "A hub has one root, which syncs one folder of one revision into one namespace.",
     "Give every cluster with `gitops.hub` the same value, best in a file that they all extend.",
 )
 COLLISION = Rule(
     "hub-name-collides",
-    "error",
     "On a hub, every cluster's Applications share a namespace; two of one name would fight.",
     "Rename one of the two clusters, or the workload that the name comes from.",
 )

@@ -11,13 +11,11 @@ from gpufleet.spec.repository import Repository
 
 NOT_A_SPEC = Rule(
     "not-a-spec",
-    "error",
     "A spec, and each file that it extends, is one YAML document that holds one map.",
     "Write a spec here. Other files belong in a folder whose name starts with _.",
 )
 BAD_EXTENDS = Rule(
     "invalid-extends",
-    "error",
     "`extends` takes a path or a list of paths, and no file may come to extend itself.",
     "Write `extends: _site.yaml`, or a list of such paths.",
 )

@@ -18,13 +18,11 @@ from gpufleet.spec.validation import INVALID_VALUE, Mistake, dotted, odd_charact
 
 INVALID_RANGE = Rule(
     "invalid-range",
-    "error",
     "A range list or index list cannot be expanded, or gives a wrong or repeated entry.",
     "Write ranges in brackets, such as dgx-[01-04,07].",
 )
 UNKNOWN_GPU = Rule(
     "unknown-gpu",
-    "error",
     "Memory, MIG layouts and PCI ids come from the catalogue.",
     "Use an id that `gpufleet explain gpus` lists, or describe the card under `gpuModels`.",
 )

@@ -16,19 +16,16 @@ from gpufleet.spec.nodes import Entry, InvalidInput, Mapping, Node, Scalar, Sequ
 
 SYNTAX = Rule(
     "yaml-syntax",
-    "error",
     "The file is not YAML in UTF-8 or UTF-16, or it uses a tag or a key that gpufleet cannot read.",
     "Mend the YAML at this place.",
 )
 DUPLICATE_KEY = Rule(
     "duplicate-key",
-    "error",
     "Most YAML readers let the second value win in silence.",
     "Keep one of the two.",
 )
 TOO_LARGE = Rule(
     "limit-exceeded",
-    "error",
     "A spec may come from anyone's pull request, so its size is bounded before it is expanded.",
     "Make it smaller, or split it.",
 )

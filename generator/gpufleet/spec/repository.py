@@ -15,19 +15,16 @@ SPEC_SUFFIXES = (".yaml", ".yml", ".json")
 
 UNREADABLE = Rule(
     "file-not-readable",
-    "error",
     "A spec, or a file that it names, is missing or is not a plain file.",
     "Give the path of a file, relative to the file that names it.",
 )
 OUTSIDE = Rule(
     "path-outside-repository",
-    "error",
     "A pull request could otherwise copy any file of the CI machine into the output.",
     "Move the file into the repository, and name it by a relative path.",
 )
 FLUX_SYSTEM = Rule(
     "flux-system-in-clusters",
-    "error",
     "Flux takes all YAML under its bootstrap path for manifests, and specs are not manifests.",
     "Bootstrap Flux at another path, such as --path=flux/<cluster>, and delete this folder.",
     "fluxcd/flux2 pkg/manifestgen/sync/sync.go",

@@ -14,20 +14,17 @@ from gpufleet.spec.schema import Schema, child, keys, strict_schema, types_of
 
 UNKNOWN_KEY = Rule(
     "unknown-key",
-    "error",
     "A misspelt or misplaced key would otherwise do nothing.",
     "Correct the key, or remove it.",
 )
-MISSING_KEY = Rule("missing-key", "error", "A key that has no default is missing.", "Add the key.")
+MISSING_KEY = Rule("missing-key", "A key that has no default is missing.", "Add the key.")
 KEY_NOT_HERE = Rule(
     "key-not-supported",
-    "error",
     "The key belongs to another platform, workload type, fabric mode or sync engine.",
     "Remove the key. If a parent file sets it, set it to null here.",
 )
 INVALID_VALUE = Rule(
     "invalid-value",
-    "error",
     "The value has the wrong type or form, or lies outside its bounds.",
     "Correct the value.",
 )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gpufleet.extension.rules import Problem, checks_model, declare
+from gpufleet.extension.rules import Problem, checks_model, error, warning
 from gpufleet.extension.shared_rules import CLAIM_UNUSABLE, MEMORY_AT_RISK
 from gpufleet.features.gpu.rules.sharing import how_to_get_memory, unit_memory
 from gpufleet.features.stable_diffusion.build import MODEL_BYTES, MODEL_SHA256, MODEL_URL
@@ -14,24 +14,21 @@ from gpufleet.spec.validation import MISSING_KEY
 # leejet/stable-diffusion.cpp docs/quantization_and_gguf.md: SD 1.x at 512x512.
 _MODEL_GPU_BYTES = 2_300_000_000
 
-WRONG_ARCHITECTURE = declare(
+WRONG_ARCHITECTURE = error(
     "image-not-for-arm",
-    "error",
     reason="The default Stable Diffusion image is for amd64 alone, and Grace nodes are arm64.",
     fix="Name an arm64 build in `image`, or use another pool.",
     source="leejet/stable-diffusion.cpp docker/Dockerfile.cuda",
 )
-MODEL_UNVERIFIED = declare(
+MODEL_UNVERIFIED = warning(
     "model-checksum-missing",
-    "warning",
     reason="The download is checked against `sha256`, whose default is the default model's. With "
     "any other file the pod never starts.",
     fix="Add `sha256`; `sha256sum FILE` prints it.",
     source="gpufleet's spec format",
 )
-MODEL_TOO_LARGE = declare(
+MODEL_TOO_LARGE = error(
     "model-does-not-fit",
-    "error",
     reason="The download fills the claim, and the pod never starts.",
     fix="Set `storage.size` to 5Gi or more, or remove it.",
     source="the size of the default model's file",

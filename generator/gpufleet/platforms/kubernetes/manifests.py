@@ -18,7 +18,6 @@ from gpufleet.spec.repository import Repository
 
 INVALID_MANIFEST = Rule(
     "invalid-manifest",
-    "error",
     "A carried file must hold whole Kubernetes objects, and go into a component that has a folder.",
     "Give each object an apiVersion, a kind and a metadata.name.",
 )

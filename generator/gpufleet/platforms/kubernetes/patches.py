@@ -17,13 +17,11 @@ from gpufleet.spec.reader import TOO_LARGE
 
 NO_MATCH = Rule(
     "patch-matches-nothing",
-    "error",
     "Kustomize lets such a patch pass in silence, and the setting never reaches the cluster.",
     "Correct the target; `gpufleet show` prints the objects.",
 )
 BAD_PATCH = Rule(
     "patch-fails",
-    "error",
     "A patch needs one of `merge`, `ops` and `remove`, and must leave a whole object.",
     "Compare the patch with the object that `gpufleet show` prints.",
 )

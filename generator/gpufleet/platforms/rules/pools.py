@@ -3,23 +3,21 @@
 import re
 from collections.abc import Iterator
 
-from gpufleet.extension.rules import ANYWHERE, Problem, checks_model, declare
+from gpufleet.extension.rules import ANYWHERE, Problem, checks_model, error, warning
 from gpufleet.extension.shared_rules import NODE_TWICE
 from gpufleet.findings import listing
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.spec.fields import SUBDOMAIN
 
-SELECTORS_MAY_MEET = declare(
+SELECTORS_MAY_MEET = warning(
     "pool-selectors-may-overlap",
-    "warning",
     reason="A node that carries the labels of both selectors gets both pools' workloads, drivers "
     "and SR-IOV policies.",
     fix="Select both pools on one label, with a different value for each.",
     source="k8snetworkplumbingwg/sriov-network-operator pkg/webhook/validate.go",
 )
-BAD_NODE_NAME = declare(
+BAD_NODE_NAME = error(
     "node-name-invalid",
-    "error",
     reason="A Kubernetes node's name is a lower-case DNS name, so no node can have this one.",
     fix="Write the name as `kubectl get nodes` prints it.",
     source="the API server's validation",

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gpufleet.extension.rules import SCHEDULED, Outcome, Problem, checks_outcome, declare
+from gpufleet.extension.rules import SCHEDULED, Outcome, Problem, checks_outcome, error, warning
 from gpufleet.findings import count, listing, suggest
 from gpufleet.model import capacity
 from gpufleet.model.capacity import Demand, Placement, format_amount, node_resources
@@ -13,52 +13,45 @@ _KEYS = {"cpu": "cpus", "memory": "memory"}
 # The kubelet's default `maxPods`.
 _MAX_PODS = {"kubernetes": 110, "openshift": 250}
 
-NOT_ADVERTISED = declare(
+NOT_ADVERTISED = error(
     "resource-not-advertised",
-    "error",
     reason="A pod that asks for a resource which its nodes do not advertise stays Pending.",
     fix="Ask for a resource that `gpufleet capacity` lists.",
     source=_SCHEDULER,
 )
-NO_NODE_MATCHES = declare(
+NO_NODE_MATCHES = error(
     "pod-matches-no-node",
-    "error",
     reason="The pod's selector, affinity or missing tolerations rule out every GPU node.",
     fix="Select a pool's nodes, and tolerate the taints in its `tolerate`.",
     source=_SCHEDULER,
 )
-POD_TOO_LARGE = declare(
+POD_TOO_LARGE = error(
     "pod-larger-than-node",
-    "error",
     reason="A pod, or a Slurm job of gpufleet's, runs on one node.",
     fix="Ask for less, or use a pool with larger nodes.",
     source=_SCHEDULER,
 )
-JOB_TOO_LARGE = declare(
+JOB_TOO_LARGE = error(
     "mpi-larger-than-pool",
-    "error",
     reason="An MPI job starts only when every worker runs. Those that fit keep their GPUs.",
     fix="Lower `workers` or `gpus`, or add nodes.",
     source="kubeflow/mpi-operator pkg/controller/mpi_job_controller.go",
 )
-OVER_QUOTA = declare(
+OVER_QUOTA = error(
     "over-quota",
-    "error",
     reason="The quota refuses one pod, or part of an MPI job, even while nothing else runs.",
     fix="Raise the tenant's `quota`, or ask for less.",
     source="Kubernetes' ResourceQuota admission",
 )
-WILL_WAIT = declare(
+WILL_WAIT = warning(
     "pods-will-wait",
-    "warning",
     reason="More is asked for than the pool or the quota has, so some pods or jobs wait until "
     "others end.",
     fix="Lower `replicas`, or add capacity. `gpufleet capacity` shows what takes it.",
     source=_SCHEDULER,
 )
-TOO_MANY_PODS = declare(
+TOO_MANY_PODS = warning(
     "more-pods-than-nodes-run",
-    "warning",
     reason="By default a kubelet runs 110 pods, or 250 on OpenShift, however many shares it has.",
     fix="Raise the kubelet's `maxPods`, or run fewer replicas.",
     source="the kubelet's defaults",

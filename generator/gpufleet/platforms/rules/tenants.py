@@ -4,42 +4,38 @@ from collections.abc import Iterator
 
 from gpufleet.catalog.gpus import catalogue
 from gpufleet.extension.inheritance import is_written_here
-from gpufleet.extension.rules import SCHEDULED, Problem, checks_model, declare
+from gpufleet.extension.rules import SCHEDULED, Problem, checks_model, error
 from gpufleet.findings import listing, suggest
 from gpufleet.model.cluster import WHOLE, Cluster, Tenant, Workload
 from gpufleet.model.resolve import quota_resources
 
 _QUOTAS = "Kubernetes documentation, resource quotas for extended resources"
 
-POOL_NOT_ALLOWED = declare(
+POOL_NOT_ALLOWED = error(
     "tenant-pool-not-allowed",
-    "error",
     reason="A tenant's `pools` lists the only pools that its workloads may use.",
     fix="Use one of the tenant's pools, or add this one to them.",
     source="gpufleet's spec format",
     consequences=("capacity",),
 )
-NOT_PRIVILEGED = declare(
+NOT_PRIVILEGED = error(
     "tenant-not-privileged",
-    "error",
     reason="MPI runs sshd as root and RDMA locks memory. Pod Security or the SCC refuses such "
     "pods in an ordinary tenant's namespace.",
     fix="Set `privileged: true` on the tenant, or remove `tenant` so that the workload gets a "
     "namespace of its own.",
     source="Kubernetes' Pod Security admission",
 )
-QUOTA_NOT_OFFERED = declare(
+QUOTA_NOT_OFFERED = error(
     "quota-key-not-offered",
-    "error",
     reason="The key names nothing that the tenant's pools advertise, so it limits nothing, and "
     "the resource that was meant gets 0.",
     fix="Use `gpu`, or a MIG profile of one of the tenant's pools.",
     source=_QUOTAS,
     consequences=("capacity",),
 )
-QUOTA_TWICE = declare(
+QUOTA_TWICE = error(
     "quota-keys-collide",
-    "error",
     reason="A ResourceQuota has one limit for each resource name, and under the single strategy "
     "MIG instances are `nvidia.com/gpu` too.",
     fix="Keep one of the keys, or use `migStrategy: mixed`.",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gpufleet.extension.rules import Problem, checks_model, declare
+from gpufleet.extension.rules import Problem, checks_model, error, warning
 from gpufleet.findings import KeyPath, listing
 from gpufleet.kube.quantities import MIB, amount
 from gpufleet.model.accounts import ACCOUNT_FORM, is_account
@@ -17,111 +17,97 @@ _DEFAULT_ARRAY_SIZE = 1001
 _READ_ONLY = ("BASHOPTS", "BASH_VERSINFO", "EUID", "PPID", "SHELLOPTS", "UID")
 _READ_CONFIG = "SchedMD/slurm src/common/read_config.c"
 
-VERSION = declare(
+VERSION = error(
     "slurm-version-not-supported",
-    "error",
     reason="The files use `all_sharing` and shards, which came with Slurm 22.05.",
     fix='Give the release that `sinfo --version` prints, such as "24.05".',
     source="SchedMD/slurm doc/man/man5/gres.conf.5",
     ignorable=False,
 )
-RESERVED_NAME = declare(
+RESERVED_NAME = error(
     "slurm-reserved-name",
-    "error",
     reason="Slurm reads DEFAULT as defaults for later lines, and ALL as every node or group.",
     fix="Use another name.",
     source=_READ_CONFIG,
     ignorable=False,
 )
-GROUP_NAME = declare(
+GROUP_NAME = error(
     "slurm-group-invalid",
-    "error",
     reason="A tenant's groups become `AllowGroups`, where a space, comma or # would end the name.",
     fix=f"Use a Unix group's name: {ACCOUNT_FORM}.",
     source="SchedMD/slurm src/common/parse_config.c",
     ignorable=False,
 )
-NO_GROUPS = declare(
+NO_GROUPS = error(
     "slurm-tenant-without-groups",
-    "error",
     reason="Slurm knows a tenant only by its Unix groups.",
     fix="Add `groups`, or remove the tenant.",
     source="SchedMD/slurm doc/man/man5/slurm.conf.5",
 )
-CLOSED_PARTITION = declare(
+CLOSED_PARTITION = warning(
     "slurm-partition-closed",
-    "warning",
     reason="Where there are tenants, a partition that none of them may use is left to root.",
     fix="Add the pool to a tenant's `pools`.",
     source="SchedMD/slurm doc/man/man5/slurm.conf.5",
 )
-AMOUNT = declare(
+AMOUNT = error(
     "slurm-invalid-amount",
-    "error",
     reason="Slurm counts whole CPUs, and memory in MiB.",
     fix="Use a whole number of CPUs, and at least 1Mi of memory for each.",
     source=_READ_CONFIG,
     ignorable=False,
 )
-MPS_WITH_SHARDS = declare(
+MPS_WITH_SHARDS = error(
     "slurm-mps-with-shards",
-    "error",
     reason="With both in `GresTypes`, one plugin erases the GPU variables of the other's jobs, "
     "even on different nodes.",
     fix="Use the same `sharing.mode` in every pool of this cluster.",
     source="SchedMD/slurm src/interfaces/gres.c",
     ignorable=False,
 )
-SHARED_MIG = declare(
+SHARED_MIG = error(
     "slurm-shared-mig",
-    "error",
     reason="A share has no profile, and the MPS hooks run one daemon for a whole GPU.",
     fix="Remove `sharing` or `mig`, or use `time-slicing` with one profile on every GPU.",
     source="SchedMD/slurm src/plugins/gres/common/gres_c_s.c",
     ignorable=False,
 )
-MIG_IN_CLOUD = declare(
+MIG_IN_CLOUD = error(
     "slurm-mig-on-cyclecloud",
-    "error",
     reason="Slurm finds MIG instances with `AutoDetect`, which cloud nodes cannot use.",
     fix="Divide these GPUs with `sharing` instead.",
     source="SchedMD/slurm doc/man/man5/gres.conf.5",
     ignorable=False,
 )
-MIG_NAME = declare(
+MIG_NAME = warning(
     "slurm-mig-name-may-differ",
-    "warning",
     reason="A node is invalid unless each profile is part of Slurm's name for an instance.",
     fix="Compare the profiles with the types that `slurmd -G` prints on a node that is cut.",
     source="SchedMD/slurm src/plugins/gpu/nvml/gpu_nvml.c",
 )
-SEVERAL_SHARES = declare(
+SEVERAL_SHARES = error(
     "slurm-several-shares",
-    "error",
     reason="Slurm takes all of a job's shares from one GPU, so it would never get several GPUs.",
     fix="Remove `gpus`. For larger shares lower the pool's `replicas`, or use a pool without "
     "`sharing`.",
     source="SchedMD/slurm doc/html/gres.shtml",
     ignorable=False,
 )
-SHARE_HEADROOM = declare(
+SHARE_HEADROOM = error(
     "slurm-share-too-small",
-    "error",
     reason="An MPS job's memory limit is its part of the card, less a sixteenth for headroom.",
     fix="Lower `gpuMemory` or the pool's `replicas`.",
     source="gpufleet's task prolog",
 )
-SCRIPT = declare(
+SCRIPT = error(
     "slurm-job-not-expressible",
-    "error",
     reason="A job becomes a Bash script for sbatch, and some things cannot stand in one.",
     fix="Correct the value.",
     source="SchedMD/slurm src/sbatch/sbatch.c",
     ignorable=False,
 )
-LARGE_ARRAY = declare(
+LARGE_ARRAY = error(
     "slurm-array-too-large",
-    "error",
     reason=f"sbatch refuses an array above `MaxArraySize`, which is {_DEFAULT_ARRAY_SIZE} unless "
     "slurm.conf raises it.",
     fix="Lower `replicas`, or raise MaxArraySize and ignore this rule.",

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from gpufleet.extension.rules import Problem, checks_model, declare
+from gpufleet.extension.rules import Problem, checks_model, error
 from gpufleet.findings import count, listing
 from gpufleet.model.accounts import ACCOUNT_FORM, is_account
 from gpufleet.model.cards import pci_addresses
@@ -14,33 +14,29 @@ from gpufleet.spec.validation import odd_character, shown
 WORKSTATION = ("workstation",)
 _SCRIPT = "gpufleet's apply script"
 
-USER_NAME = declare(
+USER_NAME = error(
     "workstation-user-invalid",
-    "error",
     reason="Users' names reach a script that runs as root, and the machine's group file.",
     fix=f"List each login name on its own: {ACCOUNT_FORM}.",
     source=_SCRIPT,
     ignorable=False,
 )
-NO_SUCH_CARD = declare(
+NO_SUCH_CARD = error(
     "workstation-card-not-found",
-    "error",
     reason="A tenant's `devices` are indexes, from 0, of the cards in each of its pools.",
     fix="Correct `devices`.",
     source=_SCRIPT,
     ignorable=False,
 )
-ADDRESSES = declare(
+ADDRESSES = error(
     "workstation-addresses-mismatch",
-    "error",
     reason="`pciAddresses` gives each index its card, so it needs one address for each.",
     fix="List each card once, as `nvidia-smi --query-gpu=pci.bus_id --format=csv` prints them.",
     source=_SCRIPT,
     ignorable=False,
 )
-SAME_MACHINE = declare(
+SAME_MACHINE = error(
     "workstation-name-ambiguous",
-    "error",
     reason="A machine finds its pool by its host name, in which letter case does not count.",
     fix="List each machine once.",
     source=_SCRIPT,

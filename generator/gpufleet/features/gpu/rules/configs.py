@@ -9,15 +9,14 @@ from gpufleet.extension.building import mig_config
 from gpufleet.extension.inspection import blame, edited, is_on
 from gpufleet.extension.object_checks import final_name_too_long, read_yaml
 from gpufleet.extension.references import REFERENCES, Name, Reference
-from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error
 from gpufleet.features.gpu.build.configs import UNLABELLED, plugin_config
 from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.model.pools import MIG_DISABLED, MIG_LABEL, PLUGIN_LABEL
 
-CONFIG_TAKEN = declare(
+CONFIG_TAKEN = error(
     "config-name-taken",
-    "error",
     reason="A key of the MIG and device-plugin maps holds one config.",
     fix="Give the pool another `configName`.",
     source="NVIDIA/k8s-device-plugin cmd/config-manager/main.go",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gpufleet.extension import shared_rules
 from gpufleet.extension.inheritance import PROXY_USERS, unused_section_keys
 from gpufleet.extension.object_checks import needs_packages
-from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error
 from gpufleet.features.gpu.build.operands import os_tag, runs_driver
 from gpufleet.findings import KeyPath, listing
 from gpufleet.kube.objects import dig_map
@@ -18,46 +18,40 @@ _BLACKWELL = (10, 0)
 _FIRST_FOR_BLACKWELL = "570"
 _LAST_BEFORE_TURING = "580"
 
-WRONG_MODULE = declare(
+WRONG_MODULE = error(
     "kernel-module-not-for-card",
-    "error",
     reason="The open kernel module needs Turing or newer. Grace Hopper and Blackwell need it.",
     fix="Remove `kernelModule`, so that the driver chooses.",
     source="NVIDIA/open-gpu-kernel-modules README.md",
 )
-WRONG_BRANCH = declare(
+WRONG_BRANCH = error(
     "driver-not-for-card",
-    "error",
     reason="A driver knows only the cards of its time, and branch 580 is the last for Volta.",
     fix="Set a `driver.version` that runs the card; with `driver.perPool`, on this pool alone.",
     source=f"{_DOCS}platform-support.rst",
 )
-MIXED_OS = declare(
+MIXED_OS = error(
     "node-os-differs",
-    "error",
     reason="A ClusterPolicy has one driver image for all nodes, built for one OS.",
     fix="Set `driver.perPool: true`, which runs a driver for each OS, or `driver.preinstalled`.",
     source=f"{_DOCS}getting-started.rst",
 )
-GDRCOPY_PRECOMPILED = declare(
+GDRCOPY_PRECOMPILED = error(
     "gdrcopy-with-precompiled",
-    "error",
     reason="The operator refuses GDRCopy beside a precompiled driver, and deploys no driver.",
     fix="Turn off `gdrcopy` or `precompiled`.",
     source=_CONTROLS,
 )
-PER_POOL = declare(
+PER_POOL = error(
     "per-pool-driver-unavailable",
-    "error",
     reason="A pool can have its own driver only through NVIDIADriver objects, which need "
     "`driver.perPool`, stack 26.7 and a driver that the operator installs.",
     fix="Set `driver.perPool: true`, or move the settings to the cluster's `driver`.",
     source="NVIDIA/gpu-operator controllers/nvidiadriver_controller.go",
     ignorable=False,
 )
-NO_ISOLATION = declare(
+NO_ISOLATION = error(
     "isolation-needs-toolkit",
-    "error",
     reason="Isolation is a variable of the toolkit's pod, and a preinstalled toolkit has none.",
     fix="Remove `isolation`, and set accept-nvidia-visible-devices-envvar-when-unprivileged = "
     "false in the hosts' config.toml.",

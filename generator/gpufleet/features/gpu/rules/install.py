@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpufleet.extension.object_checks import checks_values
-from gpufleet.extension.rules import Problem, checks_model, declare
+from gpufleet.extension.rules import Problem, checks_model, error
 from gpufleet.extension.shared_rules import VERSION_NOT_SUPPORTED, VERSION_NOT_TESTED
 from gpufleet.extension.versions import (
     has_stacks_version,
@@ -33,9 +33,8 @@ _POLICY_OPERATOR_KEYS = ("runtimeClass", "use_ocp_driver_toolkit", "defaultGPUMo
 # The first chart that can leave the ClusterPolicy to us.
 _FIRST_CHART = (26, 7)
 
-POLICY_IN_VALUES = declare(
+POLICY_IN_VALUES = error(
     "policy-in-helm-values",
-    "error",
     reason="gpufleet writes the ClusterPolicy itself, so the chart's values for it do nothing.",
     fix="Use the spec's key for it, or `patches` with `target: {kind: ClusterPolicy}`.",
     source="NVIDIA/gpu-operator deployments/gpu-operator/templates/clusterpolicy.yaml",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpufleet.extension.node_matching import PRODUCT_LABEL, product_suffix
-from gpufleet.extension.rules import Problem, checks_model, declare
+from gpufleet.extension.rules import Problem, checks_model, error, warning
 from gpufleet.extension.shared_rules import RESERVED_LABEL
 from gpufleet.model.cluster import Cluster
 from gpufleet.model.pools import MIG_LABEL, MIG_STATE_LABEL, PLUGIN_LABEL, POOL_LABEL
@@ -12,24 +12,21 @@ _OURS = {POOL_LABEL: "`selector`", PLUGIN_LABEL: "`configName`", MIG_LABEL: "`co
 _OPERATORS = (MIG_STATE_LABEL, "nvidia.com/gpu.present", "nvidia.com/gpu.deploy.")
 _FROM_GFD = ("nvidia.com/gpu.", "nvidia.com/cuda.", "nvidia.com/mig.capable", "nvidia.com/mig-")
 
-LABEL_CHANGES = declare(
+LABEL_CHANGES = error(
     "selector-label-changes",
-    "error",
     reason="Sharing and the single strategy add a suffix to the product label, so the selector "
     "would lose its nodes as soon as they are set up.",
     fix="Select on a label that does not change, or remove `selector`.",
     source="NVIDIA/k8s-device-plugin internal/lm/resource.go",
 )
-OTHER_PRODUCT = declare(
+OTHER_PRODUCT = warning(
     "selector-names-another-card",
-    "warning",
     reason="The product label is the driver's name for the card. Another spelling matches no node.",
     fix="Copy the label from a node, or correct `gpu`.",
     source="NVIDIA/k8s-device-plugin internal/lm/resource.go",
 )
-LABEL_COMES_LATE = declare(
+LABEL_COMES_LATE = error(
     "selector-needs-the-driver",
-    "error",
     reason="GPU Feature Discovery sets this label once the GPU driver runs. A driver that selects "
     "on it never reaches a new node.",
     fix="Select on a label that the nodes have from the start, or remove `selector`.",

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpufleet.catalog.gpus import MigLayout, profile_memory_gb
 from gpufleet.extension.inheritance import is_written_here, no_effect
-from gpufleet.extension.rules import SCHEDULED, Problem, checks_model, declare
+from gpufleet.extension.rules import SCHEDULED, Problem, checks_model, error, warning
 from gpufleet.extension.shared_rules import NO_EFFECT
 from gpufleet.findings import KeyPath, count, listing
 from gpufleet.model.cluster import Cluster, Pool
@@ -15,66 +15,58 @@ from gpufleet.spec.validation import dotted
 _GUIDE = "NVIDIA's MIG user guide, supported GPUs and profiles"
 _PARTED = "NVIDIA/mig-parted api/spec/v1/spec.go"
 
-NO_MIG = declare(
+NO_MIG = error(
     "mig-not-supported",
-    "error",
     reason="The card has no MIG, so the instances would never exist.",
     fix="Remove `mig`. To share this card, use `sharing` with time-slicing or MPS.",
     source=_GUIDE,
     consequences=("capacity",),
 )
-UNCHECKED = declare(
+UNCHECKED = warning(
     "mig-layout-unchecked",
-    "warning",
     reason="The catalogue has no MIG profiles for this card, so a wrong layout would first show "
     "on the node.",
     fix="Describe the card under `gpuModels`, with a `mig_layout` from `nvidia-smi mig -lgipp`.",
     source=_GUIDE,
 )
-UNKNOWN_PROFILE = declare(
+UNKNOWN_PROFILE = error(
     "mig-profile-unknown",
-    "error",
     reason="Each card has its own profiles, named after its memory.",
     fix="Use a profile that `gpufleet explain <card>` lists.",
     source=_GUIDE,
     consequences=("capacity",),
 )
-DOES_NOT_FIT = declare(
+DOES_NOT_FIT = error(
     "mig-layout-does-not-fit",
-    "error",
     reason="Each profile can lie only at certain places on the card, and one instance at most "
     "gets the media engines. mig-parted clears the old layout before it finds this out.",
     fix="Use a layout that `gpufleet explain <card>` draws.",
     source="NVIDIA/mig-parted pkg/mig/config/config.go",
     consequences=("capacity",),
 )
-NO_INSTANCES = declare(
+NO_INSTANCES = error(
     "mig-layout-empty",
-    "error",
     reason="A layout whose counts are all 0 creates nothing.",
     fix="Raise a count, or remove the entry: GPUs that no entry lists stay whole.",
     source=_PARTED,
     consequences=("capacity",),
 )
-NO_SUCH_DEVICE = declare(
+NO_SUCH_DEVICE = error(
     "mig-device-out-of-range",
-    "error",
     reason="mig-parted passes over an index that the node lacks, so instances would be missing.",
     fix="Correct `devices`; GPUs count from 0.",
     source="NVIDIA/mig-parted cmd/nvidia-mig-parted/assert/assert.go",
     consequences=("capacity",),
 )
-DEVICE_TWICE = declare(
+DEVICE_TWICE = error(
     "mig-device-listed-twice",
-    "error",
     reason="A GPU holds one layout; two entries for it do not add up.",
     fix="List each GPU in one entry. `devices` is `all` where it is left out.",
     source=_PARTED,
     consequences=("capacity",),
 )
-NOT_UNIFORM = declare(
+NOT_UNIFORM = error(
     "mig-single-not-uniform",
-    "error",
     reason="Under the single strategy every GPU of a node must be cut into the same profile. "
     "Otherwise the node advertises no GPU at all.",
     fix="Use one profile on every GPU, or `migStrategy: mixed`.",

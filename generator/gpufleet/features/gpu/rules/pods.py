@@ -5,7 +5,7 @@ from typing import Any
 
 from gpufleet.extension.inspection import blame, namespace_of
 from gpufleet.extension.node_matching import NodeMatcher
-from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error, warning
 from gpufleet.features.gpu.rules.sharing import MPS_ON_MIG, SHM_ON_MPS, refuses_several_shares
 from gpufleet.findings import listing
 from gpufleet.kube.objects import Object, containers, describe, dig, dig_maps, pod_templates
@@ -16,25 +16,22 @@ from gpufleet.model.pools import is_gpu_resource
 
 _PLUGIN = "NVIDIA/k8s-device-plugin"
 
-SEVERAL_SHARES = declare(
+SEVERAL_SHARES = error(
     "several-shares-for-one-pod",
-    "error",
     reason="Two shares may lie on one GPU, and give no more compute than one. The pod is "
     "scheduled, and then the device plugin refuses it.",
     fix="Ask for one share, or use whole GPUs. `sharing.allowMultiple` lifts the limit.",
     source=f"{_PLUGIN} internal/rm/rm.go",
 )
-MAY_GET_SHARES = declare(
+MAY_GET_SHARES = warning(
     "pod-may-land-on-shares",
-    "warning",
     reason="Whole GPUs and shares have the same resource name, and a node with shares refuses a "
     "container that asks for several.",
     fix="Select a pool of whole GPUs, with `gpufleet.io/pool` in the pod's `nodeSelector`.",
     source=f"{_PLUGIN} internal/rm/rm.go",
 )
-MPS_USERS = declare(
+MPS_USERS = warning(
     "mps-users-differ",
-    "warning",
     reason="A node's MPS daemon serves one user id at a time, so another's pods hang. OpenShift "
     "gives each namespace its own.",
     fix="Run the pool's pods as one user: on OpenShift in one namespace, elsewhere with one "

@@ -7,7 +7,7 @@ from gpufleet.extension import object_checks
 from gpufleet.extension.building import proxy_env
 from gpufleet.extension.inspection import blame, edited, is_on, variables
 from gpufleet.extension.object_checks import SAFEGUARDS, Flaw, checks_edited, lost_variables
-from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error
 from gpufleet.extension.shared_rules import BROKEN_GPU_POLICY, FORBIDDEN
 from gpufleet.features.gpu.build.configs import is_broken_by
 from gpufleet.features.gpu.build.operands import IN_DRIVER_POD, OFF_BY_DEFAULT, runs_driver
@@ -24,25 +24,22 @@ _REQUIRED = (
 _ON_BY_DEFAULT = ("driver", "toolkit", "devicePlugin", "gfd", "dcgm", "dcgmExporter", "migManager")
 _SANDBOXED = ("vfioManager", "sandboxDevicePlugin", "vgpuManager", "vgpuDeviceManager")
 
-STRATEGY_OVERRIDDEN = declare(
+STRATEGY_OVERRIDDEN = error(
     "mig-strategy-overridden",
-    "error",
     reason="`mig.strategy` in the ClusterPolicy overrides every pool's own. `mixed` stops MPS, and "
     "any change renames a MIG pool's resources.",
     fix="Remove it, and set `migStrategy` on the pools.",
     source=_CONTROLS,
 )
-INJECTION_OVERRIDDEN = declare(
+INJECTION_OVERRIDDEN = error(
     "gpu-injection-overridden",
-    "error",
     reason="The operator injects GPUs through CDI. These variables, from older recipes for "
     "isolation, override that and leave pods without their GPU.",
     fix="Remove the variable. `toolkit.isolation` is on already.",
     source="NVIDIA/nvidia-container-toolkit internal/modifier/cdi.go",
 )
-NO_IMAGE = declare(
+NO_IMAGE = error(
     "operand-without-image",
-    "error",
     reason="An operand's image is `repository`, `image` and `version` together, or a whole "
     "reference in `image`. Under Helm there is no default, and under OLM none for GDS.",
     fix="Give all three fields.",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from gpufleet.extension.inheritance import no_effect
-from gpufleet.extension.rules import SCHEDULED, Problem, checks_model, declare
+from gpufleet.extension.rules import SCHEDULED, Problem, checks_model, error
 from gpufleet.extension.shared_rules import MEMORY_AT_RISK, NO_EFFECT
 from gpufleet.features.gpu.rules.mig import has_mig_hardware
 from gpufleet.findings import listing, suggest
@@ -12,38 +12,33 @@ from gpufleet.model.cluster import WHOLE, Cluster, Pool, Workload
 
 _MPS_DAEMON = "NVIDIA/k8s-device-plugin cmd/mps-control-daemon/mps/"
 
-MPS_ON_MIG = declare(
+MPS_ON_MIG = error(
     "mps-on-mig",
-    "error",
     reason="The device plugin does not start with MPS on a node that has MIG instances.",
     fix="Use `mode: time-slicing`, which works on MIG instances, or remove `mig`.",
     source="NVIDIA/k8s-device-plugin cmd/nvidia-device-plugin/main.go",
 )
-TOO_MANY_CLIENTS = declare(
+TOO_MANY_CLIENTS = error(
     "mps-too-many-replicas",
-    "error",
     reason="An MPS server takes 48 clients, or 16 below compute capability 7.5.",
     fix="Lower `replicas`, or use time-slicing, which has no such limit.",
     source=f"{_MPS_DAEMON}device.go",
 )
-NOTHING_TO_SHARE = declare(
+NOTHING_TO_SHARE = error(
     "sharing-profile-not-offered",
-    "error",
     reason="The device plugin passes over a resource that the node lacks, so nothing is shared.",
     fix="Name profiles that the pool's `mig` creates, or `gpu` for whole GPUs.",
     source="NVIDIA/k8s-device-plugin internal/rm/device_map.go",
     consequences=("capacity",),
 )
-TOO_LITTLE_MEMORY = declare(
+TOO_LITTLE_MEMORY = error(
     "gpu-memory-too-small",
-    "error",
     reason="A card, a MIG instance and an MPS share each have a hard memory limit.",
     fix="Use a larger profile or card, or fewer MPS replicas.",
     source=f"{_MPS_DAEMON}daemon.go",
 )
-SHM_ON_MPS = declare(
+SHM_ON_MPS = error(
     "shm-on-mps",
-    "error",
     reason="The device plugin mounts the MPS daemon's own /dev/shm into each pod.",
     fix="Remove `shm`, and any volume at /dev/shm.",
     source="NVIDIA/k8s-device-plugin internal/plugin/mps.go",

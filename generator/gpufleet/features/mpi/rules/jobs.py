@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gpufleet.extension.inspection import blame, edited
 from gpufleet.extension.object_checks import ADDED_VOLUMES, Flaw, checks_edited
-from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error, warning
 from gpufleet.extension.shared_rules import LABEL_LENGTH, NOT_IN_TREE
 from gpufleet.features.mpi import build as mpi
 from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps
@@ -13,16 +13,14 @@ from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps
 _COUNTS = ("ttlSecondsAfterFinished", "activeDeadlineSeconds", "backoffLimit")
 ADDED_VOLUMES["MPIJob"] = ("ssh-auth", "mpi-job-config")
 
-INVALID_JOB = declare(
+INVALID_JOB = error(
     "mpijob-invalid",
-    "error",
     reason="The API server stores such a job, and the operator gives it one event and no status.",
     fix="Correct the job, or make it a workload of the type `mpi`.",
     source="kubeflow/mpi-operator pkg/apis/kubeflow/validation/validation.go",
 )
-KEEPS_GPUS = declare(
+KEEPS_GPUS = warning(
     "mpijob-keeps-gpus",
-    "warning",
     reason="By default the workers of a finished MPIJob keep running, and keep their GPUs.",
     fix="Set `runPolicy.cleanPodPolicy: Running`.",
     source="kubeflow/mpi-operator pkg/controller/mpi_job_controller.go",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gpufleet.extension import shared_rules
 from gpufleet.extension.inheritance import no_effect
-from gpufleet.extension.rules import Problem, checks_model, declare
+from gpufleet.extension.rules import Problem, checks_model, error, warning
 from gpufleet.features.gpu.rules.drivers import installed_drivers, required_module
 from gpufleet.features.mpi.fields import MpiFields
 from gpufleet.findings import count, listing
@@ -17,55 +17,48 @@ _NCCL = "NVIDIA/nccl docs/userguide/source/env.rst"
 _NAME_LENGTH = 40
 _FOR_RANKS = ("command", "args", "env", "envFrom")
 
-MPIRUN_TWICE = declare(
+MPIRUN_TWICE = error(
     "mpirun-given-twice",
-    "error",
     reason="gpufleet starts mpirun, with one rank for each GPU of each worker.",
     fix="Give only the program of a rank in `command`; `workers` and `gpus` set the ranks.",
     source="open-mpi/ompi, which refuses an mpirun under mpirun",
 )
-NOT_FOR_RANKS = declare(
+NOT_FOR_RANKS = error(
     "mpi-pod-misses-the-ranks",
-    "error",
     reason="A worker's container runs sshd, and ranks start under that. Another command leaves the "
     "launcher nothing to reach, and no rank sees the container's variables.",
     fix="Use the workload's own `command`, `args` and `env`.",
     source="kubeflow/mpi-operator pkg/controller/mpi_job_controller.go",
 )
-OVER_TCP = declare(
+OVER_TCP = warning(
     "mpi-without-fabric",
-    "warning",
     reason="Without `fabric`, NCCL uses TCP over the pod network although the nodes have RDMA.",
     fix="Add `fabric`.",
     source=_NCCL,
 )
-CROSSES_RAILS = declare(
+CROSSES_RAILS = warning(
     "mpi-may-cross-rails",
-    "warning",
     reason="NCCL picks the port nearest to each GPU. Workers that hold different GPUs of their "
     "nodes may pair different rails, and unrouted RoCE rails then time out.",
     fix="Give each worker all of a node's GPUs, choose one rail in `rails`, or route the fabric.",
     source=_NCCL,
 )
-NO_GPUDIRECT = declare(
+NO_GPUDIRECT = warning(
     "gpudirect-unavailable",
-    "warning",
     reason="DMA-BUF needs the open kernel module. Without it or `peermem`, NCCL copies through "
     "host memory in silence.",
     fix="Set `driver.peermem: true`, use the open module, or set `gpuDirect: false`.",
     source="NVIDIA/cloud-native-docs gpu-operator/gpu-operator-rdma.rst",
 )
-RANKS_SHARE_A_GPU = declare(
+RANKS_SHARE_A_GPU = error(
     "mpi-on-shared-gpus",
-    "error",
     reason="Two shares can lie on one GPU, and NCCL refuses two ranks on one GPU.",
     fix="Run the job on a pool of whole GPUs.",
     source="NVIDIA/nccl, its check for a duplicate GPU",
     consequences=("capacity", "shares"),
 )
-RANKS_ON_MIG = declare(
+RANKS_ON_MIG = warning(
     "mpi-on-mig",
-    "warning",
     reason="NCCL on MIG is experimental at best, and instances cannot reach each other's memory.",
     fix="Run the job on whole GPUs, unless its ranks talk through MPI alone.",
     source="NVIDIA/nccl issue 1716",

@@ -8,7 +8,7 @@ from typing import Any
 from gpufleet.extension.inspection import blame, namespace_of
 from gpufleet.extension.pods import NETWORKS_ANNOTATION
 from gpufleet.extension.references import PROVIDES, REFERENCES, Name, Reference
-from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error
 from gpufleet.extension.shared_rules import DANGLING, NOT_IN_TREE
 from gpufleet.features.network.rules.fabrics import WRONG_LENGTH
 from gpufleet.findings import suggest
@@ -27,25 +27,22 @@ GLOBAL_NAMESPACES = (
     "openshift-cnv",
 )
 
-NO_VF = declare(
+NO_VF = error(
     "network-without-vf",
-    "error",
     reason="Under Helm nothing adds a VF to the requests of a pod that attaches an SR-IOV network, "
     "so its sandbox never starts.",
     fix="Add one of the network's resource to the container's limits.",
     source="Mellanox/network-operator deployment/network-operator/values.yaml",
 )
-NOT_VISIBLE = declare(
+NOT_VISIBLE = error(
     "network-not-visible",
-    "error",
     reason="On OpenShift a pod can attach only networks of its own namespace, of `default` and of "
     "three of OpenShift's own.",
     fix="Remove the fabric's `namespace`, or run the workload in that namespace.",
     source="openshift/cluster-network-operator bindata/network/multus/multus.yaml",
 )
-ON_THE_HOST = declare(
+ON_THE_HOST = error(
     "fabric-on-host-network",
-    "error",
     reason="No CNI runs for a pod on the host's network, so it gets no interface on a rail.",
     fix="Remove `hostNetwork`.",
     source="Kubernetes' pod API",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from gpufleet.extension.inheritance import idle_fabrics, is_written_here, no_effect
-from gpufleet.extension.rules import Problem, checks_model, declare
+from gpufleet.extension.rules import Problem, checks_model, error, warning
 from gpufleet.extension.shared_rules import NO_EFFECT, UNUSED
 from gpufleet.features.network.build.sriov import sriov_ports
 from gpufleet.findings import KeyPath, count, listing
@@ -16,82 +16,72 @@ SRIOV_OPERATOR = "k8snetworkplumbingwg/sriov-network-operator"
 SRIOV_WEBHOOK = f"{SRIOV_OPERATOR} pkg/webhook/validate.go"
 VF_RESOURCE_NAME = r"[A-Za-z0-9](?:[A-Za-z0-9_]{0,61}[A-Za-z0-9])?"
 
-WRONG_LENGTH = declare(
+WRONG_LENGTH = error(
     "rail-count-mismatch",
-    "error",
     reason="These lists have one entry for each rail, and a pool has one rail for each port.",
     fix="Give each list one entry for each rail.",
     source="gpufleet's spec format",
     ignorable=False,
     consequences=("object-names",),
 )
-PORT_TWICE = declare(
+PORT_TWICE = error(
     "port-claimed-twice",
-    "error",
     reason="Two policies cannot both have all of a port's VFs. The webhook refuses the second, "
     "and without the webhook one wins in silence.",
     fix="Put each port on one fabric.",
     source=SRIOV_WEBHOOK,
     consequences=("object-names",),
 )
-NOT_AN_INTERFACE = declare(
+NOT_AN_INTERFACE = warning(
     "port-is-an-rdma-device",
-    "warning",
     reason="Ports are picked by their network interface. mlx5_0 is the name of an RDMA device, so "
     "no port would match.",
     fix="Use the names that `ibdev2netdev` prints on the right, such as ib0 or ens1np0.",
     source=f"{SRIOV_OPERATOR} api/v1/helper.go",
 )
-IPOIB_MTU = declare(
+IPOIB_MTU = warning(
     "mtu-too-large-for-infiniband",
-    "warning",
     reason="InfiniBand's packets hold 4,096 bytes, and IP over it takes four of them. More needs "
     "connected mode on the hosts, which gpufleet does not set up.",
     fix="Use 4092 or less, or remove `mtu`.",
     source="Linux Documentation/infiniband/ipoib.rst",
 )
-BAD_NAME = declare(
+BAD_NAME = error(
     "fabric-name-invalid",
-    "error",
     reason="The SR-IOV webhook allows up to 63 letters, digits and underscores in a resource's "
     "name, and reserves the policy name `default`. Multus refuses a dot in a network's name.",
     fix="Choose another name.",
     source=f"{SRIOV_WEBHOOK}; k8snetworkplumbingwg/multus-cni pkg/k8sclient/k8sclient.go",
 )
-NAME_TWICE = declare(
+NAME_TWICE = error(
     "fabric-name-taken",
-    "error",
     reason="Two rails under one resource, network or policy name would be taken for one.",
     fix="Set `resourceNames`, `networkNames` or `policyNames` so that each is used once.",
     source=f"{SRIOV_OPERATOR} controllers/",
     ignorable=False,
     consequences=("object-names",),
 )
-SHARED_NEEDS_NAMES = declare(
+SHARED_NEEDS_NAMES = error(
     "shared-fabric-ports",
-    "error",
     reason="The shared RDMA plugin picks ports by interface name, with one config for all nodes, "
     "and a macvlan or IPoIB network has one parent interface.",
     fix="Name each rail's interface alike in every pool, or give each pool a fabric of its own.",
     source="Mellanox/network-operator api/v1alpha1/",
 )
-EMPTY_EXISTING = declare(
+EMPTY_EXISTING = error(
     "existing-fabric-empty",
-    "error",
     reason="gpufleet emits nothing for an existing fabric, so its pods get only what it lists.",
     fix="Add `resources`, such as `rdma/ib: 1`, or `networkNames`.",
     source="gpufleet's spec format",
 )
-DISAGREE = declare(
+DISAGREE = error(
     "fabrics-disagree",
-    "error",
     reason="`drain` is one switch for the cluster, and a node is in one SR-IOV pool config.",
     fix="Give these fabrics the same value.",
     source=f"{SRIOV_OPERATOR} controllers/drain_controller_helper.go",
 )
-NEVER_DRAINS = declare(
+NEVER_DRAINS = error(
     "sriov-never-drains",
-    "error",
     reason="A percentage is rounded down, and with 0 no node is ever drained, so none gets VFs.",
     fix="Set `maxUnavailable` to 1 or more.",
     source=f"{SRIOV_OPERATOR} api/v1/helper.go",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gpufleet.extension import inheritance, shared_rules
 from gpufleet.extension.building import proxy_env
 from gpufleet.extension.object_checks import SAFEGUARDS, Flaw, lost_variables, needs_packages
-from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error, warning
 from gpufleet.features.gpu.rules.drivers import driver_setting, installed_drivers, node_os_of
 from gpufleet.features.network.build.operands import NIC_POLICY_KINDS
 from gpufleet.features.network.rules.fabrics import managed_fabrics
@@ -15,18 +15,16 @@ from gpufleet.model.pools import MOFED_WAIT_LABEL
 
 _NIC_DRIVER_OS = ("ubuntu", "rhel", "rhcos", "sles")
 
-PEERMEM_ALONE = declare(
+PEERMEM_ALONE = error(
     "peermem-without-nic-driver",
-    "error",
     reason="With `peermem`, a node that gets no NIC driver waits for one for ever, and never "
     "advertises a GPU.",
     fix="Turn `peermem` off, since DMA-BUF needs none. Or use `driver.perPool`, and turn it on "
     "only for pools on a fabric.",
     source="NVIDIA/k8s-driver-manager cmd/driver-manager/main.go",
 )
-UPGRADE_STALLS = declare(
+UPGRADE_STALLS = warning(
     "nic-upgrade-on-one-worker",
-    "warning",
     reason="`drain: false` says that there is one worker, where an automatic upgrade cannot end.",
     fix="Remove `nicDriver.upgrade.auto`.",
     source="Mellanox/network-operator-docs openshift/deployment-guide-openshift.rst",

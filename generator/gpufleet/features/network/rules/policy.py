@@ -7,7 +7,7 @@ from typing import Any
 from gpufleet.extension.inspection import blame, edited, is_on, namespace_of, texts
 from gpufleet.extension.node_matching import NodeMatcher
 from gpufleet.extension.object_checks import Flaw, checks_edited, unreached_pool
-from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error
 from gpufleet.extension.shared_rules import HIDDEN_FROM_CAPACITY
 from gpufleet.features.network.rules.fabrics import PORT_TWICE, SRIOV_WEBHOOK, VF_RESOURCE_NAME
 from gpufleet.kube.objects import Object, describe, dig, dig_map, tolerate_all
@@ -18,9 +18,8 @@ from gpufleet.spec.schema import strict_schema
 _POLICY = "SriovNetworkNodePolicy"
 _SELECTORS = ("vendor", "deviceID", "pfNames", "rootDevices", "netFilter")
 
-BROKEN = declare(
+BROKEN = error(
     "network-policy-broken",
-    "error",
     reason="The operator's webhook refuses this object, or the operator passes over it, or it "
     "drains or starves nodes. Under Helm the webhooks are off, so nothing else would tell.",
     fix="Correct the patch or the manifest.",

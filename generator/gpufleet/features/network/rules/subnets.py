@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from ipaddress import ip_network
 
 from gpufleet.extension.inspection import edited
-from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error, warning
 from gpufleet.extension.shared_rules import UNUSED
 from gpufleet.features.network.rules.fabrics import managed_fabrics
 from gpufleet.findings import count, listing
@@ -21,64 +21,56 @@ _IPAM = "Mellanox/nvidia-k8s-ipam"
 _OPENSHIFT_NETWORKS = (ip_network("10.128.0.0/14"), ip_network("172.30.0.0/16"))
 _CNI = "containernetworking/plugins pkg/ipam/ipam_linux.go"
 
-OVERLAP = declare(
+OVERLAP = error(
     "subnets-overlap",
-    "error",
     reason="A pod with two interfaces in one subnet answers through the wrong one, and two "
     "address pools can give out the same address.",
     fix="Give each rail a subnet of its own, such as 192.168.[0-7].0/24.",
     source=f"{_WHEREABOUTS} README.md",
 )
-IN_POD_NETWORK = declare(
+IN_POD_NETWORK = warning(
     "subnet-in-cluster-network",
-    "warning",
     reason="Unless it was installed with others, OpenShift gives pods addresses from 10.128.0.0/14 "
     "and Services from 172.30.0.0/16. A pod on this rail would send that traffic into the fabric.",
     fix="Choose another subnet, or `ignore` this if the cluster has other networks.",
     source="OpenShift's default cluster and service networks",
 )
-TOO_SMALL = declare(
+TOO_SMALL = error(
     "subnet-too-small",
-    "error",
     reason="Each interface of a pod takes an address, and on Kubernetes each node takes a whole "
     "block. The shortage shows only when a pod starts.",
     fix="Use a larger subnet, exclude less of it, or lower `vfs`.",
     source=f"{_WHEREABOUTS} pkg/iphelpers/; {_IPAM} pkg/ipam-controller/allocator/",
 )
-RUNS_OUT = declare(
+RUNS_OUT = warning(
     "addresses-run-out",
-    "warning",
     reason="The pods that fit on the nodes need more addresses than the subnet has, so some hold "
     "their GPUs and never start.",
     fix="Use a larger subnet, or run fewer pods on the fabric.",
     source=f"{_WHEREABOUTS} pkg/allocate/",
 )
-EXCLUDE_OUTSIDE = declare(
+EXCLUDE_OUTSIDE = error(
     "exclude-outside-subnets",
-    "error",
     reason="An exclusion that touches no subnet protects nothing.",
     fix="Correct the entry, or remove it.",
     source=f"{_IPAM} api/v1alpha1/ippool_validate.go",
 )
-BAD_GATEWAY = declare(
+BAD_GATEWAY = error(
     "gateway-outside-subnet",
-    "error",
     reason="A rail's gateway is a host of its subnet. nv-ipam stores an invalid pool, and serves "
     "nobody from it.",
     fix="List one gateway for each subnet, in the same order.",
     source=f"{_IPAM} api/v1alpha1/ippool_validate.go",
 )
-BAD_ROUTES = declare(
+BAD_ROUTES = error(
     "routes-invalid",
-    "error",
     reason="Routes need a gateway of their address family, and a default route competes with the "
     "pod's own unless each rail has its own table.",
     fix="Add `gateways`, and route only the networks of the fabric.",
     source=_CNI,
 )
-NO_ROUTES = declare(
+NO_ROUTES = warning(
     "gateways-without-routes",
-    "warning",
     reason="A gateway alone adds no route, so the rails stay unrouted.",
     fix="Add `routes`, or `sourceRouting: true`.",
     source=_CNI,

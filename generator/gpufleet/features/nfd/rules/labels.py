@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error, warning
 from gpufleet.extension.shared_rules import DANGLING, RESERVED_LABEL
 from gpufleet.findings import KeyPath, listing
 from gpufleet.model.cluster import Cluster, Pool
@@ -10,25 +10,22 @@ from gpufleet.model.cluster import Cluster, Pool
 _NFD = "kubernetes-sigs/node-feature-discovery"
 _NFD_NAMESPACES = (".feature.node.kubernetes.io", ".profile.node.kubernetes.io")
 
-NFD_REFUSES = declare(
+NFD_REFUSES = error(
     "label-not-allowed",
-    "error",
     reason="NFD drops a label under kubernetes.io, its own two namespaces excepted, and one whose "
     "prefix is over 253 characters.",
     fix="Use a prefix of your own, such as example.com/.",
     source=f"{_NFD} pkg/apis/nfd/validate/validate.go",
 )
-NFD_RENAMES = declare(
+NFD_RENAMES = warning(
     "label-without-prefix",
-    "warning",
     reason="NFD puts feature.node.kubernetes.io/ in front of a label that has no prefix, so a "
     "selector on the bare name matches nothing.",
     fix="Give the label a prefix, such as example.com/.",
     source=f"{_NFD} pkg/nfd-master/nfd-master.go",
 )
-NEEDS_LABELS = declare(
+NEEDS_LABELS = warning(
     "pool-needs-labels",
-    "warning",
     reason="A NodeFeatureRule finds nodes by name or by card, never by label. Until someone else "
     "labels them, these nodes do not get the pool's configuration.",
     fix="Give the pool `nodes` or a `nodePattern`. Or have the provisioner set the labels, and "

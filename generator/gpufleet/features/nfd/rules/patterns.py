@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import combinations
 
-from gpufleet.extension.rules import Problem, checks_model, declare
+from gpufleet.extension.rules import Problem, checks_model, error, warning
 from gpufleet.extension.shared_rules import NODE_TWICE
 from gpufleet.findings import listing
 from gpufleet.model.cluster import Cluster, Pool
@@ -12,17 +12,15 @@ from gpufleet.model.patterns import common_name, matching, pattern_flaw
 
 _EXPRESSION = "kubernetes-sigs/node-feature-discovery pkg/apis/nfd/nodefeaturerule/expression.go"
 
-BAD_PATTERN = declare(
+BAD_PATTERN = error(
     "node-pattern-invalid",
-    "error",
     reason="NFD matches names with Go's RE2 syntax, and labels no node if a pattern is refused.",
     fix="Write it in RE2, which has no look-around and no back-references.",
     source=_EXPRESSION,
     ignorable=False,
 )
-NOT_A_PATTERN = declare(
+NOT_A_PATTERN = warning(
     "node-pattern-looks-wrong",
-    "warning",
     reason="A shell glob or a range list is often valid RE2 too, but matches other names.",
     fix="Write `.*` for any text and `[0-9]+` for a number, in lower case.",
     source=_EXPRESSION,

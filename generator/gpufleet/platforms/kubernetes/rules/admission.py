@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpufleet.extension.inspection import blame, edited, is_on, namespace_of, texts
 from gpufleet.extension.object_checks import Flaw, checks_edited
-from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error
 from gpufleet.findings import listing
 from gpufleet.kube.objects import (
     Object,
@@ -39,17 +39,15 @@ _RESTRICTED_VOLUMES = {
 # OpenShift gives each namespace a range of user ids above this.
 _FIRST_NAMESPACE_UID = 1_000_000_000
 
-REFUSED = declare(
+REFUSED = error(
     "pod-not-admitted",
-    "error",
     reason="Pod Security, or OpenShift's restricted SCC, refuses the pod. Its Deployment or Job "
     "syncs, and no pod ever appears.",
     fix="Remove the setting, or run the pod as a tenant with `privileged: true`.",
     source="Kubernetes' Pod Security admission; OpenShift's restricted-v2 SCC",
 )
-QUOTA_NEEDS_REQUESTS = declare(
+QUOTA_NEEDS_REQUESTS = error(
     "quota-needs-requests",
-    "error",
     reason="Where a quota counts CPU or memory, a container that does not state it is refused.",
     fix="Set the workload's `cpus` and `memory`, or carry a LimitRange with defaults.",
     source="Kubernetes' ResourceQuota admission",

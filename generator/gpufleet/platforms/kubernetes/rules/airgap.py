@@ -6,37 +6,33 @@ from collections.abc import Iterator
 from typing import Any
 
 from gpufleet.extension.built import Built, Chart, ImageUse
-from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error
 from gpufleet.findings import KeyPath
 from gpufleet.kube.image_names import names_host, on_mirror
 from gpufleet.kube.objects import Object, describe, dig
 from gpufleet.model.cluster import Cluster
 from gpufleet.spec.validation import dotted
 
-PUBLIC_SOURCE = declare(
+PUBLIC_SOURCE = error(
     "airgap-public-source",
-    "error",
     reason="An air-gapped cluster cannot fetch a chart, a Git repository or a model from outside.",
     fix="Copy it to a server inside, and name that server in the spec.",
     source="NVIDIA/cloud-native-docs gpu-operator/install-gpu-operator-air-gapped.rst",
 )
-PUBLIC_HOST = declare(
+PUBLIC_HOST = error(
     "airgap-public-host",
-    "error",
     reason="A workload, patch or carried object names a host that an air gap cuts off.",
     fix="Name a server inside. If nothing fetches this address, `ignore` the rule.",
     source="gpufleet's list of well-known public hosts",
 )
-BAD_REGISTRY = declare(
+BAD_REGISTRY = error(
     "airgap-registry-is-public",
-    "error",
     reason="Every image is pulled from `airgap.registry`, so it must be a host inside.",
     fix="Set `airgap.registry` to the site's own registry, such as registry.example.com:5000.",
     source="distribution/reference normalize.go",
 )
-NAME_COLLISION = declare(
+NAME_COLLISION = error(
     "airgap-images-collide",
-    "error",
     reason="A mirror drops an image's host, so one of two such images would replace the other.",
     fix="Use one of the two, or push one to the mirror under another name and write that name.",
     source="openshift/oc-mirror internal/pkg/additional/",

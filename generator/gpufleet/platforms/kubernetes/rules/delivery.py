@@ -4,29 +4,26 @@ import re
 from collections.abc import Iterator
 
 from gpufleet.extension.object_checks import Flaw, checks_edited
-from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, warning
 from gpufleet.findings import KeyPath
 from gpufleet.kube.objects import Object, describe, dig
 from gpufleet.model.cluster import Cluster
 from gpufleet.spec.validation import MISSING_KEY, dotted
 
-SECRET_IN_GIT = declare(
+SECRET_IN_GIT = warning(
     "secret-in-git",
-    "warning",
     reason="Specs and overlays are committed, so whoever can read the repository has the secret.",
     fix="Create the Secret by hand, or carry a SealedSecret or an ExternalSecret instead.",
     source="Kubernetes' Secrets, which are encoded but not encrypted",
 )
-NO_SSH_KEY = declare(
+NO_SSH_KEY = warning(
     "flux-ssh-without-key",
-    "warning",
     reason="Flux reads a repository over SSH only with a key, even a public repository.",
     fix="Set `gitops.source` to a GitRepository that has the key, or patch a `secretRef` in.",
     source="fluxcd/pkg git/options.go",
 )
-NOT_A_BRANCH = declare(
+NOT_A_BRANCH = warning(
     "flux-revision-not-a-branch",
-    "warning",
     reason="Flux must be told what a revision is, and gpufleet takes a bare name for a branch. "
     "If there is no such branch, nothing syncs.",
     fix="Name a branch, write refs/tags/<tag>, or give a commit in full.",

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
-from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error
 from gpufleet.extension.shared_rules import LABEL_LENGTH, NAME_TOO_LONG, NOT_A_HOST_NAME, too_long
 from gpufleet.model.cluster import Cluster
 from gpufleet.platforms.kubernetes.engines import BOOTSTRAP, SYNC, engine_namespace, unit_name
 from gpufleet.platforms.kubernetes.namespaces import is_reserved
 from gpufleet.spec.types.workloads import Served
 
-NAMESPACE_TAKEN = declare(
+NAMESPACE_TAKEN = error(
     "namespace-taken",
-    "error",
     reason="A tenant, and a workload without `tenant` or `namespace`, gets a new namespace of its "
     "name. In someone else's, its Pod Security level, quota and edit rights would be wrong.",
     fix="Choose another name.",

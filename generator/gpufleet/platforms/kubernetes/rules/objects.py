@@ -10,7 +10,7 @@ from gpufleet.catalog.stacks import OPENSHIFT_LAG
 from gpufleet.extension import object_checks
 from gpufleet.extension.inspection import blame, namespace_of
 from gpufleet.extension.object_checks import Flaw, checks_edited
-from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error
 from gpufleet.extension.shared_rules import FORBIDDEN, NAME_TOO_LONG
 from gpufleet.kube.kinds import KINDS, groups, kinds
 from gpufleet.kube.objects import RBAC, Object, describe, identity, pod_templates
@@ -37,25 +37,22 @@ _CLUSTER_WIDE = {
 _TOP_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status", "operation")
 _BUILT_IN_GROUPS = ("", "apps", "batch", "networking.k8s.io", RBAC)
 
-DUPLICATE = declare(
+DUPLICATE = error(
     "duplicate-object",
-    "error",
     reason="Two definitions of one object fail the build, or take it from each other at each sync.",
     fix="Rename one of them. To change an object of gpufleet's, use `patches`.",
     source="kustomize, which refuses two objects with one id",
     ignorable=False,
 )
-NO_NAMESPACE = declare(
+NO_NAMESPACE = error(
     "namespace-missing",
-    "error",
     reason="gpufleet's kustomizations set no namespace, so the engine would refuse the object or "
     "put it in the wrong one.",
     fix="Add `metadata.namespace`.",
     source="fluxcd/kustomize-controller docs/spec/v1/kustomizations.md",
 )
-BAD_FIELD = declare(
+BAD_FIELD = error(
     "field-invalid",
-    "error",
     reason="The API server refuses a field that it does not know, or one of the wrong type. "
     "`check` knows Kubernetes' own kinds and pods; `validate` knows the custom ones too.",
     fix="Correct the field.",

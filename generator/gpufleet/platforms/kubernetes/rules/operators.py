@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from gpufleet.extension.rules import Problem, checks_model, declare
+from gpufleet.extension.rules import Problem, checks_model, error
 from gpufleet.extension.shared_rules import VERSION_NOT_SUPPORTED, VERSION_NOT_TESTED
 from gpufleet.extension.versions import is_outside
 from gpufleet.model.cluster import Cluster, version_tuple
@@ -19,17 +19,15 @@ _REPOS: dict[type, tuple[str, str]] = {
     Helm: (r"(?:https?|oci)://.+", "an https:// or oci:// chart repository"),
 }
 
-WRONG_REPO = declare(
+WRONG_REPO = error(
     "operator-repo-invalid",
-    "error",
     reason="`repo` is a CatalogSource's name under OLM, a chart repository under Helm, and a Git "
     "URL for the MPI operator.",
     fix="Give the kind of address that this operator is installed from.",
     source="gpufleet's spec format",
 )
-WRONG_NAMESPACE = declare(
+WRONG_NAMESPACE = error(
     "operator-namespace-unusable",
-    "error",
     reason="The operator cannot run in this namespace, or would not see its objects there.",
     fix="Remove `namespace`, or give the operator one of its own.",
     source="OLM's OperatorGroups; kubeflow/mpi-operator manifests/overlays/standalone/",

@@ -6,7 +6,7 @@ from typing import Any
 
 from gpufleet.extension.inspection import blame, edited, edited_pods, is_on
 from gpufleet.extension.object_checks import ADDED_VOLUMES, Flaw, checks_edited
-from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error, warning
 from gpufleet.findings import listing, nearest
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, containers, describe, dig_map, dig_maps, pod_templates
@@ -19,24 +19,21 @@ from gpufleet.platforms.kubernetes.rules.admission import refusal
 from gpufleet.platforms.kubernetes.rules.objects import is_known_workload
 from gpufleet.platforms.rules.scheduling import NOT_ADVERTISED
 
-INVALID_POD = declare(
+INVALID_POD = error(
     "pod-invalid",
-    "error",
     reason="The API server or the kubelet refuses such a pod, although its fields are all known.",
     fix="Correct the pod; `gpufleet show` prints it.",
     source="the API server's validation",
 )
-GPU_LOST = declare(
+GPU_LOST = error(
     "workload-without-gpu",
-    "error",
     reason="A merge patch replaces a list whole, so one that names `containers` drops the GPU "
     "request, the command and the mounts.",
     fix="Use the workload's `pod`, which matches containers by name, or a patch with `ops`.",
     source="RFC 7386",
 )
-PRIVILEGED = declare(
+PRIVILEGED = warning(
     "privileged-gpu-pod",
-    "warning",
     reason="A privileged container sees every GPU and port of its node, whatever it requests.",
     fix="Remove `privileged`, and add the capabilities that it needs.",
     source="NVIDIA/nvidia-container-toolkit internal/config/image/",

@@ -4,24 +4,22 @@ from collections.abc import Iterator
 
 from gpufleet.extension.inspection import blame, is_on, namespace_of, texts
 from gpufleet.extension.object_checks import SAFEGUARDS, Flaw, checks_edited
-from gpufleet.extension.rules import Outcome, Problem, checks_outcome, declare
+from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error, warning
 from gpufleet.extension.shared_rules import BROKEN_GPU_POLICY
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, describe, dig, dig_map
 from gpufleet.platforms.kubernetes import argocd, flux
 from gpufleet.platforms.kubernetes.engines import unit_name
 
-SAFEGUARD_REMOVED = declare(
+SAFEGUARD_REMOVED = warning(
     "safeguard-removed",
-    "warning",
     reason="gpufleet sets this so that a deletion takes no driver, data or VF with it, a sick "
     "node blocks no sync, and a bad change stops early.",
     fix="Take this out of the patch, or `ignore` it with your reason.",
     source="argoproj/argo-cd docs/user-guide/sync-options.md; fluxcd/kustomize-controller docs/",
 )
-RERUNS_FOR_EVER = declare(
+RERUNS_FOR_EVER = error(
     "job-reruns-for-ever",
-    "error",
     reason="A Job with a time to live deletes itself, and the sync engine then creates it again.",
     fix="Remove `ttlSecondsAfterFinished`.",
     source="argoproj/argo-cd docs/user-guide/auto_sync.md",

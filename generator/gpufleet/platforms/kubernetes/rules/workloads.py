@@ -3,38 +3,34 @@
 from collections.abc import Iterator
 
 from gpufleet.extension.pods import NAME_LABEL
-from gpufleet.extension.rules import SCHEDULED, Problem, checks_model, declare
+from gpufleet.extension.rules import SCHEDULED, Problem, checks_model, error, warning
 from gpufleet.extension.shared_rules import CLAIM_UNUSABLE
 from gpufleet.findings import KeyPath, count
 from gpufleet.model.cluster import Cluster, Workload
 from gpufleet.spec import types
 from gpufleet.spec.types.workloads import Served
 
-ONE_WORD = declare(
+ONE_WORD = warning(
     "command-is-one-word",
-    "warning",
     reason="No shell splits `command`, so this looks for a program with spaces in its name.",
     fix="Give each word its own entry, or write [sh, -c, <the line>].",
     source="Kubernetes' pod API",
 )
-CLAIM_AT_RISK = declare(
+CLAIM_AT_RISK = warning(
     "claim-on-several-nodes",
-    "warning",
     reason="The scheduler spreads replicas, and a ReadWriteOnce volume attaches to one node. The "
     "others hold their GPUs and never start.",
     fix="Use `accessMode: ReadWriteMany`, or one replica.",
     source=CLAIM_UNUSABLE.source,
 )
-HOST_TWICE = declare(
+HOST_TWICE = error(
     "host-exposed-twice",
-    "error",
     reason="A router sends a host name to one Service, and passes over the other.",
     fix="Give each workload its own `expose.host`.",
     source="OpenShift's router and Ingress controllers",
 )
-LABEL_TAKEN = declare(
+LABEL_TAKEN = error(
     "workload-label-reserved",
-    "error",
     reason="Selectors find a workload's pods by this label, so gpufleet's value wins.",
     fix="Remove the label, or rename the workload.",
     source="gpufleet's spec format",
