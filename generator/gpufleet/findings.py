@@ -106,5 +106,12 @@ def listing(items: Iterable[object], most: int = 6) -> str:
     return ", ".join(words[:most]) + (f" and {rest} more" if rest > 0 else "")
 
 
+def type_words(kinds: Iterable[str], mapping: str) -> str:
+    """JSON Schema's types in words. `mapping` is the word for an object."""
+    words = {"string": "text", "integer": "a whole number", "number": "a number"}
+    words |= {"boolean": "true or false", "array": "a list", "object": mapping}
+    return " or ".join(words[kind] for kind in kinds if kind != "null")
+
+
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -8,7 +8,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gpufleet.analysis.drift.comparison import compare
+from gpufleet.analysis.drift import compare
 from gpufleet.dumps.nodes import live_nodes
 from gpufleet.extension.drifting import Kind
 from tests.drift.cluster import Live, mixed_prod

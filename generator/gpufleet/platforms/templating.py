@@ -25,25 +25,26 @@ def bash_word(text: str) -> str:
 
 
 @cache
-def _environment(package: str) -> Environment:
+def environment(package: str, *, autoescape: bool = False) -> Environment:
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    environment = Environment(
+    made = Environment(
         loader=PackageLoader(package),
+        autoescape=autoescape,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    environment.globals["notice"] = NOTICE
-    environment.filters |= {"bash": bash_word, "code": markdown.code, "text": markdown.escape}
-    return environment
+    made.globals["notice"] = NOTICE
+    made.filters |= {"bash": bash_word, "code": markdown.code, "text": markdown.escape}
+    return made
 
 
 def render(package: str, template: str, **values: object) -> str:
     """`templates/<template>.j2` of a package. Nothing is escaped unless the template says so."""
-    return _environment(package).get_template(f"{template}.j2").render(values)
+    return environment(package).get_template(f"{template}.j2").render(values)
 
 
 def scripts_among(files: dict[str, str]) -> set[str]:

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from gpufleet.findings import Finding, KeyPath, Place, nearest
+from gpufleet.spec import validation
 from gpufleet.spec.extends import merged_spec
 from gpufleet.spec.fields import LABEL
 from gpufleet.spec.formats import format_mistakes
@@ -16,14 +17,7 @@ from gpufleet.spec.repository import Repository
 from gpufleet.spec.scalars import as_wanted, stray_keys
 from gpufleet.spec.schema import strict_schema
 from gpufleet.spec.types import Operators, Spec, Workload
-from gpufleet.spec.validation import (
-    INVALID_VALUE,
-    KEY_NOT_HERE,
-    UNKNOWN_KEY,
-    Mistake,
-    dotted,
-    schema_mistakes,
-)
+from gpufleet.spec.validation import INVALID_VALUE, KEY_NOT_HERE, UNKNOWN_KEY, Mistake
 
 # Sections whose entries stand alone, so that the others can be checked when one is invalid.
 _SEPARABLE = ("pools", "workloads", "tenants", "fabrics", "patches", "manifests")
@@ -88,7 +82,7 @@ def load(repository: Repository, file: str, fields: FeatureFields) -> Loaded:
     data = as_wanted(tree, strict_schema())
     source = Source(cluster_name(repository, file), file, tree, data)
     strays = {path: _stray(path) for path in stray_keys(tree)}
-    mistakes = [*schema_mistakes(data), *format_mistakes(data)]
+    mistakes = [*validation.schema_mistakes(data), *format_mistakes(data)]
     mistakes = [*strays.values(), *(m for m in mistakes if m.path not in strays)]
     findings += [source.finding(mistake) for mistake in mistakes]
     if "name" not in data and not (len(source.name) <= 63 and re.fullmatch(LABEL, source.name)):
@@ -115,7 +109,7 @@ def _dispensable(mistake: Mistake) -> KeyPath | None:
 
 
 def _stray(path: KeyPath) -> Mistake:
-    message = f'in {dotted(path[:-1])}, "{path[-1]}" is read as a key without a value'
+    message = f'in {validation.dotted(path[:-1])}, "{path[-1]}" is read as a key without a value'
     fix = 'Inside { }, a comma ends a value: quote the value ("a,b"). A key needs ": " and a value.'
     return Mistake(INVALID_VALUE, path, message, fix, at_key=True)
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import jsonschema_rs
 
-from gpufleet.findings import KeyPath, Rule, listing, nearest, suggest
+from gpufleet.findings import KeyPath, Rule, listing, nearest, suggest, type_words
 from gpufleet.kube.quantities import respell_bytes
 from gpufleet.spec.reader import name_character
 from gpufleet.spec.schema import Schema, child, keys, strict_schema, types_of
@@ -29,13 +29,6 @@ INVALID_VALUE = Rule(
     "Correct the value.",
 )
 
-_TYPE_WORDS = {
-    "string": "text",
-    "integer": "a whole number",
-    "boolean": "true or false",
-    "array": "a list",
-    "object": "a map of keys",
-}
 _BOUNDS = {
     "minimum": "must be at least {}",
     "maximum": "must be at most {:,}",
@@ -190,7 +183,7 @@ def _bad_text(value: str, schema: Schema) -> tuple[str, str]:
 
 def _wrong_type(path: KeyPath, value: Any, schema: Schema) -> tuple[str, str]:
     kinds = types_of(schema)
-    wanted = " or ".join(_TYPE_WORDS[kind] for kind in kinds)
+    wanted = type_words(kinds, "a map of keys")
     if value is None:
         return f"{dotted(path)} has no value", f"Give it {wanted}, or remove it."
     message = f"{dotted(path)} must be {wanted}, not {shown(value)}"

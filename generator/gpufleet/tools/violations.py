@@ -6,17 +6,8 @@ from typing import Any, NamedTuple
 
 from jsonschema_rs import ValidationError, ValidationErrorKind
 
-from gpufleet.findings import KeyPath, listing, suggest
+from gpufleet.findings import KeyPath, listing, suggest, type_words
 from gpufleet.tools.documents import Json
-
-_TYPES = {
-    "array": "a list",
-    "boolean": "true or false",
-    "integer": "a whole number",
-    "number": "a number",
-    "object": "a mapping",
-    "string": "text",
-}
 
 
 class Violation(NamedTuple):
@@ -56,7 +47,7 @@ def explain(error: ValidationError, root: Json, *, secret: bool) -> Iterator[Vio
             yield Violation((*path, name), "this required field is missing", "Add it.")
     elif keyword == "type":
         types = [schema["type"]] if isinstance(schema["type"], str) else schema["type"]
-        wanted = " or ".join(_TYPES[name] for name in types if name != "null")
+        wanted = type_words(types, "a mapping")
         fix = f"Write {wanted}, or remove the field." if value is None else f"Write {wanted}."
         if "string" in types and isinstance(value, int | float):
             fix = "Put the value in quotes."

@@ -10,6 +10,7 @@ from gpufleet.analysis.report.cards import MODES
 from gpufleet.analysis.report.clusters import ClusterView
 from gpufleet.analysis.report.overview import Overview
 from gpufleet.pipeline import Fleet
+from gpufleet.platforms import templating
 
 # Near the start of every report, which is how a later run knows that it may replace the file.
 MARK = '<meta name="generator" content="gpufleet report">'
@@ -19,17 +20,7 @@ _TEMPLATES = Path(__file__).parent / "templates"
 
 
 def render_page(fleet: Fleet[ClusterView]) -> bytes:
-    import jinja2
-
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(_TEMPLATES),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        keep_trailing_newline=True,
-        auto_reload=False,
-    )
+    environment = templating.environment("gpufleet.analysis.report", autoescape=True)
     environment.filters |= {"number": "{:,}".format, "of": _percent, "count": _count}
     environment.filters["anchor"] = _anchor
     environment.globals["modes"] = MODES

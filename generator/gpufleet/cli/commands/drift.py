@@ -4,7 +4,7 @@ from typing import BinaryIO
 
 import click
 
-from gpufleet.analysis.drift.comparison import Comparison, compare
+from gpufleet.analysis.drift import Comparison, compare
 from gpufleet.cli import options
 from gpufleet.cli.console import paint, printable_line, say
 from gpufleet.cli.findings import stop_on_errors

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
 
+from gpufleet.extension.versions import release_line
 from gpufleet.kube.kinds import groups
 from gpufleet.kube.objects import Object, dig_map, identity
 from gpufleet.model.cluster import Cluster
@@ -38,8 +38,7 @@ class Install(Struct, frozen=True):
     def line(self) -> tuple[int, ...]:
         """`v26.7.1` as (26, 7). Empty for a channel such as `stable`."""
         version = self.settings.get("channel") or self.settings.get("version")
-        found = re.match(r"v?([0-9]{1,9})\.([0-9]{1,9})", str(version))
-        return tuple(map(int, found.groups())) if found else ()
+        return release_line(str(version)) or ()
 
 
 class State(Struct, dict=True):

@@ -1,31 +1,26 @@
 """The GPU Operator: drivers, the toolkit, MIG and shared GPUs."""
 
+from gpufleet.extension import descriptors
 from gpufleet.extension.building import policy_health_check
-from gpufleet.extension.descriptors import (
-    NAMESPACES,
-    CustomResource,
-    Feature,
-    FeatureComponent,
-    Operator,
-)
+from gpufleet.extension.descriptors import NAMESPACES
 from gpufleet.features.gpu.build.operands import operands
 from gpufleet.features.gpu.build.policy import gpu_policy
 from gpufleet.features.gpu.install import compiles_driver, install, prerequisites
 from gpufleet.spec.types.operators import GpuOperator
 
-OPERATOR = Operator(
+OPERATOR = descriptors.Operator(
     key="gpu",
-    title="GPU Operator",
+    title="GPU descriptors.Operator",
     names=("gpu-operator", "gpu-operator-certified"),
     needed=lambda spec: True,
     settings=GpuOperator,
-    description="The GPU Operator.",
+    description="The GPU descriptors.Operator.",
     install=install,
     waits_for=(NAMESPACES,),
     after=("nfd",),
     compiles_driver=compiles_driver,
 )
-POLICY = FeatureComponent(
+POLICY = descriptors.FeatureComponent(
     name="gpu-policy",
     build=gpu_policy,
     path=(),
@@ -38,7 +33,7 @@ POLICY = FeatureComponent(
     # The maps depend on the pools.
     base=lambda objects: [obj for obj in objects if obj["kind"] != "ConfigMap"],
 )
-CLUSTER_POLICY = CustomResource(
+CLUSTER_POLICY = descriptors.CustomResource(
     group="nvidia.com",
     kind="ClusterPolicy",
     health_check=policy_health_check("waiting for the operands"),
@@ -50,14 +45,14 @@ CLUSTER_POLICY = CustomResource(
         ("spec", "driver", "kernelModuleConfig"): "retained",
     },
 )
-DRIVER = CustomResource(
+DRIVER = descriptors.CustomResource(
     group="nvidia.com",
     kind="NVIDIADriver",
     health_check=None,
     operands=operands,
     config_maps={("spec", "kernelModuleConfig"): "retained"},
 )
-FEATURE = Feature(
+FEATURE = descriptors.Feature(
     package=__name__,
     operators=(OPERATOR,),
     components=(POLICY,),

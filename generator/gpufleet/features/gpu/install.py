@@ -25,6 +25,13 @@ def install(spec: types.Spec, stack: Stack) -> Install:
     )
 
 
+def operator_line(stack: Stack) -> str:
+    """The release line of the stack's GPU Operator, such as 26.7."""
+    chart = stack.charts.get("gpu")
+    version = chart.version if chart else stack.packages["gpu"].channel
+    return ".".join(version.removeprefix("v").split(".")[:2])
+
+
 def _values(cluster: Cluster) -> dict[str, Any]:
     operator = {
         # The engines apply CRDs themselves, and a hook pod that cannot start holds a sync.

@@ -6,7 +6,7 @@ from gpufleet.dumps.nodes import LiveNode
 from gpufleet.extension.drifting import Difference, DriftChecks, Kind, amounts
 from gpufleet.extension.rules import Outcome
 from gpufleet.features.network.build.sriov import MELLANOX_LABEL
-from gpufleet.features.nfd.drift.labels import NFD_PREFIX
+from gpufleet.features.nfd.drift import NFD_PREFIX
 from gpufleet.findings import listing
 from gpufleet.model.cluster import Cluster, Fabric, Pool
 

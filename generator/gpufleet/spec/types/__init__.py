@@ -14,27 +14,6 @@ from gpufleet.spec.types.operators import Operator, Operators, PackagedOperator
 from gpufleet.spec.types.pools import Pool, Sharing, SharingMode, Tenant
 from gpufleet.spec.types.workloads import Replicated, Run, SecretKey, Served, Storage, Workload
 
-__all__ = [
-    "Fabric",
-    "GitOps",
-    "Operator",
-    "Operators",
-    "PackagedOperator",
-    "Patch",
-    "Pool",
-    "PoolDriver",
-    "PoolFabric",
-    "Replicated",
-    "Run",
-    "SecretKey",
-    "Served",
-    "Sharing",
-    "SharingMode",
-    "Storage",
-    "Tenant",
-    "Workload",
-]
-
 Platform = Literal["openshift", "kubernetes", "slurm", "workstation"]
 
 

@@ -12,6 +12,9 @@ SANDBOX = (
     *("vgpuManager", "vgpuDeviceManager", "vfioManager", "ccManager"),
     *("sandboxDevicePlugin", "kataSandboxDevicePlugin"),
 )
+# They are deployed only with `sandboxWorkloads`, whatever their own `enabled` says.
+SANDBOX_SECTIONS = (*SANDBOX, "kataManager", "sandboxWorkloads")
+ON_BY_DEFAULT = ("driver", "toolkit", "devicePlugin", "gfd", "dcgm", "dcgmExporter", "migManager")
 OFF_BY_DEFAULT = ("nodeStatusExporter", "gds", "gdrcopy")
 IN_DRIVER_POD = ("driver", "gds", "gdrcopy")
 # These get the driver's suffix too (NVIDIA/gpu-operator controllers/object_controls.go,

@@ -6,8 +6,7 @@ from gpufleet.dumps.nodes import LiveNode
 from gpufleet.extension.drifting import Difference, DriftChecks
 from gpufleet.extension.rules import Outcome
 from gpufleet.features.gpu.drift import driver, gpus
-from gpufleet.features.nfd.drift.labels import has_pool_configs
-from gpufleet.features.nfd.drift.membership import card_setting, has_card
+from gpufleet.features.nfd.drift import card_setting, has_card, has_pool_configs
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.model.pools import MIG_STATE_LABEL
 

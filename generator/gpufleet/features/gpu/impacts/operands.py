@@ -6,7 +6,7 @@ from typing import Any
 from gpufleet.extension.planning.changes import Change, Impact
 from gpufleet.extension.planning.comparison import Clash, Comparison, change, rivals
 from gpufleet.extension.planning.edits import Edit, edits, in_words, look_up, settings
-from gpufleet.features.gpu.build.operands import OFF_BY_DEFAULT, SANDBOX
+from gpufleet.features.gpu.build.operands import OFF_BY_DEFAULT, SANDBOX_SECTIONS
 from gpufleet.features.gpu.impacts.defaults import CLUSTER_POLICY
 from gpufleet.features.gpu.impacts.policy import gpu_policy, gpu_spec, operand_pace
 from gpufleet.features.gpu.impacts.sharing import mps_restarts
@@ -33,8 +33,6 @@ _IMPACTS: dict[str, Impact | None] = {
         "none",
     ),
 }
-# They are deployed only with `sandboxWorkloads`, whatever their own `enabled` says.
-_SANDBOX = (*SANDBOX, "kataManager", "sandboxWorkloads")
 # The MPS daemon's DaemonSet is made from these (TransformMPSControlDaemon).
 _IN_MPS_PODS = ("devicePlugin", "validator", "daemonsets", "hostPaths", "mig", "operator")
 _NEEDED = ("toolkit", "devicePlugin", "gfd")
@@ -85,7 +83,7 @@ def _running(spec: dict[str, Any]) -> dict[str, Any]:
     running = {}
     for name, section in policy.items():
         enabled = dig_map(section).get("enabled", name not in OFF_BY_DEFAULT)
-        if name in _SANDBOX and not has_sandbox:
+        if name in SANDBOX_SECTIONS and not has_sandbox:
             continue
         if enabled or name not in OFF_BY_DEFAULT:
             running[name] = section if enabled else {"enabled": False}

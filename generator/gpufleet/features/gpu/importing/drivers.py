@@ -3,18 +3,11 @@
 import re
 
 from gpufleet.catalog.stacks import stacks
+from gpufleet.extension.importing import values
 from gpufleet.extension.importing.draft import Counterpart, Draft, non_empty
 from gpufleet.extension.importing.nodes import Machine, select_nodes
 from gpufleet.extension.importing.site import Site
-from gpufleet.extension.importing.values import (
-    Data,
-    commonest,
-    environment,
-    flag,
-    number,
-    text_map,
-    texts,
-)
+from gpufleet.extension.importing.values import Data, flag, number, text_map, texts
 from gpufleet.features.gpu.build.drivers import PARAMETERS_MAP
 from gpufleet.features.gpu.build.policy import ISOLATION
 from gpufleet.features.gpu.importing.patches import STEADY
@@ -66,7 +59,7 @@ def describe_operands(site: Site, draft: Draft) -> None:
         draft.spec |= non_empty({"proxy": _proxy(own)})
     if secrets := texts(policy.spec, "devicePlugin", "imagePullSecrets"):
         draft.spec["pullSecrets"] = secrets
-    if environment(dig_map(policy.spec, "migManager")).get("WITH_REBOOT") == "true":
+    if values.environment(dig_map(policy.spec, "migManager")).get("WITH_REBOOT") == "true":
         for pool in pools:
             if "mig" in pool.spec:
                 pool.spec["migReboot"] = True
@@ -81,12 +74,12 @@ def _toolkit(site: Site, policy: GpuPolicy) -> Data:
         return {}
     if not policy.runs("toolkit"):
         return {"preinstalled": True}
-    is_isolated = environment(dig_map(policy.spec, "toolkit")).get(ISOLATION) == "false"
+    is_isolated = values.environment(dig_map(policy.spec, "toolkit")).get(ISOLATION) == "false"
     return {} if is_isolated else {"isolation": False}
 
 
 def _proxy(holder: Data) -> Data:
-    variables = {name.upper(): value for name, value in environment(holder).items()}
+    variables = {name.upper(): value for name, value in values.environment(holder).items()}
     proxy = non_empty({key: variables.get(name) for key, name in PROXY_KEYS.items()})
     return proxy | non_empty({"caConfigMap": text(holder, "certConfig", "name")}) if proxy else {}
 
@@ -111,7 +104,7 @@ def _running_version(site: Site, draft: Draft, machines: list[Machine]) -> Data:
         return labels.get("nvidia.com/cuda.driver-version.full") or ".".join(filter(None, parts))
 
     versions = [version(machine.labels) for machine in machines]
-    usual = commonest(versions)
+    usual = values.commonest(versions)
     if len(running := sorted(set(filter(None, versions)))) > 1:
         site.notes.guess(f"The nodes run drivers {listing(running)}; all will get {usual}.")
     if not usual or usual == draft.stack.image_parts("driver")["version"]:

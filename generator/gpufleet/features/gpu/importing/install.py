@@ -11,7 +11,8 @@ from gpufleet.extension.importing.values import Data, environment, flag, take
 from gpufleet.features import nfd
 from gpufleet.features.gpu import OPERATOR
 from gpufleet.features.gpu.importing.configs import GpuConfigs
-from gpufleet.features.gpu.importing.policy import GpuPolicy, is_older, operator_line
+from gpufleet.features.gpu.importing.policy import GpuPolicy, is_older
+from gpufleet.features.gpu.install import operator_line
 from gpufleet.kube.objects import dig_map, put, text, tolerate_all
 from gpufleet.model.cluster import version_tuple
 

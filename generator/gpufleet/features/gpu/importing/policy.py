@@ -12,8 +12,9 @@ from gpufleet.extension.importing.site import Site, labels_of, where
 from gpufleet.extension.importing.values import Data, flag, leaves, take
 from gpufleet.features import nfd
 from gpufleet.features.gpu import OPERATOR
-from gpufleet.features.gpu.importing import policy_fields
+from gpufleet.features.gpu.build.operands import SANDBOX_SECTIONS
 from gpufleet.features.gpu.importing.policy_fields import ON_UNLESS_SET, POLICY_FIELDS
+from gpufleet.features.gpu.install import operator_line
 from gpufleet.findings import listing
 from gpufleet.kube.merging import merge_patch, without_nulls
 from gpufleet.kube.objects import dig, dig_map, make, put, text
@@ -22,14 +23,7 @@ from gpufleet.model.cluster import version_tuple
 # Other charts have an `operator`, a `driver` or an `nfd` too, so those alone prove little.
 _GPU_SECTIONS = {*POLICY_FIELDS, "clusterPolicy"} - {"operator", "psp"}
 _OTHER_CHARTS = {"sriovNetworkOperator", "ofedDriver", "image", "replicaCount", "runtimeClassName"}
-_POLICY_PART_OF_OPERATOR = (
-    "runtimeClass",
-    "use_ocp_driver_toolkit",
-    "defaultRuntime",
-    "defaultGPUMode",
-    "initContainer",
-    "metrics",
-)
+_POLICY_PART_OF_OPERATOR = sorted(POLICY_FIELDS["operator"] - {"annotations", "labels"})
 # Where the chart's defaults are not the CRD's (NVIDIA/gpu-operator deployments/gpu-operator).
 _CHART_DEFAULTS = {
     "mig": {"strategy": "single"},
@@ -52,13 +46,6 @@ class GpuPolicy(Struct):
 
     def runs(self, section: str) -> bool:
         return flag(self.spec, section, "enabled", default=section in ON_UNLESS_SET)
-
-
-def operator_line(stack: Stack) -> str:
-    """The release line of the stack's GPU Operator, such as 26.7."""
-    chart = stack.charts.get(OPERATOR.key)
-    version = chart.version if chart else stack.packages[OPERATOR.key].channel
-    return ".".join(version.removeprefix("v").split(".")[:2])
 
 
 def is_older(version: str, stack: Stack) -> bool:
@@ -103,7 +90,7 @@ def read_policy(site: Site, draft: Draft) -> None:
     for section in (*ON_UNLESS_SET, "nodeStatusExporter"):
         put(spec, (section, "enabled"), GpuPolicy(spec=spec).runs(section))
     if not flag(spec, "sandboxWorkloads", "enabled"):
-        spec = {k: v for k, v in spec.items() if k not in policy_fields.SANDBOX_SECTIONS}
+        spec = {k: v for k, v in spec.items() if k not in SANDBOX_SECTIONS}
     charted = re.fullmatch(r"gpu-operator-(v?[0-9].*)", labels_of(dumped).get("helm.sh/chart", ""))
     stated = text(release.values, "operator", "version") or release.version if release else ""
     version = charted[1] if charted else stated or text(spec, "validator", "version")
@@ -128,7 +115,7 @@ def _from_values(site: Site, release: HelmInstall) -> Dumped | None:
     """As the chart's templates clusterpolicy.yaml, nvidiadriver.yaml and *_config.yaml do."""
     values = release.values
     own = {key: values.pop(key) for key in POLICY_FIELDS if key in values and key != "operator"}
-    for key in _POLICY_PART_OF_OPERATOR:
+    for key in (*_POLICY_PART_OF_OPERATOR, "defaultGPUMode"):
         if (value := take(values, "operator", key)) is not None:
             put(own, ("operator", key), value)
     deploys = flag(values.pop("clusterPolicy", None), "deployCR", default=True)

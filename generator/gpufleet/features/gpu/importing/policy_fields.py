@@ -4,6 +4,8 @@ From the CRDs and the chart of NVIDIA/gpu-operator.
 """
 
 from gpufleet.extension.importing.differences import Defaults
+from gpufleet.features.gpu.build.drivers import STARTUP_PROBE
+from gpufleet.features.gpu.build.operands import ON_BY_DEFAULT
 
 _IMAGE = "repository image version imagePullPolicy imagePullSecrets resources args env"
 _OPERAND = f"enabled {_IMAGE}"
@@ -47,27 +49,7 @@ POLICY_FIELDS = {
         "vgpuManager": f"{_OPERAND} driverManager hostNetwork kernelModuleConfig",
     }.items()
 }
-# These run only with `sandboxWorkloads.enabled`.
-SANDBOX_SECTIONS = (
-    "ccManager",
-    "kataManager",
-    "kataSandboxDevicePlugin",
-    "sandboxDevicePlugin",
-    "sandboxWorkloads",
-    "vfioManager",
-    "vgpuDeviceManager",
-    "vgpuManager",
-)
-ON_UNLESS_SET = (
-    "cdi",
-    "dcgm",
-    "dcgmExporter",
-    "devicePlugin",
-    "driver",
-    "gfd",
-    "migManager",
-    "toolkit",
-)
+ON_UNLESS_SET = ("cdi", *ON_BY_DEFAULT)
 
 DEFAULTS: Defaults = {
     ("imagePullPolicy",): "IfNotPresent",
@@ -85,8 +67,5 @@ DEFAULTS: Defaults = {
     ("serviceMonitor", "interval"): "15s",
     ("serviceMonitor", "scrapeTimeout"): "10s",
     ("service", "internalTrafficPolicy"): "Cluster",
-    ("startupProbe", "initialDelaySeconds"): 60,
-    ("startupProbe", "periodSeconds"): 10,
-    ("startupProbe", "timeoutSeconds"): 60,
-    ("startupProbe", "failureThreshold"): 120,
+    **{("startupProbe", key): value for key, value in STARTUP_PROBE.items()},
 }

@@ -3,16 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
+from gpufleet.extension import versions
 from gpufleet.extension.object_checks import checks_values
 from gpufleet.extension.rules import Problem, checks_model, error
 from gpufleet.extension.shared_rules import VERSION_NOT_SUPPORTED, VERSION_NOT_TESTED
-from gpufleet.extension.versions import (
-    has_stacks_version,
-    is_outside,
-    missing_from_channel,
-    release_line,
-)
-from gpufleet.features.gpu.build.operands import SANDBOX
+from gpufleet.extension.versions import is_outside, release_line
+from gpufleet.features.gpu.build.operands import SANDBOX_SECTIONS
+from gpufleet.features.gpu.install import operator_line
 from gpufleet.kube.objects import dig, dig_map
 from gpufleet.model.cluster import Cluster
 
@@ -26,8 +23,8 @@ _POLICY_SECTIONS = {
     "gdrcopy": "`driver.gdrcopy`",
 }
 _OTHER_POLICY_SECTIONS = (
-    *("cdi", "daemonsets", "dcgm", "dcgmExporter", "gds", "gfd", "hostPaths", "kataManager"),
-    *("nodeStatusExporter", "psa", "validator", "sandboxWorkloads", *SANDBOX),
+    *("cdi", "daemonsets", "dcgm", "dcgmExporter", "gds", "gfd", "hostPaths"),
+    *("nodeStatusExporter", "psa", "validator", *SANDBOX_SECTIONS),
 )
 _POLICY_OPERATOR_KEYS = ("runtimeClass", "use_ocp_driver_toolkit", "defaultGPUMode", "metrics")
 # The first chart that can leave the ClusterPolicy to us.
@@ -64,7 +61,7 @@ def chart_makes_no_policy(cluster: Cluster, values: dict[str, Any]) -> Iterator[
 @checks_model(VERSION_NOT_SUPPORTED, on=("openshift",))
 def catalog_has_the_stack(cluster: Cluster) -> Iterator[Problem]:
     spec, (first, last) = cluster.spec, cluster.stack.platforms["openshift"]
-    if has_stacks_version(cluster, "gpu") and is_outside(spec.version, (first, last)):
+    if versions.has_stacks_version(cluster, "gpu") and is_outside(spec.version, (first, last)):
         message = f"stack {spec.stack} is for OpenShift {first} to {last}, not {spec.version}"
         yield Problem(("version",), message)
 
@@ -73,14 +70,14 @@ def catalog_has_the_stack(cluster: Cluster) -> Iterator[Problem]:
 def version_can_be_installed(cluster: Cluster) -> Iterator[Problem]:
     version, path = cluster.spec.operators.gpu.version, ("operators", "gpu", "version")
     if cluster.is_openshift:
-        yield from missing_from_channel(cluster, "gpu")
+        yield from versions.missing_from_channel(cluster, "gpu")
     elif cluster.installs("gpu") and (release_line(version) or _FIRST_CHART) < _FIRST_CHART:
         yield Problem(path, f"chart {version} would make a second ClusterPolicy")
 
 
 @checks_model(VERSION_NOT_TESTED)
 def version_is_of_the_stacks_line(cluster: Cluster) -> Iterator[Problem]:
-    stack, gpu = cluster.spec.stack, cluster.spec.operators.gpu
+    stack, gpu = operator_line(cluster.stack), cluster.spec.operators.gpu
     key, pin = ("channel", gpu.channel) if cluster.is_openshift else ("version", gpu.version)
     line = release_line(pin) if cluster.installs("gpu") else None
     if line and line != release_line(stack) and (cluster.is_openshift or line >= _FIRST_CHART):

@@ -10,7 +10,12 @@ from gpufleet.extension.object_checks import SAFEGUARDS, Flaw, checks_edited, lo
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error
 from gpufleet.extension.shared_rules import BROKEN_GPU_POLICY, FORBIDDEN
 from gpufleet.features.gpu.build.configs import is_broken_by
-from gpufleet.features.gpu.build.operands import IN_DRIVER_POD, OFF_BY_DEFAULT, runs_driver
+from gpufleet.features.gpu.build.operands import (
+    IN_DRIVER_POD,
+    OFF_BY_DEFAULT,
+    ON_BY_DEFAULT,
+    runs_driver,
+)
 from gpufleet.features.gpu.build.policy import has_mig, toolkit_env
 from gpufleet.findings import listing
 from gpufleet.kube.objects import Object, describe, dig, dig_map, identity
@@ -21,7 +26,6 @@ _REQUIRED = (
     *("operator", "daemonsets", "driver", "toolkit", "devicePlugin", "dcgm", "dcgmExporter"),
     *("gfd", "nodeStatusExporter"),
 )
-_ON_BY_DEFAULT = ("driver", "toolkit", "devicePlugin", "gfd", "dcgm", "dcgmExporter", "migManager")
 _SANDBOXED = ("vfioManager", "sandboxDevicePlugin", "vgpuManager", "vgpuDeviceManager")
 
 STRATEGY_OVERRIDDEN = error(
@@ -81,8 +85,8 @@ def cdi_injects_the_gpus(outcome: Outcome) -> Iterator[Problem]:
 def _operands(spec: dict[str, Any]) -> Iterator[str]:
     """Those that the operator deploys from this policy."""
     sandboxed = _SANDBOXED if is_on(spec, "sandboxWorkloads", "enabled") else ()
-    for key in (*_ON_BY_DEFAULT, *OFF_BY_DEFAULT, *sandboxed):
-        is_enabled = is_on(spec, key, "enabled", default=key in _ON_BY_DEFAULT)
+    for key in (*ON_BY_DEFAULT, *OFF_BY_DEFAULT, *sandboxed):
+        is_enabled = is_on(spec, key, "enabled", default=key in ON_BY_DEFAULT)
         is_missing = key in _REQUIRED and key not in spec
         if is_enabled and not is_missing and (key not in IN_DRIVER_POD or runs_driver(spec)):
             yield key

@@ -1,1 +1,0 @@
-"""Compares a cluster's spec with its live nodes."""
