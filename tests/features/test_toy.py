@@ -29,8 +29,8 @@ def python(tmp_path_factory):
         shutil.copytree(ROOT / folder, root / folder)
     shutil.copytree(ROOT / "tests/features/toy", features / "toy")
     listed = (features / "__init__.py").read_text()
-    listed = listed.replace("\nFEATURES = ", "from gpufleet.features import toy\n\nFEATURES = ")
-    listed = listed.replace("containers.FEATURE,", "containers.FEATURE, toy.FEATURE,")
+    listed = listed.replace("\n_PACKAGES = ", "from gpufleet.features import toy\n\n_PACKAGES = ")
+    listed = listed.replace(", containers)", ", containers, toy)")
     (features / "__init__.py").write_text(listed)
     env = os.environ | {"PYTHONPATH": str(root / "generator")}
 

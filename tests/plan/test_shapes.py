@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from gpufleet.analysis.plan import kubernetes, live
 from gpufleet.analysis.plan.cluster import cluster_plan
-from gpufleet.analysis.plan.shapes import misshapen
+from gpufleet.analysis.plan.features import misshapen
 from gpufleet.analysis.plan.state import compiled_state
 from gpufleet.extension.planning.changes import Snapshot
 from gpufleet.extension.planning.state import State

@@ -13,9 +13,8 @@ import yaml
 from gpufleet.catalog.upstream import upstream_files
 from gpufleet.findings import GpufleetError
 from gpufleet.tools import schema_cache
-from gpufleet.tools.cache import cache_folder
-from gpufleet.tools.downloads import Unavailable, UpstreamFile, fetch
-from gpufleet.tools.schema_cache import upstream_schemas
+from gpufleet.tools.downloads import Unavailable, UpstreamFile, cache_folder, fetch
+from gpufleet.tools.schema_set import upstream_schemas
 from tests.support.programs import mirror_file
 from tests.tools.trees import gpufleet, widget_crd
 

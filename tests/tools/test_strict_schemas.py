@@ -8,8 +8,7 @@ from gpufleet.catalog.upstream import crd_files
 from gpufleet.tools import kubeconform
 from gpufleet.tools.builtin_schemas import nearest_minor
 from gpufleet.tools.crd_schemas import convert
-from gpufleet.tools.schema_cache import upstream_schemas
-from gpufleet.tools.schema_set import SchemaSet, kind_of
+from gpufleet.tools.schema_set import SchemaSet, kind_of, upstream_schemas
 from tests.support.programs import program, upstream_crds
 from tests.support.schemas import validate_objects
 from tests.tools.schema_cases import CRD, INVALID, VALID

@@ -1,9 +1,10 @@
-"""For rules about built objects: which to look at, and whom to blame."""
+"""For rules about built objects: which to look at, what they name, and whom to blame."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
 
 from gpufleet.extension.rules import Outcome, Problem
+from gpufleet.findings import Rule
 from gpufleet.kube.objects import Object, dig, dig_maps, pod_templates
 
 
@@ -47,3 +48,27 @@ def blame(
         by = edits[-1].by
         return Problem(by, message, fix, about=origin.path if by[0] == "patches" else ())
     return Problem(origin.path, message, fix)
+
+
+class Name(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}".replace(" /", " ", 1)
+
+
+class Reference(NamedTuple):
+    holder: Object
+    name: Name
+    # What to report if nothing provides it. None where someone else may: see NOT_IN_TREE.
+    rule: Rule | None = None
+    # Default: the nearest name of its kind.
+    fix: str | None = None
+
+
+# Features add to these two. The names that an object provides besides its own:
+PROVIDES: list[Callable[[Object], Iterable[Name]]] = []
+# What objects name. The function is also given every name that the tree provides.
+REFERENCES: list[Callable[[Outcome, set[Name]], Iterable[Reference]]] = []

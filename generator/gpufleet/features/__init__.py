@@ -6,13 +6,5 @@ Code outside this package names none of them.
 from gpufleet.extension.descriptors import Features
 from gpufleet.features import containers, gpu, mpi, network, nfd, stable_diffusion
 
-FEATURES = Features(
-    (
-        nfd.FEATURE,
-        gpu.FEATURE,
-        network.FEATURE,
-        mpi.FEATURE,
-        stable_diffusion.FEATURE,
-        containers.FEATURE,
-    )
-)
+_PACKAGES = (nfd, gpu, network, mpi, stable_diffusion, containers)
+FEATURES = Features(tuple(package.FEATURE for package in _PACKAGES))

@@ -1,6 +1,7 @@
 """The whole way: derive keys, build that draft, patch what still differs, check the result."""
 
 import re
+import textwrap
 from typing import NamedTuple
 
 from gpufleet.dumps.mistakes import DUMP_COMMAND
@@ -16,8 +17,15 @@ from gpufleet.importer.machines import find_machines
 from gpufleet.importer.patches import COMMON_KINDS, add_patches
 from gpufleet.importer.platforms import describe_platform
 from gpufleet.importer.releases import find_releases
-from gpufleet.importer.writing import spec_text
+from gpufleet.output.commented_yaml import WIDTH, commented_yaml
 from gpufleet.yamltext import dump as as_yaml
+
+_ORDER = (
+    *("apiVersion", "platform", "version", "stack", "distribution", "nodeOS"),
+    *("pools", "gpuModels", "fabrics", "driver", "toolkit", "nicDriver", "proxy", "pullSecrets"),
+    *("operators", "ignore", "patches"),
+)
+_FOR_ONE_LINE = re.compile(r"[^ -~\xa1-\ud7ff\ue000-\ufefe]|[\u2028\u2029]")
 
 
 class Imported(NamedTuple):
@@ -83,3 +91,22 @@ def _nothing_found(dump: Dump) -> GpufleetError:
             message += f", only the kinds {listing(kinds)}"
     fix = f"Give a GPU cluster's nodes, from {DUMP_COMMAND}, its ClusterPolicy or its Helm values."
     return GpufleetError(message, fix)
+
+
+def spec_text(draft: Draft, notes: Notes) -> str:
+    lines = [
+        "# Imported from a running cluster. Check it with `gpufleet plan --live` before you sync."
+    ]
+    for title, entries in notes.sections().items():
+        lines += ["#", f"# {title}:"]
+        for entry in entries:
+            lines += textwrap.wrap(
+                _FOR_ONE_LINE.sub("?", entry[:1000]),
+                WIDTH,
+                initial_indent="# - ",
+                subsequent_indent="#   ",
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+    ordered = {key: draft.spec[key] for key in sorted(draft.spec, key=_ORDER.index)}
+    return "\n".join([*lines, commented_yaml(ordered, draft.comments)])

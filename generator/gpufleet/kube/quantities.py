@@ -1,7 +1,11 @@
-"""Kubernetes quantities: `16Gi`, `16G`, `500m`."""
+"""Kubernetes quantities, such as `16Gi` or `500m`, and how much a pod requests."""
 
 import re
+from collections import Counter
 from functools import lru_cache
+from typing import Any
+
+from gpufleet.kube.objects import dig_map, dig_maps
 
 # Kubernetes rounds a quantity up to billionths.
 NANO = 10**9
@@ -45,3 +49,32 @@ def respell_bytes(text: str) -> str | None:
 def format_bytes(size: int) -> str:
     """A size as a quantity, rounded down to a whole MiB."""
     return f"{size // GIB}Gi" if size % GIB == 0 else f"{size // MIB}Mi"
+
+
+def amounts(resources: dict[str, Any]) -> dict[str, int]:
+    parsed = {
+        name: amount(str(value), 1000 if name == "cpu" else 1)
+        for name, value in resources.items()
+        if "/" in name or name in ("cpu", "memory")
+    }
+    return {name: n for name, n in parsed.items() if n is not None}
+
+
+def container_requests(container: dict[str, Any]) -> Counter[str]:
+    """A limit stands for a request that is left out."""
+    resources = dig_map(container, "resources")
+    return +Counter(amounts(dig_map(resources, "limits") | dig_map(resources, "requests")))
+
+
+def pod_requests(template: dict[str, Any]) -> dict[str, int]:
+    """As the scheduler counts: containers add up, and init containers run one at a time."""
+    sidecars: Counter[str] = Counter()
+    starting: Counter[str] = Counter()
+    for container in dig_maps(template, "spec", "initContainers"):
+        if container.get("restartPolicy") == "Always":
+            sidecars += container_requests(container)
+        else:
+            starting |= sidecars + container_requests(container)
+    running = sum(map(container_requests, dig_maps(template, "spec", "containers")), sidecars)
+    whole_pod = amounts(dig_map(template, "spec", "resources", "requests"))
+    return dict(running | starting | Counter(whole_pod))

@@ -1,13 +1,13 @@
-"""Fetches upstream's files, from GitHub or from a mirror, and verifies them."""
+"""Fetches upstream's files into the cache, from GitHub or from a mirror, and verifies them."""
 
 import hashlib
 import os
+import uuid
 from pathlib import Path
 
 import msgspec
 
 from gpufleet.findings import GpufleetError, UsageError
-from gpufleet.tools.cache import cache_folder, store
 
 _GITHUB = "https://raw.githubusercontent.com"
 _TIMEOUT_SECONDS = 30
@@ -81,3 +81,25 @@ def _without_login(source: str) -> str:
     scheme, separator, rest = source.partition("://")
     host, slash, path = rest.partition("/")
     return f"{scheme}{separator}{host.rpartition('@')[2]}{slash}{path}"
+
+
+def cache_folder() -> Path:
+    if chosen := os.environ.get("GPUFLEET_CACHE"):
+        return Path(chosen).expanduser().absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "gpufleet")
+
+
+def store(path: Path, content: bytes) -> None:
+    """Writes by rename, so that concurrent runs see the whole file or none of it."""
+    staged = path.with_name(f".{uuid.uuid4().hex}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            staged.write_bytes(content)
+            staged.replace(path)
+        finally:
+            staged.unlink(missing_ok=True)
+    except OSError as error:
+        message = f"cannot write to the cache in {path.parent}: {error.strerror}"
+        fix = "Set GPUFLEET_CACHE to a folder that you can write to."
+        raise GpufleetError(message, fix) from error

@@ -1,14 +1,19 @@
-"""The strict schemas that hold on one cluster."""
+"""The strict schemas that hold on one cluster. Upstream's are converted once, and cached."""
 
+import contextlib
+import hashlib
+import json
 from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
 
 import jsonschema_rs
 
 from gpufleet.findings import nearest
+from gpufleet.tools import crd_schemas, documents
 from gpufleet.tools.builtin_schemas import builtin_schemas, nearest_minor
 from gpufleet.tools.documents import Json
-from gpufleet.tools.downloads import UpstreamFile
-from gpufleet.tools.schema_cache import upstream_schemas
+from gpufleet.tools.downloads import UpstreamFile, cache_folder, fetch, store
 from gpufleet.tools.violations import Violation, explain
 
 
@@ -87,3 +92,23 @@ class SchemaSet:
             fix = f'Did you mean "{close}"? If not: {fix}'
         message = f'there is no schema for "{kind}" in "{api_version}" on Kubernetes 1.{self.minor}'
         return Violation((), message, fix)
+
+
+@cache
+def _converter_digest() -> str:
+    """Changes with the code that converts, so that no gpufleet reads another's schemas."""
+    sources = (crd_schemas.__file__, documents.__file__, __file__)
+    return hashlib.sha256(b"".join(Path(file).read_bytes() for file in sources)).hexdigest()[:16]
+
+
+def upstream_schemas(file: UpstreamFile) -> dict[str, Json]:
+    """The schemas of the CRDs in a file, by `group/version/Kind`."""
+    kept = cache_folder() / "schemas" / _converter_digest() / f"{file.sha256}.json"
+    schemas: dict[str, Json] = {}
+    with contextlib.suppress(OSError, ValueError):
+        schemas = json.loads(kept.read_bytes())
+    if not schemas:
+        for crd in filter(crd_schemas.is_crd, documents.load_documents(fetch(file).read_bytes())):
+            schemas |= crd_schemas.convert(crd)
+        store(kept, json.dumps(schemas).encode())
+    return schemas

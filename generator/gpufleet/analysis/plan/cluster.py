@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 from msgspec.structs import replace
 
 from gpufleet.analysis.plan import capacity, doubts
-from gpufleet.analysis.plan.features import feature_impacts
+from gpufleet.analysis.plan.features import feature_impacts, misshapen
 from gpufleet.analysis.plan.hosts import host_changes
 from gpufleet.analysis.plan.installs import by_hand_key
 from gpufleet.analysis.plan.kubernetes import classify, compare, described, obstacles, worst_first
 from gpufleet.analysis.plan.kustomization import Unbuildable
 from gpufleet.analysis.plan.model import ClusterPlan
 from gpufleet.analysis.plan.pruning import left_behind
-from gpufleet.analysis.plan.shapes import misshapen
 from gpufleet.analysis.plan.state import compiled_state
 from gpufleet.catalog.stacks import stacks
 from gpufleet.extension.planning.changes import Change, Snapshot, unnamed_nodes

@@ -5,12 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from gpufleet.analysis.plan import capacity, doubts, owners
-from gpufleet.analysis.plan.features import feature_impacts
+from gpufleet.analysis.plan.features import feature_impacts, misshapen
 from gpufleet.analysis.plan.grouping import node_groups
 from gpufleet.analysis.plan.installs import by_hand_key, installs_in
 from gpufleet.analysis.plan.kubernetes import classify, described, worst_first
 from gpufleet.analysis.plan.model import ClusterPlan, Plan
-from gpufleet.analysis.plan.shapes import misshapen
 from gpufleet.analysis.plan.state import compiled_state, stem
 from gpufleet.catalog.stacks import stacks
 from gpufleet.dumps.reading import read_objects

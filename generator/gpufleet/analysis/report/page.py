@@ -1,22 +1,27 @@
-"""Fills the templates. Jinja escapes every value, and the page's policy allows no request."""
+"""Makes and saves the page. Jinja escapes every value, and its policy allows no request."""
 
 import base64
 import hashlib
+import os
 import re
+import shutil
 from pathlib import Path
 from urllib.parse import quote
 
 from gpufleet.analysis.report.cards import MODES
 from gpufleet.analysis.report.clusters import ClusterView
 from gpufleet.analysis.report.overview import Overview
+from gpufleet.findings import UsageError
 from gpufleet.pipeline import Fleet
 from gpufleet.platforms import templating
+from gpufleet.spec.repository import CLUSTERS, SPEC_SUFFIXES
 
 # Near the start of every report, which is how a later run knows that it may replace the file.
 MARK = '<meta name="generator" content="gpufleet report">'
 # The clusters that are in the document from the start. The script adds others when asked.
 PAGE_SIZE = 20
 _TEMPLATES = Path(__file__).parent / "templates"
+_OTHER_NAME = "Name another file, such as fleet.html."
 
 
 def render_page(fleet: Fleet[ClusterView]) -> bytes:
@@ -50,3 +55,38 @@ def _count(number: int, noun: str) -> str:
 def _anchor(name: str) -> str:
     """An invalid spec can have any name."""
     return "cluster-" + quote(name, safe="", errors="backslashreplace")
+
+
+def check_destination(path: Path, root: Path) -> None:
+    real = Path(os.path.realpath(path))
+    if real.is_relative_to((root / CLUSTERS).resolve()) and real.suffix.lower() in SPEC_SUFFIXES:
+        raise UsageError(f"{path} is the place of a spec", _OTHER_NAME)
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder", f"Name a file, such as {path / 'fleet.html'}.")
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise UsageError(f"{path} is not a plain file", "For standard output, use `-o -`.")
+    with path.open("rb") as file:
+        start = file.read(256)
+    if start and not (start.startswith(b"<!doctype html>") and MARK.encode() in start):
+        fix = f"{_OTHER_NAME} To replace this one, delete it first."
+        raise UsageError(f"{path} exists and is not a gpufleet report", fix)
+
+
+def write_page(path: Path, page: bytes) -> None:
+    """All or nothing: a failed write leaves the earlier report as it was."""
+    real = Path(os.path.realpath(path))
+    staged = real.with_name(f".gpufleet-report-{os.urandom(4).hex()}")
+    try:
+        real.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            staged.write_bytes(page)
+            if real.exists():
+                shutil.copymode(real, staged)
+            staged.replace(real)
+        finally:
+            staged.unlink(missing_ok=True)
+    except OSError as error:
+        reason = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
+        raise UsageError(f"cannot write {path}: {reason}", "Choose another place.") from None

@@ -3,8 +3,7 @@ from pathlib import Path
 import click
 
 from gpufleet.analysis.report.clusters import cluster_view
-from gpufleet.analysis.report.destination import check_destination, write_page
-from gpufleet.analysis.report.page import render_page
+from gpufleet.analysis.report.page import check_destination, render_page, write_page
 from gpufleet.cli import options
 from gpufleet.cli.console import say
 from gpufleet.cli.findings import summary

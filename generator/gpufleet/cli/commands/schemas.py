@@ -3,8 +3,8 @@ import click
 from gpufleet.catalog.upstream import upstream_files
 from gpufleet.cli.console import say
 from gpufleet.findings import count
-from gpufleet.tools.cache import cache_folder
-from gpufleet.tools.schema_cache import upstream_schemas
+from gpufleet.tools.downloads import cache_folder
+from gpufleet.tools.schema_set import upstream_schemas
 
 
 @click.group("schemas")

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from gpufleet.extension.pods import container_env, gpu_template, top_object
-from gpufleet.extension.serving import deployment, endpoints
+from gpufleet.extension.pods import container_env, deployment, endpoints, gpu_template, top_object
 from gpufleet.features.containers.fields import DeploymentFields, JobFields
 from gpufleet.kube.objects import Object
 from gpufleet.model.cluster import Cluster, Workload

@@ -5,8 +5,14 @@ from typing import Any
 
 from gpufleet.extension.building import proxy_env
 from gpufleet.extension.descriptors import Download
-from gpufleet.extension.pods import claim_name, container_env, gpu_template, new_claim
-from gpufleet.extension.serving import deployment, endpoints
+from gpufleet.extension.pods import (
+    claim_name,
+    container_env,
+    deployment,
+    endpoints,
+    gpu_template,
+    new_claim,
+)
 from gpufleet.features.stable_diffusion.fields import StableDiffusionFields
 from gpufleet.kube.objects import Object, env_list
 from gpufleet.model.cluster import Cluster, Workload

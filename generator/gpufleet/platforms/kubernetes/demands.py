@@ -9,7 +9,7 @@ from gpufleet.extension.built import Built
 from gpufleet.extension.node_matching import NodeMatcher, is_one_per_node, unmodelled_constraint
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, dig, dig_map, pod_templates
-from gpufleet.kube.requests import amounts, pod_requests
+from gpufleet.kube.quantities import amounts, pod_requests
 from gpufleet.model.capacity import Demand
 from gpufleet.model.cluster import Cluster
 from gpufleet.model.pools import is_gpu_resource

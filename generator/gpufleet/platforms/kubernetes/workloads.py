@@ -9,7 +9,7 @@ from gpufleet.extension.descriptors import NAMESPACES, WorkloadType
 from gpufleet.extension.pods import new_claim, service_account
 from gpufleet.kube.objects import Object, binding, make
 from gpufleet.model.cluster import Cluster, Workload
-from gpufleet.platforms.kubernetes.edits import edit_between
+from gpufleet.platforms.kubernetes.patches import edit_between
 
 
 def awaited_components(

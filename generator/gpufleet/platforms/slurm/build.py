@@ -7,8 +7,7 @@ from gpufleet.extension.built import Built
 from gpufleet.model.cluster import Cluster
 from gpufleet.platforms import templating
 from gpufleet.platforms.slurm import paths
-from gpufleet.platforms.slurm.jobs import Job
-from gpufleet.platforms.slurm.partitions import Partition
+from gpufleet.platforms.slurm.partitions import Job, Partition
 from gpufleet.spec.repository import Repository
 
 _render = partial(templating.render, "gpufleet.platforms.slurm")

@@ -6,9 +6,8 @@ from typing import Any
 
 from gpufleet.extension import shared_rules
 from gpufleet.extension.building import mig_config
-from gpufleet.extension.inspection import blame, edited, is_on
+from gpufleet.extension.inspection import REFERENCES, Name, Reference, blame, edited, is_on
 from gpufleet.extension.object_checks import final_name_too_long, read_yaml
-from gpufleet.extension.references import REFERENCES, Name, Reference
 from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error
 from gpufleet.features.gpu.build.configs import UNLABELLED, plugin_config
 from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps

@@ -9,7 +9,7 @@ from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error, wa
 from gpufleet.features.gpu.rules.sharing import MPS_ON_MIG, SHM_ON_MPS, refuses_several_shares
 from gpufleet.findings import listing
 from gpufleet.kube.objects import Object, containers, describe, dig, dig_maps, pod_templates
-from gpufleet.kube.requests import container_requests
+from gpufleet.kube.quantities import container_requests
 from gpufleet.model.capacity import Demand
 from gpufleet.model.cluster import Pool
 from gpufleet.model.pools import is_gpu_resource

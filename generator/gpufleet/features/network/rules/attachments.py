@@ -5,16 +5,15 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from gpufleet.extension.inspection import blame, namespace_of
+from gpufleet.extension.inspection import PROVIDES, REFERENCES, Name, Reference, blame, namespace_of
 from gpufleet.extension.pods import NETWORKS_ANNOTATION
-from gpufleet.extension.references import PROVIDES, REFERENCES, Name, Reference
 from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error
 from gpufleet.extension.shared_rules import DANGLING, NOT_IN_TREE
 from gpufleet.features.network.rules.fabrics import WRONG_LENGTH
 from gpufleet.findings import suggest
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps, pod_templates
-from gpufleet.kube.requests import pod_requests
+from gpufleet.kube.quantities import pod_requests
 from gpufleet.model.cluster import Cluster
 
 _NETWORK = "network"

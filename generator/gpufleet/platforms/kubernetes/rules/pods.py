@@ -10,8 +10,7 @@ from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error, wa
 from gpufleet.findings import listing, nearest
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, containers, describe, dig_map, dig_maps, pod_templates
-from gpufleet.kube.quantities import NANO, amount
-from gpufleet.kube.requests import container_requests, pod_requests
+from gpufleet.kube.quantities import NANO, amount, container_requests, pod_requests
 from gpufleet.kube.selectors import by_label_selector, selects
 from gpufleet.model.capacity import node_resources
 from gpufleet.model.pools import is_gpu_resource

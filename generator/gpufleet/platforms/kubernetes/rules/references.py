@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from gpufleet.extension.inspection import blame, namespace_of
-from gpufleet.extension.references import PROVIDES, REFERENCES, Name, Reference
+from gpufleet.extension.inspection import PROVIDES, REFERENCES, Name, Reference, blame, namespace_of
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome
 from gpufleet.extension.shared_rules import DANGLING, NOT_IN_TREE
 from gpufleet.findings import Rule, suggest
