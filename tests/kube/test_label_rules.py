@@ -1,8 +1,7 @@
 import pytest
 
-from gpufleet.kube.label_rules import read_rule, read_rules
+from gpufleet.kube.label_rules import labels_gpus, labels_nics, read_rule, read_rules
 from gpufleet.kube.objects import make
-from gpufleet.kube.pci_labels import labels_gpus, labels_nics
 
 
 def term(feature, **tests):

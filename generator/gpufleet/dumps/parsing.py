@@ -142,17 +142,9 @@ class _JsonReader:
         if _SURROGATE.search(self._text, self._counted, self._at):
             # Half of a surrogate pair is no character, and raises a ValueError here.
             json.dumps(value, ensure_ascii=False).encode()
-        level = [value]
-        for _ in range(limits.NESTING):
-            level = [
-                inner
-                for outer in level
-                if isinstance(outer, dict | list)
-                for inner in (outer.values() if isinstance(outer, dict) else outer)
-            ]
-            if not level:
-                return value
-        raise _too_deep(place)
+        if limits.is_too_deep(value):
+            raise _too_deep(place)
+        return value
 
     def _peek(self) -> str:
         space = _SPACE.match(self._text, self._at)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from gpufleet.dumps.nodes import LiveNode
 from gpufleet.extension.rules import Outcome
 from gpufleet.model.cluster import Cluster, Pool
-from gpufleet.spec.ranges import fold
+from gpufleet.spec.ranges import fold_by_amount
 
 Kind = Literal[
     "missing-node",
@@ -58,10 +58,7 @@ class DriftChecks(Struct, frozen=True, kw_only=True):
 
 def amounts(numbers: Mapping[str, int]) -> str:
     """`8 x nvidia.com/gpu, 4 x nvidia.com/roce_[0-3]`"""
-    by_number: dict[int, list[str]] = {}
-    for name, number in sorted(numbers.items()):
-        by_number.setdefault(number, []).append(name)
-    terms = [f"{n} x {term}" for n, names in by_number.items() for term in fold(names)]
+    terms = [f"{n} x {term}" for n, term in fold_by_amount(sorted(numbers.items()))]
     return ", ".join(terms) or "none"
 
 

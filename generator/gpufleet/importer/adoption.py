@@ -13,9 +13,8 @@ from gpufleet.extension.importing.steps import Importing
 from gpufleet.features import FEATURES
 from gpufleet.findings import Finding, GpufleetError, listing
 from gpufleet.importer import checking
-from gpufleet.importer.machines import find_machines
+from gpufleet.importer.machines import describe_platform, find_machines
 from gpufleet.importer.patches import COMMON_KINDS, add_patches
-from gpufleet.importer.platforms import describe_platform
 from gpufleet.importer.releases import find_releases
 from gpufleet.output.commented_yaml import WIDTH, commented_yaml
 from gpufleet.yamltext import dump as as_yaml

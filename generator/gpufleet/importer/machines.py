@@ -1,4 +1,4 @@
-"""The site's GPU nodes, with what the importer needs of each."""
+"""What the site's nodes tell: its platform and version, and each machine with GPUs."""
 
 import math
 import re
@@ -6,13 +6,14 @@ import re
 import msgspec
 
 from gpufleet.catalog.gpus import Gpu, find_gpu
+from gpufleet.catalog.stacks import OPENSHIFT_LAG
 from gpufleet.dumps.gpus import NodeGpus, cloud_card, node_gpus, node_resources
 from gpufleet.dumps.mistakes import stop
 from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import Draft
 from gpufleet.extension.importing.nodes import Card, Machine
-from gpufleet.extension.importing.site import Site, labels_of, name_of
-from gpufleet.extension.importing.values import new_name, number
+from gpufleet.extension.importing.site import Site, labels_of, name_of, namespace_of
+from gpufleet.extension.importing.values import commonest, new_name, number
 from gpufleet.findings import count, listing
 from gpufleet.kube.objects import dig_map, dig_maps, put, text
 from gpufleet.kube.sorting import natural_key
@@ -28,6 +29,9 @@ _DUMP_LATER = (
     "Dump the nodes once the driver and GPU Feature Discovery run. If they advertise "
     "nvidia.com/gpu already, name the card with --gpu; `nvidia-smi -L` prints it."
 )
+_ASSUMED = {"openshift": "4.20", "kubernetes": "1.34"}
+_OPENSHIFT_LABEL = "node.openshift.io/os_id"
+_KUBELET_MARKS = {"+rke2": "rke2", "+k3s": "k3s", "+k0s": "k0s", "-gke.": "gke"}
 
 
 def find_machines(site: Site, draft: Draft) -> list[Machine]:
@@ -120,3 +124,39 @@ def _card(site: Site, draft: Draft, node: Dumped, gpus: NodeGpus) -> Card:
         f"They lack its PCI id, which {_QUERY} prints."
     )
     return gpu_id, gpu
+
+
+def describe_platform(site: Site, draft: Draft, *, is_openshift_suggested: bool) -> None:
+    nodes = site.of("Node")
+    kubelets = [text(node.obj, "status", "nodeInfo", "kubeletVersion") for node in nodes]
+    # Midway through an upgrade, manifests must suit the oldest node.
+    minors = [int(m[1]) for k in kubelets if (m := re.match(r"v?1\.([0-9]{1,2})\b", k))]
+    minor = min(minors, default=0)
+    if minor:
+        is_openshift = any(map(_runs_openshift, nodes))
+    else:
+        is_openshift = is_openshift_suggested or _is_written_for_openshift(site)
+    platform = "openshift" if is_openshift else "kubernetes"
+    if minor > OPENSHIFT_LAG:
+        version = f"4.{minor - OPENSHIFT_LAG}" if is_openshift else f"1.{minor}"
+    else:
+        version = _ASSUMED[platform]
+        draft.comments["version",] = "a guess"
+        site.notes.guess(f"The platform and version, {platform} {version}: no node tells them.")
+    draft.spec |= {"platform": platform, "version": version}
+    marks = [name for k in kubelets for mark, name in _KUBELET_MARKS.items() if mark in k]
+    marks += ["microk8s" for node in nodes if "microk8s.io/cluster" in labels_of(node)]
+    if not is_openshift and (distribution := commonest(marks)):
+        draft.spec["distribution"] = distribution
+
+
+def _runs_openshift(node: Dumped) -> bool:
+    system = text(node.obj, "status", "nodeInfo", "osImage")
+    return _OPENSHIFT_LABEL in labels_of(node) or "Linux CoreOS" in system
+
+
+def _is_written_for_openshift(site: Site) -> bool:
+    return bool(site.of("Subscription")) or any(
+        namespace_of(dumped).startswith("openshift-") or _OPENSHIFT_LABEL in labels_of(dumped)
+        for dumped in site.of("Node", "ConfigMap")
+    )

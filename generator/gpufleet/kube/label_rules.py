@@ -1,4 +1,4 @@
-"""NodeFeatureRules: which nodes each takes, as far as names and cards tell, and what it sets."""
+"""What NFD labels: the nodes that each NodeFeatureRule takes, and a worker's PCI devices."""
 
 import json
 from collections.abc import Iterable
@@ -15,6 +15,10 @@ _READ = (_NAMES, _PATTERNS, _DEVICES)
 # What a rule can do to a node that it takes, beside fixed labels. Any other field may narrow it
 # (kubernetes-sigs/node-feature-discovery api/nfd/v1alpha1/types.go, Rule).
 _EFFECTS = ("annotations", "taints", "extendedResources", "vars", "varsTemplate", "labelsTemplate")
+_GPU_CLASS = "0302"
+_NIC_CLASSES = {"ethernet": "0200", "infiniband": "0207"}
+# kubernetes-sigs/node-feature-discovery source/pci/pci.go, newDefaultConfig
+_DEFAULTS = {"deviceClassWhitelist": ["03", "0b40", "12"], "deviceLabelFields": ["class", "vendor"]}
 
 
 class LabelRule(Struct, frozen=True):
@@ -82,3 +86,20 @@ def read_rule(rule: dict[str, Any]) -> LabelRule:
         variables=frozenset(dig_map(rule, "vars")),
         is_dynamic=reads_feature or has_template,
     )
+
+
+def labels_gpus(config: Any) -> bool:
+    """The GPU Operator knows pci-10de, and its forms with a class."""
+    return _label_fields(config, _GPU_CLASS) in ({"vendor"}, {"class", "vendor"})
+
+
+def labels_nics(config: Any, link: str) -> bool:
+    """The NIC driver and SR-IOV know pci-15b3 alone."""
+    return _label_fields(config, _NIC_CLASSES[link]) == {"vendor"}
+
+
+def _label_fields(config: Any, device_class: str) -> set[str]:
+    """What the label of such a device is made of. Empty if it gets none."""
+    pci = _DEFAULTS | dig_map(config, "sources", "pci")
+    classes, fields = (map(str, pci[key]) if type(pci[key]) is list else () for key in _DEFAULTS)
+    return set(fields) if device_class.startswith(tuple(classes)) else set()

@@ -228,6 +228,10 @@ class Cluster(Struct, frozen=True, dict=True):
         return self.spec.platform == "openshift"
 
     @property
+    def platform_title(self) -> str:
+        return "OpenShift" if self.is_openshift else self.spec.platform.capitalize()
+
+    @property
     def is_kube(self) -> bool:
         return self.spec.platform in ("openshift", "kubernetes")
 

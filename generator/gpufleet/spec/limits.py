@@ -17,3 +17,13 @@ GPUS_PER_NODE = 64
 RAILS = 32
 VFS = 128
 TIME_SLICES = 1_000
+
+
+def is_too_deep(value: object) -> bool:
+    """Without recursion, which such a value would exhaust."""
+    level, depth = [value], 0
+    while level and depth < NESTING:
+        holders = (each for each in level if isinstance(each, (dict, list)))
+        level = [x for each in holders for x in (each.values() if isinstance(each, dict) else each)]
+        depth += 1
+    return bool(level)

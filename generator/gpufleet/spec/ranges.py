@@ -5,9 +5,11 @@ import math
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import TypeVar
 
 from gpufleet.spec import limits
 
+T = TypeVar("T")
 _BRACKETS = re.compile(r"\[([^\[\]]*)\]")
 _SPAN = re.compile(r" *([0-9]{1,15})(?: *- *([0-9]{1,15}))? *")
 _LONGEST_NAME = 253
@@ -97,6 +99,14 @@ def fold(names: Iterable[str]) -> list[str]:
         terms.append(term)
         start += length
     return terms
+
+
+def fold_by_amount(amounts: Iterable[tuple[str, T]]) -> list[tuple[T, str]]:
+    """Names that have the same amount, as ranges."""
+    alike: dict[T, list[str]] = {}
+    for name, amount in amounts:
+        alike.setdefault(amount, []).append(name)
+    return [(amount, term) for amount, names in alike.items() for term in fold(names)]
 
 
 def _run(names: list[str], start: int, number: re.Match[str]) -> tuple[int, str]:

@@ -21,14 +21,14 @@ from gpufleet.extension.planning.state import State
 from gpufleet.extension.rules import KUBE
 from gpufleet.kube.objects import Object, identity
 from gpufleet.output.overlays import KUSTOMIZATION
-from gpufleet.platforms.kubernetes import health_checks, imageset
+from gpufleet.platforms.kubernetes import argocd, imageset
 
 _REMOVED = "the cluster is removed"
 _UNTENDED = "Its folder leaves Git. What runs there goes on, and nothing looks after it."
 _README = "README.md"
 # Files that nothing syncs, and what to do when one changes.
 _BY_HAND = {
-    health_checks.FILE: "Patch Argo CD with it again, if you use these health checks.",
+    argocd.HEALTH_CHECKS_FILE: "Patch Argo CD with it again, if you use these health checks.",
     imageset.FILE: "Run oc-mirror with it before you merge.",
 }
 

@@ -9,14 +9,8 @@ from gpufleet.model.capacity import Placement
 from gpufleet.model.cluster import Cluster, Tenant
 from gpufleet.model.pools import is_gpu_resource
 from gpufleet.pipeline import Compiled
-from gpufleet.spec.ranges import fold
+from gpufleet.spec.ranges import fold_by_amount
 
-_PLATFORMS = {
-    "openshift": "OpenShift",
-    "kubernetes": "Kubernetes",
-    "slurm": "Slurm",
-    "workstation": "Workstation",
-}
 _ENGINES = {"argocd": "Argo CD", "flux": "Flux"}
 
 
@@ -35,11 +29,9 @@ class WorkloadView(WorkloadCapacity):
     @property
     def amounts(self) -> list[tuple[int, str]]:
         """What one pod or job asks for, as amounts and range lists of resources."""
-        by_amount: dict[tuple[bool, int], list[str]] = {}
-        for resource, amount in self.requests.items():
-            if resource not in ("cpu", "memory"):
-                by_amount.setdefault((not is_gpu_resource(resource), amount), []).append(resource)
-        return [(n, term) for (_, n), names in sorted(by_amount.items()) for term in fold(names)]
+        asked = [(key, n) for key, n in self.requests.items() if key not in ("cpu", "memory")]
+        ranked = [(key, (not is_gpu_resource(key), n)) for key, n in asked]
+        return [(n, term) for (_, n), term in fold_by_amount(sorted(ranked, key=lambda r: r[1]))]
 
 
 class TenantView:
@@ -92,7 +84,7 @@ def cluster_view(compiled: Compiled) -> ClusterView:
         name=compiled.name,
         file=compiled.file,
         platform=spec.platform,
-        title=f"{_PLATFORMS[spec.platform]} {spec.version or ''}".rstrip(),
+        title=f"{cluster.platform_title} {spec.version or ''}".rstrip(),
         facts=_facts(cluster),
         pools=[PoolView(cluster, p, capacity.used[p.name]) for p in cluster.pools.values()],
         workloads=[WorkloadView(cluster, placement) for placement in capacity.placements],

@@ -5,13 +5,8 @@ from pathlib import Path
 
 import click
 
-from gpufleet.analysis.capacity import (
-    ClusterCapacity,
-    PoolCapacity,
-    WorkloadCapacity,
-    as_json,
-    summarize,
-)
+from gpufleet.analysis import capacity as analysis
+from gpufleet.analysis.capacity import ClusterCapacity, PoolCapacity, WorkloadCapacity
 from gpufleet.cli import options
 from gpufleet.cli.console import columns, paint, printable
 from gpufleet.cli.findings import stop_on_errors
@@ -43,14 +38,14 @@ def command(root: Path, names: tuple[str, ...], form: str) -> None:
     stop_on_errors(fleet.findings)
     clusters = {name: capacity for name, capacity in fleet.results.items() if capacity}
     if form == "json":
-        document = {"clusters": {name: as_json(capacity) for name, capacity in clusters.items()}}
-        click.echo(json.dumps(document, indent=2))
+        by_name = {name: analysis.as_json(capacity) for name, capacity in clusters.items()}
+        click.echo(json.dumps({"clusters": by_name}, indent=2))
     else:
         click.echo("\n\n".join(capacity_table(*cluster) for cluster in clusters.items()))
 
 
 def _capacity(compiled: Compiled) -> ClusterCapacity | None:
-    return summarize(compiled.outcome) if compiled.outcome else None
+    return analysis.summarize(compiled.outcome) if compiled.outcome else None
 
 
 def capacity_table(name: str, capacity: ClusterCapacity) -> str:

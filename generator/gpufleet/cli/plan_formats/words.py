@@ -7,7 +7,7 @@ from gpufleet.cli.console import printable_line
 from gpufleet.extension.planning.changes import IMPACTS, Change
 from gpufleet.extension.planning.edits import folded
 from gpufleet.findings import count, listing
-from gpufleet.spec.ranges import fold
+from gpufleet.spec.ranges import fold_by_amount
 
 
 def one_line(text: str) -> str:
@@ -37,15 +37,8 @@ def pace(change: Change) -> str:
 
 def capacity(rows: tuple[CapacityChange, ...]) -> list[str]:
     """With the rails of a fabric on one line."""
-    alike: dict[tuple[str, str, str], list[str]] = {}
-    for row in rows:
-        before = "?" if row.before is None else str(row.before)
-        alike.setdefault((row.pool, before, str(row.after)), []).append(row.resource)
-    return [
-        f"pool {pool}: {before} to {after} of {term}"
-        for (pool, before, after), resources in alike.items()
-        for term in fold(resources)
-    ]
+    amounts = ((r.resource, (r.pool, "?" if r.before is None else r.before, r.after)) for r in rows)
+    return [f"pool {p}: {old} to {new} of {t}" for (p, old, new), t in fold_by_amount(amounts)]
 
 
 def misfit(each: Misfit) -> str:

@@ -32,11 +32,6 @@ def reaches(impact: Impact, gate: Impact) -> bool:
     return IMPACTS.index(impact) >= IMPACTS.index(gate)
 
 
-def rolled(impact: Impact) -> Pace:
-    """For an edit of a Deployment or DaemonSet: a restart rolls, and nothing paces the rest."""
-    return "rolling" if impact == "restart" else "at-once"
-
-
 def by_limit(limit: Any, size: int) -> Pace:
     """`limit` is how many of `size` may be down together: a number or a percentage."""
     text = str(limit)

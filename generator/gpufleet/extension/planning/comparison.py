@@ -111,6 +111,11 @@ def change(
     )
 
 
+def rolled(impact: Impact) -> Pace:
+    """For an edit of a Deployment or DaemonSet: a restart rolls, and nothing paces the rest."""
+    return "rolling" if impact == "restart" else "at-once"
+
+
 def merged(changes: Iterable[Change]) -> Iterator[Change]:
     """Like changes as one, with all their nodes."""
     alike: dict[tuple[str, Impact, str, Pace | None], list[Change]] = {}

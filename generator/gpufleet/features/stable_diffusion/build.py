@@ -3,16 +3,10 @@
 import re
 from typing import Any
 
+from gpufleet.extension import pods
 from gpufleet.extension.building import proxy_env
 from gpufleet.extension.descriptors import Download
-from gpufleet.extension.pods import (
-    claim_name,
-    container_env,
-    deployment,
-    endpoints,
-    gpu_template,
-    new_claim,
-)
+from gpufleet.extension.pods import claim_name, container_env, gpu_template, new_claim
 from gpufleet.features.stable_diffusion.fields import StableDiffusionFields
 from gpufleet.kube.objects import Object, env_list
 from gpufleet.model.cluster import Cluster, Workload
@@ -81,9 +75,9 @@ def stable_diffusion(cluster: Cluster, workload: Workload) -> list[Object]:
     )
     return [
         new_claim(workload, "models", spec.storage, spec.storage.size or "20Gi"),
-        deployment(workload, pod, holds_claim=True),
+        pods.deployment(workload, pod, holds_claim=True),
         # A request returns only when its image is done.
-        *endpoints(cluster, workload, PORT, timeout=600),
+        *pods.endpoints(cluster, workload, PORT, timeout=600),
     ]
 
 

@@ -11,6 +11,7 @@ from gpufleet.kube.objects import Object, binding, copy, make, present
 from gpufleet.model.cluster import Cluster
 from gpufleet.platforms.kubernetes import engines
 from gpufleet.spec.types import GitOps
+from gpufleet.yamltext import dump
 
 API = "argoproj.io/v1alpha1"
 IN_CLUSTER = "https://kubernetes.default.svc"
@@ -19,6 +20,7 @@ OPTIONS = "argocd.argoproj.io/sync-options"
 COMPARE_OPTIONS = "argocd.argoproj.io/compare-options"
 # The plain finalizer waits for every pod, even on a dead node.
 CASCADE = "resources-finalizer.argocd.argoproj.io/background"
+HEALTH_CHECKS_FILE = "argocd-health-checks.yaml"
 
 
 def retain(obj: Object) -> None:
@@ -133,3 +135,14 @@ def _admin_binding(namespace: str) -> Object:
     account = f"{namespace}-argocd-application-controller"
     subject = {"kind": "ServiceAccount", "name": account, "namespace": namespace}
     return binding("gpufleet-argocd-cluster-admin", None, "cluster-admin", [subject])
+
+
+def health_checks(cluster: Cluster) -> str:
+    """For `kubectl patch`: applying part of `argocd-cm` or an ArgoCD object erases its settings."""
+    # None for Applications: the root would wait on it, and a sick node would block every commit.
+    checks = {
+        f"resource.customizations.health.{each.group}_{kind}": each.health_check
+        for kind, each in cluster.features.custom_resources.items()
+        if each.health_check
+    }
+    return dump({"spec": {"extraConfig": checks}} if cluster.is_openshift else {"data": checks})

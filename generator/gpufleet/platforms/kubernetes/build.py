@@ -3,7 +3,7 @@
 from gpufleet.extension.built import Built, Component, Origin, TracedObject
 from gpufleet.kube.kinds import kinds
 from gpufleet.model.cluster import Cluster
-from gpufleet.platforms.kubernetes import argocd, flux, health_checks, hub_member, imageset
+from gpufleet.platforms.kubernetes import argocd, flux, hub_member, imageset
 from gpufleet.platforms.kubernetes.by_hand import source_files
 from gpufleet.platforms.kubernetes.demands import demands, quotas
 from gpufleet.platforms.kubernetes.engines import BOOTSTRAP, SYNC
@@ -65,7 +65,7 @@ def build(cluster: Cluster, repository: Repository) -> Built:
     if gitops is None:
         built.files |= source_files(built.components)
     elif engine is argocd and not gitops.hub:
-        built.files[health_checks.FILE] = health_checks.health_checks(cluster)
+        built.files[argocd.HEALTH_CHECKS_FILE] = argocd.health_checks(cluster)
     if airgap and cluster.is_openshift:
         built.files[imageset.FILE] = imageset.image_set(cluster, built)
     built.files["README.md"] = readme(cluster, built)

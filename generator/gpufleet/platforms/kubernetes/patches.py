@@ -116,12 +116,7 @@ def _run(operations: list[Object], obj: Object) -> object:
 
 def _check_size(result: object, number: int) -> None:
     """Repeated `copy` doubles an object each time, and `move` can nest it without end."""
-    level, depth = [result], 0
-    while level and depth <= limits.NESTING:
-        nested = (value for value in level if isinstance(value, dict | list))
-        groups = (value.values() if isinstance(value, dict) else value for value in nested)
-        level, depth = [inner for group in groups for inner in group], depth + 1
-    if level or len(json.dumps(result)) > limits.SPEC_BYTES:
+    if limits.is_too_deep(result) or len(json.dumps(result)) > limits.SPEC_BYTES:
         raise _Failed(f"operation {number} makes the object too large or too deep")
 
 

@@ -3,8 +3,8 @@
 from functools import cached_property
 
 from gpufleet.kube.quantities import MIB, amount
-from gpufleet.model.accounts import accounts
 from gpufleet.model.capacity import Demand
+from gpufleet.model.cards import accounts
 from gpufleet.model.cluster import Cluster, Pool, Workload
 from gpufleet.model.gres import device_gres, shared_mib
 from gpufleet.spec.ranges import expand, fold

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from gpufleet.extension.rules import Problem, checks_model, error, warning
 from gpufleet.findings import KeyPath, listing
 from gpufleet.kube.quantities import MIB, amount
-from gpufleet.model.accounts import ACCOUNT_FORM, is_account
+from gpufleet.model.cards import ACCOUNT_FORM, is_account
 from gpufleet.model.cluster import Cluster, Pool, Workload, version_tuple
 from gpufleet.model.gres import shared_mib
 from gpufleet.spec.validation import dotted, odd_character, shown

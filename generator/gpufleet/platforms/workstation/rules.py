@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from gpufleet.extension.rules import Problem, checks_model, error
 from gpufleet.findings import count, listing
-from gpufleet.model.accounts import ACCOUNT_FORM, is_account
-from gpufleet.model.cards import pci_addresses
+from gpufleet.model.cards import ACCOUNT_FORM, is_account, pci_addresses
 from gpufleet.model.cluster import Cluster
 from gpufleet.spec.ranges import indexes
 from gpufleet.spec.validation import odd_character, shown

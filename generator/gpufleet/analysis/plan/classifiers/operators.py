@@ -6,15 +6,8 @@ from msgspec.structs import replace
 
 from gpufleet.analysis.plan.features import operator_impacts
 from gpufleet.analysis.plan.pruning import UNIT_KINDS
-from gpufleet.extension.planning.changes import (
-    HARMLESS,
-    OWN_PODS_RESTART,
-    UNKNOWN,
-    Change,
-    Verdict,
-    rolled,
-)
-from gpufleet.extension.planning.comparison import Comparison, change
+from gpufleet.extension.planning.changes import HARMLESS, OWN_PODS_RESTART, UNKNOWN, Change, Verdict
+from gpufleet.extension.planning.comparison import Comparison, change, rolled
 from gpufleet.extension.planning.descriptors import Upgrade
 from gpufleet.extension.planning.edits import Edit, edits, in_words, look_up
 from gpufleet.extension.planning.state import Install

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpufleet.extension.planning import changes
 from gpufleet.extension.planning.changes import OWN_PODS_RESTART, Change, Impact, Verdict
-from gpufleet.extension.planning.comparison import Comparison, change
+from gpufleet.extension.planning.comparison import Comparison, change, rolled
 from gpufleet.extension.planning.descriptors import OperatorImpacts, Upgrade, ValueImpacts
 from gpufleet.extension.planning.edits import Edit, edits, look_up, settings
 from gpufleet.extension.planning.nodes import NodeGroup
@@ -93,5 +93,5 @@ def daemon_changes(c: Comparison) -> Iterator[Change]:
             reason = "The daemon may set the firmware again, and reboots where it differs."
         if impact == "restart":
             reason = "The SR-IOV operator's pods restart, and leave VFs that are in place alone."
-        reached, pace = () if impact == "none" else groups, changes.rolled(impact)
+        reached, pace = () if impact == "none" else groups, rolled(impact)
         yield change(f"SR-IOV operator: {edit}", impact, reached, reason, objects[1:], pace)

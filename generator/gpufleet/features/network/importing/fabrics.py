@@ -10,17 +10,8 @@ from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import COVERED, Counterpart, Draft, DraftPool, non_empty
 from gpufleet.extension.importing.site import Site, name_of
 from gpufleet.extension.importing.values import Data, flag, new_name, range_list
-from gpufleet.features.network.importing.rails import (
-    NAD,
-    NETWORK_KINDS,
-    Ports,
-    SiteRail,
-    SiteRails,
-    network_namespace,
-    networks_of,
-    nic_policy_of,
-    shared_resources,
-)
+from gpufleet.features.network.importing import rails as reader
+from gpufleet.features.network.importing.rails import Ports, SiteRail, SiteRails, network_namespace
 from gpufleet.findings import listing
 from gpufleet.kube.objects import dig_map, put, text
 from gpufleet.kube.sorting import in_natural_order, natural_key
@@ -93,7 +84,7 @@ def _add_fabric(site: Site, draft: Draft, rails: list[SiteRail], pools: list[Dra
     name = new_name(stem or ("ib" if first.settings["link"] == "infiniband" else "roce"), fabrics)
     usual = [f"{name}-{index}" for index in range(len(rails))] if per_rail else [name]
     # A network that the site lacks is removed by name, so it must not share one.
-    theirs = {name_of(dumped) for dumped in site.of(*NETWORK_KINDS)}
+    theirs = {name_of(dumped) for dumped in site.of(*reader.NETWORK_KINDS)}
     networks = [
         name_of(r.network) if r.network else new_name(own, theirs)
         for r, own in zip(rails, usual, strict=True)
@@ -108,7 +99,7 @@ def _add_fabric(site: Site, draft: Draft, rails: list[SiteRail], pools: list[Dra
     }
     fabrics[name] |= {key: range_list(names) for key, names in lists.items() if names}
     for rail, network in zip(rails, networks, strict=True):
-        if rail.network and rail.network.obj["kind"] not in (NAD, "HostDeviceNetwork"):
+        if rail.network and rail.network.obj["kind"] not in (reader.NAD, "HostDeviceNetwork"):
             site.use(rail.network)
             draft.counterparts.append(Counterpart(rail.network, network, _IPAM, ("spec", "ipam")))
             if rail.ip_pool and all(c.theirs is not rail.ip_pool for c in draft.counterparts):
@@ -160,13 +151,13 @@ def _pool_config(site: Site, draft: Draft, dumped: Dumped, pools: list[DraftPool
 def add_existing_fabrics(site: Site, draft: Draft) -> None:
     """RDMA resources that the spec cannot set up are still there for workloads to request."""
     real = [machine for machine in draft.machines if machine.is_real]
-    nic_policy = nic_policy_of(site)
+    nic_policy = reader.nic_policy_of(site)
     offered = {name for machine in real for name in machine.resources if not is_gpu_resource(name)}
-    for entry in shared_resources(nic_policy) if nic_policy and not real else ():
+    for entry in reader.shared_resources(nic_policy) if nic_policy and not real else ():
         offered.add(f"{text(entry, 'resourcePrefix') or 'rdma'}/{text(entry, 'resourceName')}")
     managed = {rail.resource for rail in draft.recall(SiteRails)}
     others = in_natural_order(name for name in offered if name.rpartition("/")[2] not in managed)
-    found = {name: networks_of(site, name.rpartition("/")[2]) for name in others}
+    found = {name: reader.networks_of(site, name.rpartition("/")[2]) for name in others}
     usable = [name for name in others if found[name] or _RDMA_RESOURCE.match(name)]
     if rest := [name for name in others if name not in usable]:
         site.notes.leave(f"Other resources that the nodes offer: {listing(rest)}.")

@@ -3,22 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from gpufleet.extension.planning.changes import (
-    HARMLESS,
-    OWN_PODS_RESTART,
-    UNKNOWN,
-    Change,
-    Verdict,
-    rolled,
-)
-from gpufleet.extension.planning.comparison import Clash, Comparison, change, rivals
+from gpufleet.extension.planning.changes import HARMLESS, OWN_PODS_RESTART, UNKNOWN, Change, Verdict
+from gpufleet.extension.planning.comparison import Clash, Comparison, change, rivals, rolled
 from gpufleet.extension.planning.descriptors import OperatorImpacts, ValueImpacts
 from gpufleet.extension.planning.edits import Edit, edits, embedded, in_words, look_up, settings
 from gpufleet.extension.planning.first_sync import FirstSync, with_whole_spec
 from gpufleet.extension.planning.state import State
 from gpufleet.features.nfd import OPERATOR
+from gpufleet.kube.label_rules import labels_gpus, labels_nics
 from gpufleet.kube.objects import Object, describe, dig, dig_map, identity
-from gpufleet.kube.pci_labels import labels_gpus, labels_nics
 
 # These decide which labels NFD's master gives, and whether it runs.
 _NFD_LABELS = ("config", "enable", "replicaCount", "extraArgs", "denyLabelNs", "instance")

@@ -8,8 +8,8 @@ from gpufleet.extension.inspection import blame, edited
 from gpufleet.extension.object_checks import Flaw, checks_edited, checks_values, unreached_pool
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome
 from gpufleet.extension.shared_rules import BROKEN_GPU_POLICY, FORBIDDEN
+from gpufleet.kube.label_rules import labels_gpus, labels_nics
 from gpufleet.kube.objects import Object, describe, dig, dig_map
-from gpufleet.kube.pci_labels import labels_gpus, labels_nics
 from gpufleet.model.cluster import Cluster
 
 

@@ -11,7 +11,6 @@ from gpufleet.model.operators import Helm, Install, Kustomize, Olm, Subchart
 from gpufleet.platforms.kubernetes.namespaces import is_reserved
 from gpufleet.spec.fields import SUBDOMAIN
 
-_NAMES = {"openshift": "OpenShift", "kubernetes": "Kubernetes"}
 # The form of `repo` for each way to install. A subchart has no repository of its own.
 _REPOS: dict[type, tuple[str, str]] = {
     Kustomize: (r"(?:https?|ssh)://.+|[^/:@]+@[^/:]+:.+", "a Git URL"),
@@ -36,7 +35,7 @@ WRONG_NAMESPACE = error(
 
 @checks_model(VERSION_NOT_SUPPORTED)
 def version_is_the_platforms(cluster: Cluster) -> Iterator[Problem]:
-    spec, name = cluster.spec, _NAMES[cluster.spec.platform]
+    spec, name = cluster.spec, cluster.platform_title
     span = cluster.stack.platforms[spec.platform]
     if version_tuple(spec.version)[0] != version_tuple(span[0])[0]:
         fix = f'Set `version` to that of {name} itself, such as "{span[1]}".'
