@@ -14,7 +14,7 @@ from gpufleet.model.resolve import resolve
 from gpufleet.output.overlays import cluster_tree
 from gpufleet.output.tree import Tree
 from gpufleet.parallel import Progress, map_in_order
-from gpufleet.platforms.registry import all_rules, backend_of, load_rules
+from gpufleet.platforms.registry import all_rules, build, load_rules
 from gpufleet.spec.loading import Source, cluster_name, load
 from gpufleet.spec.repository import Repository
 
@@ -51,7 +51,7 @@ def compile_cluster(repository: Repository, file: str) -> Compiled:
         cluster, unresolved = resolve(loaded.spec, loaded.source, FEATURES)
         findings += unresolved + (check_model(cluster, all_rules) if cluster else [])
         if cluster and cluster.complete:
-            outcome = Outcome(cluster, backend_of(cluster).build(cluster, repository))
+            outcome = Outcome(cluster, build(cluster, repository))
             findings += outcome.built.findings + check_outcome(outcome)
     name = cluster_name(repository, file)
     findings = in_order(replace(finding, cluster=name) for finding in findings)

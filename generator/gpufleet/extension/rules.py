@@ -61,9 +61,7 @@ class Outcome(Struct, frozen=True, dict=True):
     @cached_property
     def edited(self) -> list[Object]:
         """The objects that users had a hand in: carried, patched, or with a workload's `pod`."""
-        with_pod = {
-            workload.path for workload in self.cluster.workloads.values() if workload.spec.pod
-        }
+        with_pod = {each.path for each in self.cluster.workloads.values() if each.spec.pod}
         origins = ((obj, self.built.origin(obj)) for obj in self.built.objects())
         return [obj for obj, at in origins if at.place or at.patches or at.path in with_pod]
 

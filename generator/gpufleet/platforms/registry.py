@@ -3,7 +3,6 @@
 import importlib
 import pkgutil
 from functools import cache
-from typing import Protocol, cast
 
 from gpufleet.extension.built import Built
 from gpufleet.features import FEATURES
@@ -14,18 +13,12 @@ from gpufleet.spec.repository import Repository
 _BACKENDS = ("kubernetes", "slurm", "workstation")
 
 
-class Backend(Protocol):
-    def build(self, cluster: Cluster, repository: Repository) -> Built:
-        """Never raises on a complete cluster, whatever rules it breaks."""
-
-
-def _backend(name: str) -> Backend:
-    return cast(Backend, importlib.import_module(f"{__package__}.{name}.build"))
-
-
-def backend_of(cluster: Cluster) -> Backend:
-    """Imported on first use, so that no platform pays for another's libraries."""
-    return _backend("kubernetes" if cluster.is_kube else cluster.spec.platform)
+def build(cluster: Cluster, repository: Repository) -> Built:
+    """Never raises on a complete cluster, whatever rules it breaks."""
+    # Imported on first use, so that no platform pays for another's libraries.
+    name = "kubernetes" if cluster.is_kube else cluster.spec.platform
+    built: Built = importlib.import_module(f"{__package__}.{name}.build").build(cluster, repository)
+    return built
 
 
 @cache
@@ -41,5 +34,5 @@ def all_rules() -> dict[str, Rule]:
     """Every rule by id, with those that the back ends declare."""
     load_rules()
     for name in _BACKENDS:
-        _backend(name)
+        importlib.import_module(f"{__package__}.{name}.build")
     return dict(sorted(RULES.items()))

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from gpufleet.analysis.plan import capacity, doubts
 from gpufleet.analysis.plan.features import feature_impacts, misshapen
-from gpufleet.analysis.plan.hosts import host_changes
 from gpufleet.analysis.plan.installs import by_hand_key
 from gpufleet.analysis.plan.kubernetes import classify, compare, described, obstacles, worst_first
 from gpufleet.analysis.plan.kustomization import Unbuildable
@@ -21,7 +20,10 @@ from gpufleet.extension.planning.state import State
 from gpufleet.extension.rules import KUBE
 from gpufleet.kube.objects import Object, identity
 from gpufleet.output.overlays import KUSTOMIZATION
+from gpufleet.platforms.host_files import FileDiff, Unreadable
 from gpufleet.platforms.kubernetes import argocd, imageset
+from gpufleet.platforms.slurm import impacts as slurm
+from gpufleet.platforms.workstation import impacts as workstation
 
 _REMOVED = "the cluster is removed"
 _UNTENDED = "Its folder leaves Git. What runs there goes on, and nothing looks after it."
@@ -144,3 +146,26 @@ def _file_changes(before: Snapshot, after: Snapshot, c: Comparison) -> Iterator[
                 yield Change(f"{file} changes", "none", reason=_BY_HAND[file], objects=(file,))
         elif after.exists:
             yield change(f"{file} changes", "unknown", c.groups)
+
+
+def host_changes(before: Snapshot, after: Snapshot) -> list[Change]:
+    """For sides of one platform. Nothing happens until a person installs the files."""
+    found = _host_file_changes(before, after)
+    return [each if each.impact == "unknown" else replace(each, pace="manual") for each in found]
+
+
+def _host_file_changes(before: Snapshot, after: Snapshot) -> list[Change]:
+    platform = after.about.get("platform") or before.about.get("platform")
+    module = slurm if platform == "slurm" else workstation
+    diff = FileDiff(before, after)
+    try:
+        diff.nodes = list(dict.fromkeys(n for side in diff.both(module.node_names) for n in side))
+        if before.exists and after.exists:
+            module.compare(diff)
+            return diff.changes()
+    except Unreadable as error:
+        reason = "It is not in the form that gpufleet writes: read the diff of the whole folder."
+        known = diff.nodes or module.node_names(after)
+        return [Change(f"{error} cannot be compared", "unknown", tuple(known), reason=reason)]
+    summary, impact, reason = module.NEW if after.exists else module.GONE
+    return [Change(summary, impact, tuple(diff.nodes), reason=reason)]

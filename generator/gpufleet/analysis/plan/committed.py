@@ -17,7 +17,7 @@ from gpufleet.model.resolve import resolve
 from gpufleet.output.overlays import KUSTOMIZATION
 from gpufleet.output.tree import BASES, LISTING, OVERLAYS, Listing, Tree, parse_listing
 from gpufleet.platforms.kubernetes.manifests import flaw
-from gpufleet.platforms.registry import backend_of
+from gpufleet.platforms.registry import build
 from gpufleet.spec import limits
 from gpufleet.spec.loading import cluster_name, load
 from gpufleet.spec.nodes import InvalidInput
@@ -60,7 +60,7 @@ class CommittedSpecs(Repository):
         cluster, _ = resolve(loaded.spec, loaded.source, FEATURES)
         if not (cluster and cluster.complete):
             return None
-        return cluster, backend_of(cluster).build(cluster, self)
+        return cluster, build(cluster, self)
 
 
 class CommittedOverlays:

@@ -56,11 +56,8 @@ def _by_hand(files: Mapping[str, bytes], file: str) -> dict[str, Any]:
         return {"kustomize": merge_patch(parsed(file), {"apiVersion": None, "kind": None})}
     record = file.removesuffix(VALUES) + RELEASE
     release = parsed(record) if record in files else _release_in_readme(files, file)
-    version, repo, namespace, name = (
-        dig(release, key) for key in ("version", "repository", "namespace", "name")
-    )
-    own = {"version": version, "repo": _repo(repo), "namespace": namespace, "name": name}
-    return present(own | {"values": parsed(file)})
+    own = {key: dig(release, key) for key in ("version", "namespace", "name")}
+    return present(own | {"repo": _repo(dig(release, "repository")), "values": parsed(file)})
 
 
 def _release_in_readme(files: Mapping[str, bytes], values_file: str) -> dict[str, str | None]:

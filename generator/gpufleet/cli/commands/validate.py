@@ -34,7 +34,7 @@ def command(root: Path, clusters: tuple[str, ...], crds: tuple[Path, ...]) -> No
       gpufleet validate t4-lab --crd crds/
     """
     from gpufleet.analysis.validate import validate
-    from gpufleet.tools.own_crds import read_crds
+    from gpufleet.tools.crd_schemas import read_crds
 
     own = read_crds(crds)
     with progress_bar("Building") as progress:

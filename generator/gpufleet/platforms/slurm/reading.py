@@ -89,16 +89,9 @@ def read_config(snapshot: Snapshot) -> Config:
         if not names.keys() <= defined.keys():
             raise Unreadable(path)
     mig = _mig(snapshot)
-    nodes = {
-        name: Node(
-            pools.get(name, ""),
-            record["CPUs"],
-            record["RealMemory"],
-            record["Gres"],
-            tuple(devices.get(name, ())),
-            limits.get(name, ""),
-            *mig.get(pools.get(name, ""), ("", "")),
-        )
-        for name, record in defined.items()
-    }
+    nodes = {}
+    for name, record in defined.items():
+        pool, sizes = pools.get(name, ""), (record["CPUs"], record["RealMemory"], record["Gres"])
+        own = tuple(devices.get(name, ())), limits.get(name, "")
+        nodes[name] = Node(pool, *sizes, *own, *mig.get(pool, ("", "")))
     return Config(settings, partitions, nodes)

@@ -21,9 +21,7 @@ class GitOps(Section, frozen=True, kw_only=True):
         f.ObjectName | None,
         doc("An AppProject that exists. Default: one of gpufleet's own.", _ARGOCD),
     ] = None
-    hub: Annotated[bool, doc("A central Argo CD knows this cluster by its `name`.", _ARGOCD)] = (
-        False
-    )
+    hub: Annotated[bool, doc("A central Argo CD knows the cluster by `name`.", _ARGOCD)] = False
     source: Annotated[
         f.ObjectName | None, doc("A GitRepository that exists, instead of `repo`.", _FLUX)
     ] = None

@@ -23,11 +23,7 @@ _FIXED = {
         f"spec.{key}" for key in ("accessModes", "storageClassName", "volumeMode", "volumeName")
     ),
 }
-_ADMISSION = (
-    POD_SECURITY,
-    "openshift.io/node-selector",
-    "scheduler.alpha.kubernetes.io/node-selector",
-)
+_NODE_SELECTORS = ("openshift.io/node-selector", "scheduler.alpha.kubernetes.io/node-selector")
 _RETENTION = (argocd.OPTIONS, argocd.COMPARE_OPTIONS, flux.PRUNE)
 _REFUSED = "The API server or the operator may refuse this edit, until someone deletes the object."
 
@@ -65,7 +61,7 @@ def _harm(kind: str, edit: Edit) -> str | None:
     """Edits that stop no pod, and are not harmless."""
     if kind == "Service" and edit.under("spec.selector"):
         return "Its traffic goes to other pods, or to none."
-    is_admission = kind == "Namespace" and edit.path[-1] in _ADMISSION
+    is_admission = kind == "Namespace" and edit.path[-1] in (POD_SECURITY, *_NODE_SELECTORS)
     if is_admission and edit.new not in (None, "", "privileged"):
         return "Running pods go on, but their replacements may be refused or find no node."
     return None

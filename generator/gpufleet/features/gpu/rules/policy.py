@@ -9,13 +9,9 @@ from gpufleet.extension.inspection import blame, edited, is_on, variables
 from gpufleet.extension.object_checks import SAFEGUARDS, Flaw, checks_edited, lost_variables
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error
 from gpufleet.extension.shared_rules import BROKEN_GPU_POLICY, FORBIDDEN
+from gpufleet.features.gpu.build import operands
 from gpufleet.features.gpu.build.configs import is_broken_by
-from gpufleet.features.gpu.build.operands import (
-    IN_DRIVER_POD,
-    OFF_BY_DEFAULT,
-    ON_BY_DEFAULT,
-    runs_driver,
-)
+from gpufleet.features.gpu.build.operands import IN_DRIVER_POD, OFF_BY_DEFAULT, ON_BY_DEFAULT
 from gpufleet.features.gpu.build.policy import has_mig, toolkit_env
 from gpufleet.findings import listing
 from gpufleet.kube.objects import Object, describe, dig, dig_map, identity
@@ -88,7 +84,8 @@ def _operands(spec: dict[str, Any]) -> Iterator[str]:
     for key in (*ON_BY_DEFAULT, *OFF_BY_DEFAULT, *sandboxed):
         is_enabled = is_on(spec, key, "enabled", default=key in ON_BY_DEFAULT)
         is_missing = key in _REQUIRED and key not in spec
-        if is_enabled and not is_missing and (key not in IN_DRIVER_POD or runs_driver(spec)):
+        has_pod = key not in IN_DRIVER_POD or operands.runs_driver(spec)
+        if is_enabled and not is_missing and has_pod:
             yield key
 
 

@@ -13,13 +13,8 @@ from gpufleet.features.gpu.impacts.driver_upgrades import Reload, policy_change,
 from gpufleet.kube.objects import Object, dig, dig_map
 from gpufleet.kube.selectors import of_pods
 
-_DRAIN = {"enable": True, "timeoutSeconds": 300}
-_DEFAULTS = {
-    "ofedDriver": {
-        "terminationGracePeriodSeconds": 300,
-        "upgradePolicy": {"maxParallelUpgrades": 1, "drain": _DRAIN},
-    }
-}
+_UPGRADE = {"maxParallelUpgrades": 1, "drain": {"enable": True, "timeoutSeconds": 300}}
+_DEFAULTS = {"ofedDriver": {"terminationGracePeriodSeconds": 300, "upgradePolicy": _UPGRADE}}
 _PLUGINS = ("secondaryNetwork", "nvIpam", "rdmaSharedDevicePlugin", "sriovDevicePlugin")
 _PLACEMENT = ("nodeAffinity", "tolerations")
 _PORTS_GO_DOWN = "The NIC's ports go down while its driver is swapped. Empty these nodes first."

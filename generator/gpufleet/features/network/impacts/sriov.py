@@ -218,12 +218,8 @@ def _pool_config(state: State, view: NodeView) -> Object | None:
 
 def _pool_changes(c: Comparison, group: NodeGroup) -> Iterator[Change]:
     configs = [_pool_config(c.before, group.before), _pool_config(c.after, group.after)]
-    old, new = (
-        present({**dig_map(config, "spec"), "nodeSelector": None})
-        if config
-        else {"maxUnavailable": 1}
-        for config in configs
-    )
+    specs = (dig_map(config, "spec") if config else {"maxUnavailable": 1} for config in configs)
+    old, new = (present(spec | {"nodeSelector": None}) for spec in specs)
     impacts: dict[str, Impact] = {"maxUnavailable": "none", "rdmaMode": "reboot"}
     for edit in edits(old, new):
         impact = look_up(edit, impacts, "unknown")

@@ -6,15 +6,8 @@ from gpufleet.extension.inspection import blame, edited, is_on, namespace_of, te
 from gpufleet.extension.object_checks import Flaw, checks_edited
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error
 from gpufleet.findings import listing
-from gpufleet.kube.objects import (
-    Object,
-    containers,
-    describe,
-    dig,
-    dig_map,
-    dig_maps,
-    pod_templates,
-)
+from gpufleet.kube import objects
+from gpufleet.kube.objects import Object, containers, dig, dig_map, dig_maps, pod_templates
 from gpufleet.model.operators import Kustomize
 from gpufleet.platforms.kubernetes.namespaces import POD_SECURITY
 from gpufleet.platforms.kubernetes.rules.names import NAMESPACE_TAKEN
@@ -168,7 +161,7 @@ def pods_are_admitted(outcome: Outcome) -> Iterator[Problem]:
         path = outcome.built.origin(obj).path
         if found and not outcome.is_refused(path, NOT_PRIVILEGED, NAMESPACE_TAKEN):
             judge, settings = found
-            message = f"{judge} refuses the pods of {describe(obj)} for {listing(settings)}"
+            message = f"{judge} refuses the pods of {objects.describe(obj)} for {listing(settings)}"
             fix = "Remove the setting, or carry a RoleBinding of an SCC to the pod's account."
             yield blame(outcome, obj, settings[0], message, fix if "SCC" in judge else None)
 
@@ -185,8 +178,9 @@ def containers_state_what_quotas_count(outcome: Outcome) -> Iterator[Problem]:
             templates = pod_templates(obj) if namespace_of(obj) == namespace else ()
             own = [container for template, _ in templates for container in containers(template)]
             if missing := [key for key in counted if not all(_states(c, key) for c in own)]:
-                counts = f"{describe(quota)} counts {listing(missing)}"
-                yield blame(outcome, obj, "resources", f"{counts}, and {describe(obj)} lacks it")
+                counts = f"{objects.describe(quota)} counts {listing(missing)}"
+                message = f"{counts}, and {objects.describe(obj)} lacks it"
+                yield blame(outcome, obj, "resources", message)
 
 
 def _states(container: Object, counted: str) -> bool:
