@@ -2,8 +2,8 @@
 
 import pytest
 
+from gpufleet.extension.built import edit_between
 from gpufleet.extension.inspection import blame
-from gpufleet.platforms.kubernetes.patches import edit_between
 from tests.support.repo import KUBERNETES
 
 APP = "workloads: {w: {type: deployment, image: example.com/a:1}}"

@@ -2,14 +2,10 @@
 
 import json
 import re
-from collections import Counter
-from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from itertools import zip_longest
-from typing import Any
 
-from gpufleet.extension.built import HASH_LENGTH, Built, Edit, traced
-from gpufleet.findings import KeyPath, Rule, listing, suggest
+from gpufleet.extension.built import HASH_LENGTH, Built, edit_between, traced
+from gpufleet.findings import Rule, listing, suggest
 from gpufleet.kube.merging import merge_patch
 from gpufleet.kube.objects import Object, copy, describe
 from gpufleet.model.cluster import Cluster
@@ -118,35 +114,3 @@ def _check_size(result: object, number: int) -> None:
     """Repeated `copy` doubles an object each time, and `move` can nest it without end."""
     if limits.is_too_deep(result) or len(json.dumps(result)) > limits.SPEC_BYTES:
         raise _Failed(f"operation {number} makes the object too large or too deep")
-
-
-def edit_between(old: Object, new: Object, by: KeyPath) -> Edit:
-    return Edit(by, frozenset(_changed_terms(old, new)))
-
-
-def _changed_terms(old: Any, new: Any) -> Iterator[str]:
-    """None stands for what is absent."""
-    if old == new:
-        return
-    yield from (str(side) for side in (old, new) if not isinstance(side, dict | list | None))
-    was, now = (side if isinstance(side, dict) else {} for side in (old, new))
-    for key in was.keys() | now.keys():
-        if was.get(key) != now.get(key):
-            yield key
-            yield from _changed_terms(was.get(key), now.get(key))
-    before, after = (side if isinstance(side, list) else [] for side in (old, new))
-    for gone, added in zip_longest(_without(before, after), _without(after, before)):
-        # A container or a variable is known by its name, as a map's entry is by its key.
-        yield from (str(e["name"]) for e in (gone, added) if isinstance(e, dict) and "name" in e)
-        yield from _changed_terms(gone, added)
-
-
-def _without(entries: list[Any], others: list[Any]) -> list[Any]:
-    """Each of `others` cancels one equal entry, so that a repeated entry counts as a change."""
-    left = Counter(map(repr, others))
-    kept = []
-    for entry in entries:
-        left[text := repr(entry)] -= 1
-        if left[text] < 0:
-            kept.append(entry)
-    return kept

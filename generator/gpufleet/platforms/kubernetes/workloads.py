@@ -4,12 +4,11 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from gpufleet.extension.built import Component, Origin, TracedObject
+from gpufleet.extension.built import Component, Origin, TracedObject, edit_between
 from gpufleet.extension.descriptors import NAMESPACES, WorkloadType
 from gpufleet.extension.pods import new_claim, service_account
 from gpufleet.kube.objects import Object, binding, make
 from gpufleet.model.cluster import Cluster, Workload
-from gpufleet.platforms.kubernetes.patches import edit_between
 
 
 def awaited_components(
