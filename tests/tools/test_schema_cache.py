@@ -12,7 +12,7 @@ import yaml
 
 from gpufleet.catalog.upstream import upstream_files
 from gpufleet.findings import GpufleetError
-from gpufleet.tools import schema_cache
+from gpufleet.tools import schema_set
 from gpufleet.tools.downloads import Unavailable, UpstreamFile, cache_folder, fetch
 from gpufleet.tools.schema_set import upstream_schemas
 from tests.support.programs import mirror_file
@@ -83,7 +83,7 @@ def test_another_converter_does_not_read_these_schemas(mirror, monkeypatch):
     [kept] = cache_folder().rglob("*.json")
     kept.write_text('{"stale": {}}')
     assert list(upstream_schemas(FILE)) == ["stale"]
-    monkeypatch.setattr(schema_cache, "_converter_digest", lambda: "upgraded")
+    monkeypatch.setattr(schema_set, "_converter_digest", lambda: "upgraded")
     assert list(upstream_schemas(FILE)) == KINDS
 
 

@@ -10,11 +10,11 @@ from gpufleet.spec.types.operators import GpuOperator
 
 OPERATOR = descriptors.Operator(
     key="gpu",
-    title="GPU descriptors.Operator",
+    title="GPU Operator",
     names=("gpu-operator", "gpu-operator-certified"),
     needed=lambda spec: True,
     settings=GpuOperator,
-    description="The GPU descriptors.Operator.",
+    description="The GPU Operator.",
     install=install,
     waits_for=(NAMESPACES,),
     after=("nfd",),
