@@ -11,7 +11,7 @@ from benchmarks.peers import ROOT
 from benchmarks.render_speed import GPUFLEET, make_fleet, seconds
 
 FIRST_RELEASE = "cb52ed7"
-ROUNDS = {1: 31, 100: 11, 1000: 3}
+ROUNDS = {1: 30, 100: 12, 1000: 8}
 
 
 def first_release(folder: Path) -> Path:
@@ -32,6 +32,10 @@ def main() -> None:
         for size, rounds in ROUNDS.items():
             fleet = Path(top) / str(size) / "fleet"
             make_fleet(fleet, size)
-            turns = [[seconds(command, fleet) for command in commands] for _ in range(rounds)]
+            # Each goes first as often, since one run's writes can slow the next.
+            turns = [
+                [seconds(command, fleet) for command in commands[::order]][::order]
+                for order in (1, -1) * (rounds // 2)
+            ]
             then, now = map(statistics.median, zip(*turns, strict=True))
             print(f"| {size:,} | {then:.3f} s | {now:.3f} s | {now / then:.2f} |", flush=True)
