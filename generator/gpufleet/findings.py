@@ -1,6 +1,7 @@
 """What gpufleet reports: findings about users' files, and errors that stop a command."""
 
 import difflib
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -84,18 +85,58 @@ def has_errors(findings: Iterable[Finding]) -> bool:
     return any(finding.severity == "error" for finding in findings)
 
 
+def close_matches(word: str, choices: Iterable[str]) -> list[str]:
+    """The few choices that `word` is a misspelling or the start of. Never a merely similar one."""
+    typed = _letters(word[:100])
+    spellings = {choice: _letters(choice) for choice in choices}
+    same = [choice for choice, letters in spellings.items() if letters == typed]
+    slips = {choice: _slips(typed, letters) for choice, letters in spellings.items()}
+    fewest = min(filter(None, slips.values()), default=-1)
+    misspelt = [choice for choice, number in slips.items() if number == fewest]
+    longer = [c for c, letters in spellings.items() if len(typed) > 2 and _starts(letters, typed)]
+    if len(words := set(word[:100].lower().split("-"))) > 1:
+        longer += [choice for choice in spellings if words <= set(choice.split("-"))]
+    both = list(dict.fromkeys(misspelt + longer))
+    return next((found for found in (same, both, misspelt) if 0 < len(found) <= 3), [])
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[-_ ]", "", name.lower()).replace("ies", "ys")
+
+
+def _starts(name: str, start: str) -> bool:
+    """`a10` is not the start of `a100`."""
+    return name.startswith(start) and not name[len(start) - 1 : len(start) + 1].isdigit()
+
+
+def _slips(typed: str, meant: str) -> int | None:
+    """The letters that are wrong, missing or swapped, if they are few enough for a typo."""
+    longest = max(len(typed), len(meant))
+    allowed = 1 + longest // 8
+    # Another number is another thing, and so is a short word with another first letter.
+    if abs(len(typed) - len(meant)) > allowed or (longest < 6 and typed[:1] != meant[:1]):
+        return None
+    if re.findall("[0-9]+", typed) != re.findall("[0-9]+", meant):
+        return None
+    blocks = difflib.SequenceMatcher(None, typed, meant).get_matching_blocks()
+    slips = longest - sum(block.size for block in blocks)
+    return slips if slips <= allowed and longest > 2 else None
+
+
 def nearest(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` is most likely a misspelling of."""
-    folded = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(word.lower()[:100], folded, n=1)
-    return folded[close[0]] if close else None
+    return next(iter(close_matches(word, choices)), None)
+
+
+def did_you_mean(choices: Iterable[str]) -> str:
+    return "Did you mean " + " or ".join(f'"{choice}"' for choice in choices) + "?"
 
 
 def suggest(word: str, choices: Iterable[str], otherwise: str | None = None) -> str:
     """A fix for a name that is not among `choices`."""
     choices = list(choices)
-    if close := nearest(word, choices):
-        return f'Did you mean "{close}"?'
+    if close := close_matches(word, choices):
+        return did_you_mean(close)
     return otherwise or f"Use one of: {listing(choices, 30)}."
 
 

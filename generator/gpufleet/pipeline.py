@@ -1,6 +1,6 @@
 """The whole way from a spec to its tree, for one cluster and for a fleet."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Generic, TypeVar
@@ -71,16 +71,22 @@ def compile_fleet(
     names: Sequence[str],
     keep: Callable[[Compiled], T],
     progress: Progress | None = None,
+    gone: Collection[str] = (),
 ) -> Fleet[T]:
     """Compiles the named clusters, or all. Large fleets use every core.
 
-    `keep` runs beside the compiler, and what it returns is pickled: keep it small.
+    `keep` runs beside the compiler, and what it returns is pickled: keep it small. `gone` has the
+    names that may be given although they have no spec.
     """
     files, findings = repository.spec_files()
     named = {file: cluster_name(repository, file) for file in files} if names else {}
     for name in names:
-        if name not in named.values():
-            fix = suggest(name, named.values()) if named else "Add a spec to clusters/."
+        if name not in named.values() and name not in gone:
+            fix = (
+                suggest(name, [*named.values(), *gone])
+                if named or gone
+                else "Add a spec to clusters/."
+            )
             raise UsageError(f'there is no cluster "{name}"', fix)
     chosen = [file for file in files if not names or named[file] in names]
     load_rules()

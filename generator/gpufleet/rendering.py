@@ -35,6 +35,8 @@ class Rendered(Struct, frozen=True):
     clusters: list[str]
     # The files that differed, each with `create`, `update` or `delete`. Empty after an error.
     changes: dict[str, str] = {}
+    # The clusters whose folders were removed.
+    pruned: list[str] = []
 
 
 def check(
@@ -64,14 +66,18 @@ def render(
     root = repository.root
     repository.require_clusters()
     with locked(root, shared=dry_run):
-        fleet = compile_fleet(repository, names, partial(_compare, root), progress)
+        written = written_folders(root / OVERLAYS) if prune and names else {}
+        folders = [name for name in written if name[0] != "_"]
+        fleet = compile_fleet(repository, names, partial(_compare, root), progress, folders)
         findings, clusters = list(fleet.findings), list(fleet.results)
         if has_errors(findings) or (strict and findings):
             return Rendered(findings, clusters)
         changes = [change for change, _ in fleet.results.values() if change]
         others = written_folders(root / OVERLAYS, skip=fleet.results.keys())
-        for name in [name for name in others if name[0] != "_" and name not in fleet.names]:
-            if prune:
+        gone = [name for name in others if name[0] != "_" and name not in fleet.names]
+        pruned = [name for name in gone if prune and (not names or name in names)]
+        for name in gone:
+            if name in pruned:
                 changes.append(removal(root, name, others.pop(name)))
             elif not names:
                 place = Place(f"{OVERLAYS}/{name}/{LISTING}")
@@ -90,7 +96,8 @@ def render(
         paths = [change.paths() for change in changes]
         if not dry_run:
             write(root, [change for change, some in zip(changes, paths, strict=True) if some])
-    return Rendered(findings, clusters, {k: verb for some in paths for k, verb in some.items()})
+    verbs = {path: verb for some in paths for path, verb in some.items()}
+    return Rendered(findings, clusters, verbs, pruned)
 
 
 def _compare(root: Path, compiled: Compiled) -> tuple[FolderChange | None, hub.Member | None]:

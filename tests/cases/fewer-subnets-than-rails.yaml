@@ -11,7 +11,7 @@ fabrics:
     subnets: 192.168.[0-1].0/24  # <-
 pools:
   p:
-    nodes: n1
+    nodes: n[1-2]
     gpu: a100-sxm4-80gb
     gpusPerNode: 8
     fabrics:

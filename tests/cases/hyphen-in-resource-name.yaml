@@ -13,7 +13,7 @@ fabrics:
     resourceNames: rdma-sw[0-1]  # <-
 pools:
   p:
-    nodes: n1
+    nodes: n[1-2]
     gpu: a100-sxm4-80gb
     gpusPerNode: 8
     fabrics:

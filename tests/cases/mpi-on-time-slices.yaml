@@ -8,7 +8,7 @@ stack: "26.7"
 pools:
   p:
     nodes: n1
-    gpu: t4
+    gpu: l4
     gpusPerNode: 1
     sharing: {mode: time-slicing, replicas: 4}
 workloads:

@@ -10,7 +10,7 @@ fabrics:
   b: {link: infiniband, subnets: 10.2.0.0/24}
 pools:
   p:
-    nodes: n1
+    nodes: n[1-2]
     gpu: a100-sxm4-80gb
     gpusPerNode: 8
     fabrics:

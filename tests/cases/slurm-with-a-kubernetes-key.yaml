@@ -11,4 +11,4 @@ pools:
     gpu: t4
     gpusPerNode: 1
     cpus: 8
-    memory: 64Gi
+    memory: 62Gi

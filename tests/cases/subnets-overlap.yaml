@@ -11,7 +11,7 @@ fabrics:
     subnets: [10.1.0.0/16, 10.1.4.0/24]  # <-
 pools:
   p:
-    nodes: n1
+    nodes: n[1-2]
     gpu: a100-sxm4-80gb
     gpusPerNode: 8
     fabrics:

@@ -2,8 +2,10 @@
 
 import json
 import re
+import resource
 import shlex
 import subprocess
+import sys
 
 import jsonschema_rs
 import pytest
@@ -185,3 +187,16 @@ def test_a_repository_that_was_not_cloned_keeps_its_branch(repo, branch):
     site = yaml.safe_load((repo.root / "clusters/_site.yaml").read_text())
     assert site["gitops"]["revision"] == branch
     assert f"origin/{branch}" in (repo.root / "Makefile").read_text()
+
+
+def test_a_write_that_fails_leaves_no_part_of_a_file(tmp_path):
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000))
+
+    command = [sys.executable, "-B", "-m", "gpufleet", "-C", tmp_path, "init"]
+    failed = subprocess.run(command, preexec_fn=limit_files, capture_output=True, text=True)
+    schema = tmp_path / "schemas/cluster.editor.schema.json"
+    assert failed.returncode == 1 and f"{schema}: File too large" in failed.stderr
+    assert list(schema.parent.iterdir()) == []
+    subprocess.run(command, check=True, capture_output=True)
+    assert json.loads(schema.read_text())["properties"]

@@ -138,3 +138,24 @@ def test_a_file_list_that_cannot_be_trusted(rendered, change, words):
     before = rendered.write(LISTING, json.dumps(listing | change)).files(".")
     assert words in rendered.run("render", status=1).stderr
     assert rendered.files(".") == before
+
+
+def test_pruning_by_name_removes_only_those_folders_and_names_them(repo):
+    for name in "abc":
+        repo.cluster(KUBERNETES, name=name)
+    repo.run("render")
+    for name in "ab":
+        (repo.root / f"clusters/{name}.yaml").unlink()
+
+    def folders():
+        return {path.split("/")[1] for path in repo.files()} - {"_base"}
+
+    repo.run("render", "--prune", "c")
+    assert folders() == {"a", "b", "c"}
+    assert (
+        "Would remove overlays/a/" in repo.run("render", "--prune", "--check", "a", status=1).stderr
+    )
+    assert "Removed overlays/a/" in repo.run("render", "--prune", "a").stderr
+    assert folders() == {"b", "c"}
+    assert "Removed overlays/b/" in repo.run("render", "--prune").stderr
+    assert folders() == {"c"}

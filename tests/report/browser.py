@@ -41,3 +41,14 @@ def opened(browser, path, fragment="", **options):
     finally:
         context.close()
     assert noise == []
+
+
+def texts(page, selector):
+    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
+
+
+def listed(page):
+    """The clusters that show, which must be the same in the list and below it."""
+    names = texts(page, "#index tbody tr:visible th")
+    assert page.locator(".cluster:visible h2").all_text_contents() == names
+    return names

@@ -1,30 +1,17 @@
-"""The page in a real browser. One module, so that Chromium starts once."""
+"""What the page shows, in a real browser."""
 
 import json
-from contextlib import ExitStack
 
 import pytest
 from playwright.sync_api import expect
 
 from gpufleet.analysis.report.page import PAGE_SIZE
-from tests.report.browser import EXAMPLES, chromium, opened, write_report
+from tests.report.browser import EXAMPLES, listed, opened, texts, write_report
 from tests.support.repo import KUBERNETES, Repo
 
 MARKUP = "</noscript></script><img src=x onerror=alert(1)>\"'&amp;{{7*7}}<!--"
 WORKSTATION = {"platform": "workstation", "version": None, "stack": None}
 PHONE = {"viewport": {"width": 320, "height": 640}}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
-
-
-@pytest.fixture
-def show(browser):
-    with ExitStack() as stack:
-        yield lambda *args, **options: stack.enter_context(opened(browser, *args, **options))
 
 
 @pytest.fixture(scope="module")
@@ -79,26 +66,15 @@ def many(tmp_path_factory):
     return write_report(repo)
 
 
-def texts(page, selector):
-    return [" ".join(text.split()) for text in page.locator(selector).all_inner_texts()]
-
-
-def listed(page):
-    """The clusters that show, which must be the same in the list and below it."""
-    names = texts(page, "#index tbody tr:visible th")
-    assert page.locator(".cluster:visible h2").all_text_contents() == names
-    return names
-
-
 def test_the_totals(page, examples):
     repo = Repo(examples.parent)
     clusters = json.loads(repo.run("capacity", "--format", "json").stdout)["clusters"].values()
     loads = [load for cluster in clusters for load in cluster["workloads"].values()]
     nodes = sum(pool["nodes"] for cluster in clusters for pool in cluster["pools"].values())
     totals = texts(page, ".totals dd")
-    assert totals[0] == f"{len(EXAMPLES)} on 4 platforms" and totals[2].startswith(f"{nodes} in")
+    assert totals[0] == f"{len(EXAMPLES)} on 4 platforms" and totals[3].startswith(f"{nodes} in")
     running, requested = (sum(load[key] for load in loads) for key in ("running", "requested"))
-    assert totals[3] == f"{running} of {requested}"
+    assert totals[4] == f"{running} of {requested}"
     assert listed(page) == EXAMPLES
     # 32 of 64 H100s, 3 halves of a 10 GB instance among 620 GB of 8 A100s, a quarter of an L40S.
     assert texts(page, "#index tr:has-text('mixed-prod') td")[1:4] == ["13", "78", "42%"]
@@ -157,7 +133,7 @@ def test_who_may_open_a_workstations_cards(page, odd_page):
     assert (
         texts(odd_page, "#cluster-desk .users") == ["root only", "open to ann"] + ["root only"] * 2
     )
-    assert texts(odd_page, "#cluster-desk .figure") == ["2 of 8 GPUs"]
+    assert texts(odd_page, "#cluster-desk .figure") == ["0 of 8 GPUs", "2 of 8 GPUs"]
 
 
 def test_clusters_with_errors_come_first_and_show_their_fixes(odd_page, oddities):
@@ -310,3 +286,39 @@ def test_light_and_dark_are_both_legible(show, request, report):
     light, light_contrast = page.evaluate(CONTRAST)
     assert dark < 0.1 and light > 0.9
     assert min(dark_contrast, light_contrast) >= 4.5
+
+
+@pytest.mark.parametrize("options", [{}, PHONE], ids=["desktop", "phone"])
+def test_what_is_taken_shows_for_the_fleet_each_model_and_each_cluster(repo, show, options):
+    def add(name, replicas, **pool):
+        load = {"type": "deployment", "image": "example.com/a:1", "replicas": replicas}
+        repo.cluster(KUBERNETES, {"pools": {"p": pool}, "workloads": {"w": load}}, name=name)
+
+    add("all", 8, gpu="a10")
+    add("almost", 399, gpu="l4", nodes="n[1-100]")
+    add("barely", 1, gpu="t4", nodes="n[1-100]")
+    add("none", 0, gpu="a10")
+    page = show(write_report(repo), **options)
+    assert texts(page, "#index .gauge:visible") == ["100%", ">99%", "<1%", "0%"]
+    assert texts(page, ".models .taken:visible") == [">99% taken", "<1% taken", "50% taken"]
+    assert texts(page, ".totals div:has-text('GPUs taken') b:visible") == ["50%"]
+    widths = page.locator("#index .bar i").evaluate_all("bars => bars.map(b => b.style.width)")
+    assert widths == ["100%", "98%", "2%", "0%"]
+
+
+def test_a_workstation_reads_as_capacity_does(page, examples):
+    capacity = Repo(examples.parent).run("capacity", "lab-workstation").stdout
+    assert " 0/4 " in capacity
+    assert texts(page, "#index tr:has-text('lab-workstation') .gauge") == ["0%"]
+    assert texts(page, "#cluster-lab-workstation .figure") == ["0 of 4 GPUs", "4 of 4 GPUs"]
+
+
+def test_a_quota_counts_the_pods_that_wait(repo, show):
+    load = {"type": "deployment", "image": "example.com/a:1", "replicas": 10, "tenant": "t"}
+    repo.cluster(KUBERNETES, "tenants: {t: {quota: {gpu: 12}}}", {"workloads": {"w": load}})
+    assert texts(show(write_report(repo)), ".tenants .figure") == ["10 of 12 (2 waiting)"]
+
+
+def test_nothing_is_said_by_a_tooltip_alone(page):
+    assert page.locator("body [title]").count() == 0
+    assert texts(page, ".models li:has-text('Tesla T4') small:visible")[0] == "Time-sliced: 2"

@@ -13,7 +13,7 @@ apiVersion: gpufleet/v1
 platform: slurm
 version: "24.05"
 pools:
-  p: {nodes: "n[1-2]", gpu: l40s, gpusPerNode: 4, cpus: 32, memory: 128Gi}
+  p: {nodes: "n[1-2]", gpu: l40s, gpusPerNode: 4, cpus: 32, memory: 125Gi}
 """
 ARGOCD = "gitops: {engine: argocd, repo: 'https://git.example.com/c.git'}"
 FLUX = "gitops: {engine: flux, repo: 'https://git.example.com/c.git'}"
@@ -22,7 +22,10 @@ IB = """
 fabrics: {ib: {link: infiniband, subnets: "10.1.[0-1].0/24"}}
 pools: {p: {fabrics: {ib: {interfaces: "ib[0-1]"}}}}
 """
-ROCE = spec(IB, "fabrics: {ib: {link: ethernet}}")
+ROCE = """
+fabrics: {ib: {link: ethernet, subnets: "10.1.[0-1].0/24"}}
+pools: {p: {fabrics: {ib: {interfaces: "ens[0-1]"}}}}
+"""
 SHARED = spec(IB, "fabrics: {ib: {mode: shared}}")
 CARRIED = "clusters/_own.yaml"
 
@@ -89,6 +92,30 @@ def own_pod(limits="nvidia.com/gpu: 1", keys="", metadata="", namespace="default
     container = f"name: c, image: '{IMAGE}', resources: {{limits: {{{limits}}}}}"
     body = f"metadata: {{{metadata}}}, spec: {{containers: [{{{container}}}], {keys}}}"
     return carried("v1", "Pod", body, namespace=namespace)
+
+
+def pod_with(keys, gpus=1):
+    """A carried pod whose container has these keys."""
+    container = f"name: c, image: '{IMAGE}', resources: {{limits: {{nvidia.com/gpu: {gpus}}}}}"
+    return carried("v1", "Pod", f"spec: {{containers: [{{{container}, {keys}}}]}}")
+
+
+def own_mpi_job(ranks=2, worker="", resource="nvidia.com/gpu"):
+    """A carried MPIJob with two slots."""
+    launcher = f"name: c, image: '{IMAGE}', command: [mpirun, -np, '{ranks}', train]"
+    worker = f"name: c, image: '{IMAGE}', resources: {{limits: {{{resource}: 1}}}}, {worker}"
+    roles = {
+        role: {"replicas": pods, "template": {"spec": {"containers": [_inline(keys)]}}}
+        for role, pods, keys in (("Launcher", 1, launcher), ("Worker", 2, worker))
+    }
+    job = carried("kubeflow.org/v2beta1", "MPIJob", "spec: {runPolicy: {cleanPodPolicy: Running}}")
+    job[0]["spec"]["mpiReplicaSpecs"] = roles
+    return [job, "operators: {mpi: {manage: config}}"]
+
+
+def ops(kind, path, value, op="add"):
+    change = {"op": op, "path": path, "value": yaml.safe_load(value)}
+    return Verbatim(patches={"x": {"target": {"kind": kind}, "ops": [change]}})
 
 
 A30 = pool("gpu: a30")

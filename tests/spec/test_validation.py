@@ -4,7 +4,7 @@ import jsonschema_rs
 import pytest
 import yaml
 
-from gpufleet.catalog.gpus import catalogue, find_gpu
+from gpufleet.catalog.gpus import catalogue, find_gpu, with_memory
 from gpufleet.spec.schema import keys
 from scripts.generate import generated_files
 from tests.support.repo import KUBERNETES, OPENSHIFT, ROOT
@@ -15,7 +15,7 @@ from tests.support.repo import KUBERNETES, OPENSHIFT, ROOT
     [
         ("pools: {p: {gpusPerNode: null, gpusPerNod: 1}}", "unknown-key", 'mean "gpusPerNode"?'),
         ("sharing: {mode: mps}", "unknown-key", "belongs under pools.<name>"),
-        ("pools: {p: {gpu: l40-s}}", "unknown-gpu", 'mean "l40s"?'),
+        ("pools: {p: {gpu: L40S 24GB}}", "unknown-gpu", 'mean "l40s"?'),
         ("pools: {p: {gpu: A100 80GB}}", "unknown-gpu", '"a100-pcie-80gb" or "a100-sxm4-80gb"'),
         ("platform: kubernets", "invalid-value", 'mean "kubernetes"?'),
         (
@@ -112,7 +112,7 @@ def test_a_card_of_ones_own(repo):
 def test_every_card_is_found_by_each_of_its_names():
     for gpu_id, gpu in catalogue().models.items():
         for name in (gpu_id.upper(), gpu.name, gpu.product, *gpu.gfd_product_also):
-            assert find_gpu(name) == (gpu_id, gpu)
+            assert with_memory(find_gpu(name), gpu.memory_gb * 1024) == (gpu_id, gpu)
         assert (gpu.mig_layout is None) == (gpu.layout is None)
 
 

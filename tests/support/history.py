@@ -14,12 +14,12 @@ _IDENTITY = {
 }
 
 
-def git(folder, *arguments, stdin=None):
+def git(folder, *arguments, stdin=None, status=0):
     env = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     env |= _IDENTITY | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     command = [program("git"), "-C", folder, *arguments]
     done = subprocess.run(command, env=env, input=stdin, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
+    assert done.returncode == status, done.stderr
     return done.stdout
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from gpufleet.catalog.stacks import OPENSHIFT_LAG
+from gpufleet.catalog import stacks
 from gpufleet.catalog.upstream import crd_files
 from gpufleet.findings import GpufleetError, UsageError, suggest
 from gpufleet.kube.objects import dig_map
@@ -97,9 +97,9 @@ def kubernetes_minor(platform: str | None, version: str | None) -> int | None:
     """N of the Kubernetes 1.N that a cluster runs, if its version is known."""
     if not version:
         return None
-    if not (match := re.match(r"v?\d+\.(\d{1,4})", version)):
+    if not (match := re.match(r"v?(\d{1,4})\.(\d{1,4})", version)):
         raise GpufleetError(f'"{version}" is not a version of {platform}', _RENDER_AGAIN)
-    return int(match[1]) + (OPENSHIFT_LAG if platform == "openshift" else 0)
+    return stacks.kubernetes_minor((int(match[1]), int(match[2])))
 
 
 def _select(overlays: Path, names: Sequence[str], report: Report) -> list[Rendered]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cache
+from itertools import permutations
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,6 +15,7 @@ _Version = Annotated[str, Meta(pattern=r"^[0-9]{3}(\.[0-9]{1,3}){0,2}$")]
 _Line = Annotated[str, Meta(pattern=r"^[^\x00-\x1f\x7f]+$", max_length=200)]
 _Sources = Annotated[dict[str, list[str]], Meta(description="Where each fact comes from.")]
 _Unverified = Annotated[list[str], Meta(description="The fields that no source confirmed.")]
+_BRANDS = re.compile("nvidia|tesla|geforce|rtx|generation|edition")
 MIG_PROFILE_PATTERN = r"^[1-9]g\.[0-9]{1,4}gb([+-][a-z]+(\.[a-z]+)?)?$"
 
 
@@ -122,9 +124,10 @@ def _fold(name: str) -> str:
 
 
 def _by_name(models: Mapping[str, Gpu]) -> dict[str, tuple[str, Gpu]]:
+    """Of two cards with one name, the first has less memory, so nothing is promised in excess."""
     names = {
         _fold(name): (gpu_id, gpu)
-        for gpu_id, gpu in models.items()
+        for gpu_id, gpu in reversed(list(models.items()))
         for name in (gpu.name, gpu.product, *gpu.gfd_product_also)
     }
     return names | {_fold(gpu_id): (gpu_id, gpu) for gpu_id, gpu in models.items()}
@@ -135,20 +138,67 @@ def _catalogue_by_name() -> dict[str, tuple[str, Gpu]]:
     return _by_name(catalogue().models)
 
 
+def _words(name: str) -> list[str]:
+    """Without the maker and the brand, which tell no two cards apart."""
+    return re.findall("[a-z0-9]+", _BRANDS.sub(" ", name[:200].lower()))
+
+
+@cache
+def _catalogue_by_letters() -> dict[str, tuple[str, Gpu]]:
+    """A name such as H100 is left out: it is one card's whole name, and part of three others'."""
+    found = {}
+    for gpu_id, gpu in catalogue().models.items():
+        for words in map(_words, (gpu.name, *gpu.gfd_product_also)):
+            if similar_gpus(" ".join(words)) == [gpu_id]:
+                found["".join(words)] = gpu_id, gpu
+    for gpu_id, gpu in catalogue().models.items():
+        found |= dict.fromkeys(map("".join, permutations(_words(gpu_id))), (gpu_id, gpu))
+    return found
+
+
 def find_gpu(name: str, own: Mapping[str, Gpu] | None = None) -> tuple[str, Gpu] | None:
-    """The id and card for an id, an `nvidia-smi` name or a product label. `own` cards win."""
+    """The id and card for an id, an `nvidia-smi` name or a product label. `own` cards win.
+
+    A part of a name is never enough, since a later catalogue could make it mean two cards.
+    """
     folded = _fold(name)
-    return _by_name(own or {}).get(folded) or _catalogue_by_name().get(folded)
+    exact = _by_name(own or {}).get(folded) or _catalogue_by_name().get(folded)
+    return exact or _catalogue_by_letters().get("".join(_words(name)))
+
+
+def with_memory(card: tuple[str, Gpu], mib: int) -> tuple[str, Gpu]:
+    """Some cards come in two sizes under one name."""
+    twins = [each for each in catalogue().models.items() if each[1].name == card[1].name]
+    return min(twins, key=lambda each: abs(each[1].memory_gb * 1024 - mib), default=card)
+
+
+def _starts(name: str, start: str) -> bool:
+    """`sxm` starts `sxm5` and `80` starts `80gb`, but `a10` starts neither `a100` nor `a10g`."""
+    rest = name.removeprefix(start)
+    is_unit = rest in ("g", "b", "gb") and not start[0].isalpha()
+    return name.startswith(start) and (not rest or is_unit or (start.isalpha() and rest.isdigit()))
 
 
 def similar_gpus(name: str) -> list[str]:
     """The ids that hold every word of `name`: `a100` gives the four A100s."""
-    words = set(_fold(name).split("-")) - {"nvidia", "tesla"}
+    words = _words(re.sub(r"(?i)(?<=[0-9])(?=sxm|pci|nvl)", " ", name[:200]))
     return [
         gpu_id
-        for gpu_id, gpu in catalogue().models.items()
-        if words and words <= {*gpu_id.split("-"), *_fold(gpu.name).split("-")}
+        for gpu_id in catalogue().models
+        if words and all(any(_starts(own, w) for own in _own_words(gpu_id)) for w in words)
     ]
+
+
+@cache
+def _own_words(gpu_id: str) -> set[str]:
+    gpu = catalogue().models[gpu_id]
+    return {*_words(f"{gpu_id} {gpu.name} {' '.join(gpu.gfd_product_also)}"), f"{gpu.memory_gb}gb"}
+
+
+def candidate_gpus(name: str) -> list[str]:
+    """For a hint: the similar cards, or else those of the same model. Never another model."""
+    models = [word for word in _words(name) if re.fullmatch("[a-z]{0,2}[0-9]+[a-z]?", word)]
+    return similar_gpus(name) or similar_gpus("".join(models[:1]))
 
 
 def profile_memory_gb(profile: str) -> int:

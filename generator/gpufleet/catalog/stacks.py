@@ -89,6 +89,11 @@ class Stack(Struct, frozen=True, forbid_unknown_fields=True):
         return image_fields(name, version)
 
 
+def kubernetes_minor(version: tuple[int, ...]) -> int | None:
+    """N of the Kubernetes 1.N in a version of Kubernetes or OpenShift, if that is known."""
+    return {1: version[1], 4: version[1] + OPENSHIFT_LAG}.get(version[0])
+
+
 def openshift_os(version: tuple[int, ...]) -> str:
     """The id and version that OpenShift's nodes give as their OS.
 

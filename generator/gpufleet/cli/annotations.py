@@ -25,7 +25,7 @@ def workflow_commands(findings: list[Finding], prefix: str) -> Iterator[str]:
         file = _escaped(prefix + finding.file, "%\r\n:,")
         place = f"file={file},line={finding.line},col={finding.column}"
         message = _escaped(text, "%\r\n")
-        yield printable(f"::{finding.severity} {place},title={finding.rule}::{message}")
+        yield "::" + printable(f"{finding.severity} {place},title={finding.rule}::{message}")
 
 
 def _escaped(text: str, characters: str) -> str:

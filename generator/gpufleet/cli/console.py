@@ -1,17 +1,27 @@
 """Writing to the terminal: results go to stdout, progress to stderr."""
 
+import json
 import os
 import re
 from collections.abc import Container, Sequence
 
 import click
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+# GitHub's, Azure's and TeamCity's runners obey ##[...] and ##name[...] anywhere in a line.
+_COMMAND = r"(?<=#)#(?=[a-z]{0,20}\[)"
+# GitHub's also obeys :: at the start of one.
+_ACTIVE = re.compile(rf"(?im){_CONTROL}|{_COMMAND}|^[^\S\n]*:(?=:)")
 
 
 def printable(text: str) -> str:
-    """Users' text, with the characters that a terminal would act on spelled out."""
-    return _CONTROL.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+    """Users' text, with the characters that a terminal or a CI runner would act on spelled out."""
+    return _ACTIVE.sub(lambda match: f"{match[0][:-1]}\\x{ord(match[0][-1]):02x}", text)
+
+
+def as_json(document: object) -> str:
+    """The same data for a JSON reader, with nothing in it that a CI runner would act on."""
+    return re.sub(f"(?i){_COMMAND}", r"\\u0023", json.dumps(document, indent=2))
 
 
 def printable_line(text: str) -> str:

@@ -99,13 +99,32 @@ def node_resources(node: Mapping[str, Any], section: str = "allocatable") -> dic
     return {name: n for name, value in amounts.items() if "/" in name and (n := _number(value))}
 
 
+def present_resources(node: Mapping[str, Any]) -> dict[str, int]:
+    """Every extended resource that a Node has, healthy or not.
+
+    An unhealthy device leaves `allocatable` and stays in `capacity`. For some minutes, so does a
+    resource of an earlier layout (kubernetes pkg/kubelet/cm/devicemanager/manager.go).
+    """
+    labels, offered = dig_map(node, "metadata", "labels"), node_resources(node)
+
+    def is_gone(name: str) -> bool:
+        if name in offered or not is_gpu_resource(name):
+            return False
+        stem = name.removesuffix(".shared")
+        if stem in offered or f"{stem}.shared" in offered:
+            return True
+        if stem == GPU_RESOURCE:
+            return labels.get(f"{stem}.replicas") == "0"
+        return f"{GPU_RESOURCE}.count" in labels and f"{stem}.count" not in labels
+
+    return {k: n for k, n in (offered | node_resources(node, "capacity")).items() if not is_gone(k)}
+
+
 def node_gpus(node: Mapping[str, Any]) -> NodeGpus | None:
     """None for a node with no sign of an NVIDIA GPU."""
     labels: Mapping[str, str] = node["metadata"].get("labels", {})
     resources = {name: n for name, n in node_resources(node).items() if is_gpu_resource(name)}
-    # An unhealthy GPU leaves `allocatable` and stays in `capacity`.
-    capacity = node_resources(node, "capacity")
-    known = resources | {name: n for name, n in capacity.items() if is_gpu_resource(name)}
+    known = {name: n for name, n in present_resources(node).items() if is_gpu_resource(name)}
     label = labels.get(f"{GPU_RESOURCE}.product", "")
     if not (label or known or any(labels.get(key) == "true" for key in _PRESENT)):
         return None

@@ -30,7 +30,8 @@ class Document(NamedTuple):
     item_lines: list[int]
 
 
-def parse_documents(text: str, file: str) -> list[Document]:
+def parse_documents(text: str, file: str, repeated: list[Finding]) -> list[Document]:
+    """`repeated` gets each key that stands twice, which Helm and the operands let pass."""
     if re.match(r"\s*(?:\{\s*[\"}]|\[)", text):
         try:
             return list(_JsonReader(text, file).documents())
@@ -43,14 +44,14 @@ def parse_documents(text: str, file: str) -> list[Document]:
             raise _too_deep(Place(file)) from None
         except ValueError:
             pass  # The YAML reader takes more than JSON does, and explains what it refuses.
-    return _yaml_documents(text, file)
+    return _yaml_documents(text, file, repeated)
 
 
 def refusal(finding: Finding) -> GpufleetError:
     return stop(Place(finding.file, finding.line), finding.message, finding.fix)
 
 
-def _yaml_documents(text: str, file: str) -> list[Document]:
+def _yaml_documents(text: str, file: str, repeated: list[Finding]) -> list[Document]:
     try:
         # Without aliases, a value takes several characters.
         nodes, findings = reader.parse(text, file, max_nodes=limits.SPEC_NODES + len(text) // 4)
@@ -61,9 +62,16 @@ def _yaml_documents(text: str, file: str) -> list[Document]:
             if last.line > text.rstrip().count("\n") and re.match(r"apiVersion: v1\nitems:", text):
                 raise cut_short(file, text) from None
         raise refusal(last) from None
-    if findings:
-        raise refusal(findings[0])
+    for finding in findings:
+        if finding.rule != reader.DUPLICATE_KEY.id or _starts_another_object(finding):
+            raise refusal(finding)
+        repeated.append(finding)
     return [Document(_as_kubernetes_reads(node), node.place, _item_lines(node)) for node in nodes]
+
+
+def _starts_another_object(finding: Finding) -> bool:
+    """Files that were joined without `---` would lose all but their last object."""
+    return finding.message.startswith(('"apiVersion"', '"kind"', '"items"', '"metadata"'))
 
 
 def _item_lines(node: Node) -> list[int]:

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from gpufleet.dumps.mistakes import DUMP_AGAIN, cut_short, helm_template, refuse_other_output, stop
 from gpufleet.dumps.parsing import Document, parse_documents, refusal
-from gpufleet.findings import GpufleetError, Place, UsageError
+from gpufleet.findings import Finding, GpufleetError, Place, UsageError
 from gpufleet.kube.kinds import groups
 from gpufleet.spec import limits, reader
 from gpufleet.spec.nodes import InvalidInput
@@ -36,6 +36,8 @@ class Dump(Struct):
     objects: list[Dumped] = []
     # Documents that are not objects, such as Helm values, kustomizations and JSON patches.
     others: list[Document] = []
+    # Keys that stand twice, of which the last is read.
+    repeated: list[Finding] = []
 
 
 def read_dump(paths: Iterable[str | Path]) -> Dump:
@@ -102,7 +104,7 @@ def _add_file(dump: Dump, data: bytes, file: str) -> None:
     except InvalidInput as error:
         raise refusal(error.findings[-1]) from None
     refuse_other_output(text, file)
-    for document in parse_documents(text, file):
+    for document in parse_documents(text, file, dump.repeated):
         value = document.value
         # kubectl writes `kind: List` after the items.
         is_list = isinstance(value, dict) and "items" in value and "apiVersion" in value

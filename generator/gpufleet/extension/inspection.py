@@ -4,13 +4,19 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from gpufleet.extension.rules import Outcome, Problem
-from gpufleet.findings import Rule
-from gpufleet.kube.objects import Object, dig, dig_maps, pod_templates
+from gpufleet.findings import KeyPath, Rule
+from gpufleet.kube.objects import Object, dig, dig_map, dig_maps, pod_templates
 
 
 def edited(outcome: Outcome, *kinds: str) -> list[Object]:
     """What gpufleet builds unaided is held to these rules by its tests instead."""
     return [obj for obj in outcome.edited if obj["kind"] in kinds]
+
+
+def is_changed(outcome: Outcome, obj: Object) -> bool:
+    """Whether it is carried or patched, so that the spec's keys do not tell what it holds."""
+    origin = outcome.built.origin(obj)
+    return bool(origin.place or origin.patches)
 
 
 def edited_pods(outcome: Outcome) -> Iterator[tuple[Object, dict[str, Any]]]:
@@ -44,10 +50,23 @@ def blame(
     culprits = [edit for edit in origin.edits if any(word in term for term in edit.terms)]
     if origin.place and not culprits:
         return Problem(origin.path, message, fix, origin.place)
+    if not culprits and (written := _free_text(outcome, origin.path, word)):
+        return Problem(written, message, fix)
     if edits := culprits or origin.edits:
         by = edits[-1].by
         return Problem(by, message, fix, about=origin.path if by[0] == "patches" else ())
     return Problem(origin.path, message, fix)
+
+
+def _free_text(outcome: Outcome, path: KeyPath, word: str) -> KeyPath | None:
+    """The entry of a workload's `env`, `annotations`, `args` or the like that holds the word."""
+    keys = dig_map(outcome.cluster.source.data, *map(str, path)) if len(path) == 2 else {}
+    for key, value in keys.items() if path[:1] == ("workloads",) else ():
+        if isinstance(value, dict | list) and key not in ("pod", "ignore", "volumes"):
+            for step, entry in value.items() if isinstance(value, dict) else enumerate(value):
+                if word == step or (isinstance(entry, str) and word in entry):
+                    return (*path, key, step)
+    return None
 
 
 class Name(NamedTuple):

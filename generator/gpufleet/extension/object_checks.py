@@ -9,6 +9,7 @@ from gpufleet.extension.node_matching import untolerated
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome
 from gpufleet.extension.shared_rules import LABEL_LENGTH, NAME_TOO_LONG, VALUE_BREAKS_STACK
 from gpufleet.findings import KeyPath, Rule, listing
+from gpufleet.kube.containers import Container
 from gpufleet.kube.objects import Object, describe, dig_map, dig_maps, identity
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.spec.nodes import InvalidInput, to_data
@@ -17,6 +18,7 @@ from gpufleet.spec.reader import parse
 # A word that a patch would mention, what the object does wrong, and perhaps a fix of its own.
 Flaw = tuple[str, str] | tuple[str, str, str]
 ObjectCheck = Callable[[Outcome, Object], Iterable[Flaw]]
+ContainerCheck = Callable[[Outcome, Container], Iterable[Flaw]]
 # Yields the dotted path of each harmful value, and its effect.
 ValuesCheck = Callable[[Cluster, dict[str, Any]], Iterable[tuple[str, str]]]
 
@@ -45,6 +47,20 @@ def checks_edited(rule: Rule, *kinds: str) -> Callable[[ObjectCheck], ObjectChec
     return register
 
 
+def checks_containers(rule: Rule) -> Callable[[ContainerCheck], ContainerCheck]:
+    """Runs the function on each container, as it is after `env`, `args`, `pod` and patches."""
+
+    def register(check: ContainerCheck) -> ContainerCheck:
+        @checks_outcome(rule)
+        def check_each(outcome: Outcome) -> Iterator[Problem]:
+            for container in outcome.containers:
+                yield from blame_each(outcome, container.obj, check(outcome, container))
+
+        return check
+
+    return register
+
+
 def checks_values(key: str, **subcharts: str) -> Callable[[ValuesCheck], ValuesCheck]:
     """Runs the function on the final values of an operator's chart.
 
@@ -54,7 +70,7 @@ def checks_values(key: str, **subcharts: str) -> Callable[[ValuesCheck], ValuesC
     def register(check: ValuesCheck) -> ValuesCheck:
         @checks_outcome(VALUE_BREAKS_STACK, on=("kubernetes",))
         def check_chart(outcome: Outcome) -> Iterator[Problem]:
-            for values, holder in _final_values(outcome, key):
+            for values, holder in final_values(outcome, key):
                 for dotted, effect in check(outcome.cluster, values):
                     steps, message = dotted.split("."), f"this value of `{dotted}` {effect}"
                     owners = [(key, steps)]
@@ -71,8 +87,8 @@ def checks_values(key: str, **subcharts: str) -> Callable[[ValuesCheck], ValuesC
     return register
 
 
-def _final_values(outcome: Outcome, key: str) -> Iterator[tuple[dict[str, Any], Object | None]]:
-    """With the patched object that holds them, if there is one."""
+def final_values(outcome: Outcome, key: str) -> Iterator[tuple[dict[str, Any], Object | None]]:
+    """The values of an operator's chart, with the patched object that holds them, if any."""
     patched = [obj for obj in outcome.edited if outcome.built.origin(obj).place is None]
     for component in outcome.built.components:
         if isinstance(chart := component.source, Chart) and component.path[1] == key:

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from gpufleet.extension.built import Built
 from gpufleet.findings import RULES, Finding, KeyPath, Place, Rule, Severity, suggest
+from gpufleet.kube.containers import Container, all_containers
 from gpufleet.kube.objects import Object
 from gpufleet.model.capacity import Capacity, place
 from gpufleet.model.cluster import Cluster
@@ -64,6 +65,11 @@ class Outcome(Struct, frozen=True, dict=True):
         with_pod = {each.path for each in self.cluster.workloads.values() if each.spec.pod}
         origins = ((obj, self.built.origin(obj)) for obj in self.built.objects())
         return [obj for obj, at in origins if at.place or at.patches or at.path in with_pod]
+
+    @cached_property
+    def containers(self) -> list[Container]:
+        """Of every object, since a workload's `env` and `args` are the user's too."""
+        return list(all_containers(self.built.objects()))
 
     def is_refused(self, entry: KeyPath, *by: Rule) -> bool:
         """Whether one of these model rules reports this pool, workload or other entry.

@@ -60,7 +60,7 @@ VERSION_NOT_SUPPORTED = error(
 )
 VERSION_NOT_TESTED = warning(
     "version-not-tested",
-    reason="NVIDIA does not list this Kubernetes version for the stack, or the operator is not of "
+    reason="NVIDIA does not list this platform version for the stack, or the operator is not of "
     "the line that gpufleet builds and checks the policy for.",
     fix="Use versions that go with the stack.",
     source="NVIDIA/cloud-native-docs gpu-operator/platform-support.rst",
@@ -93,6 +93,13 @@ NO_PACKAGES = error(
     fix="Set `airgap.packageRepoConfig` to a ConfigMap that holds your package mirror's "
     "repository files, or use a preinstalled or precompiled driver.",
     source="Mellanox/network-operator-docs docs/advanced/proxy-airgapped.rst",
+)
+ONLY_NODE_DRAINED = warning(
+    "only-node-drained",
+    reason="A drain evicts the operator that waits for it. On a cluster's only worker nothing can "
+    "start again, so the drain never ends. The spec does not list nodes without GPUs.",
+    fix="If the cluster has no other worker, turn the drain off. Otherwise `ignore` this.",
+    source="Mellanox/network-operator-docs openshift/deployment-guide-openshift.rst",
 )
 BROKEN_GPU_POLICY = error(
     "gpu-policy-broken",

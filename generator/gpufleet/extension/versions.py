@@ -20,10 +20,16 @@ def has_stacks_version(cluster: Cluster, key: str) -> bool:
     return cluster.installs(key) and not any(cluster.source.has("operators", key, p) for p in pins)
 
 
-def is_outside(version: str | None, span: VersionSpan) -> bool:
+def is_older(version: str | None, span: VersionSpan) -> bool:
     """False for another major version, which is not this platform's and has its own finding."""
-    first, last, given = map(version_tuple, (*span, version))
-    return given[0] == first[0] and not first <= given <= last
+    first, given = version_tuple(span[0]), version_tuple(version)
+    return given[0] == first[0] and given < first
+
+
+def is_newer(version: str | None, span: VersionSpan) -> bool:
+    """Also for the next major version. Any later one is taken for another platform's."""
+    last, given = version_tuple(span[1]), version_tuple(version)
+    return last < given and given[0] <= last[0] + 1
 
 
 def missing_from_channel(cluster: Cluster, key: str) -> Iterator[Problem]:

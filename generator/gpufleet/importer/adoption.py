@@ -37,7 +37,7 @@ class Imported(NamedTuple):
 
 
 def import_cluster(dump: Dump, card: Card | None = None) -> Imported:
-    """`card` stands in wherever the input names none, or one that the catalogue lacks."""
+    """`card` stands in wherever the input names none, or tells too little of an unknown one."""
     features: list[Importing] = [module.IMPORTING for module in FEATURES.modules("importing")]
     site = Site(dump)
     draft = Draft({"apiVersion": "gpufleet/v1"}, card, find_releases(site, dump.others, features))
@@ -100,7 +100,7 @@ def spec_text(draft: Draft, notes: Notes) -> str:
         lines += ["#", f"# {title}:"]
         for entry in entries:
             lines += textwrap.wrap(
-                _FOR_ONE_LINE.sub("?", entry[:1000]),
+                _FOR_ONE_LINE.sub("?", entry[:5000]),
                 WIDTH,
                 initial_indent="# - ",
                 subsequent_indent="#   ",

@@ -5,9 +5,9 @@ import re
 
 import msgspec
 
-from gpufleet.catalog.gpus import Gpu, find_gpu
+from gpufleet.catalog.gpus import Gpu, find_gpu, with_memory
 from gpufleet.catalog.stacks import OPENSHIFT_LAG
-from gpufleet.dumps.gpus import NodeGpus, cloud_card, node_gpus, node_resources
+from gpufleet.dumps.gpus import NodeGpus, cloud_card, node_gpus, present_resources
 from gpufleet.dumps.mistakes import stop
 from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import Draft
@@ -17,6 +17,7 @@ from gpufleet.extension.importing.values import commonest, new_name, number
 from gpufleet.findings import count, listing
 from gpufleet.kube.objects import dig_map, dig_maps, put, text
 from gpufleet.kube.sorting import natural_key
+from gpufleet.spec.fields import DISTRIBUTION_MARKS
 
 # Set by Kubernetes and autoscalers for a while, and not by the site.
 _PASSING_TAINT = re.compile(
@@ -31,7 +32,6 @@ _DUMP_LATER = (
 )
 _ASSUMED = {"openshift": "4.20", "kubernetes": "1.34"}
 _OPENSHIFT_LABEL = "node.openshift.io/os_id"
-_KUBELET_MARKS = {"+rke2": "rke2", "+k3s": "k3s", "+k0s": "k0s", "-gke.": "gke"}
 
 
 def find_machines(site: Site, draft: Draft) -> list[Machine]:
@@ -47,13 +47,15 @@ def find_machines(site: Site, draft: Draft) -> list[Machine]:
         if gpus.product and gpus.product not in cards:
             cards[gpus.product] = _card(site, draft, dumped, gpus)
         card = cards[gpus.product] if gpus.product else cloud_card(labels_of(dumped)) or fallback
+        if card and gpus.product:
+            card = with_memory(card, number(labels_of(dumped), "nvidia.com/gpu.memory"))
         if card is None and gpus.is_labelled:
             without_product.append(dumped)
             continue
         if card is None or not (gpus.devices or gpus.count or gpus.invalid_mig):
             unnamed.append(dumped)
             continue
-        resources = node_resources(dumped.obj) | node_resources(dumped.obj, "capacity")
+        resources = present_resources(dumped.obj)
         info = dig_map(dumped.obj, "status", "nodeInfo")
         name, labels = name_of(dumped), labels_of(dumped)
         machines.append(Machine(name, labels, gpus, card, _taints(dumped), resources, info))
@@ -90,13 +92,10 @@ def _taints(node: Dumped) -> tuple[str, ...]:
 
 def _card(site: Site, draft: Draft, node: Dumped, gpus: NodeGpus) -> Card:
     product = gpus.product or ""
+    labels = labels_of(node)
     # Drivers before 465 leave the maker out of the name.
     if card := find_gpu(product) or find_gpu(f"NVIDIA-{product}"):
         return card
-    if fallback := draft.fallback_card:
-        site.notes.guess(f"{product} is not in the catalogue, and is taken for {fallback[0]}.")
-        return fallback
-    labels = labels_of(node)
     memory = math.ceil(number(labels, "nvidia.com/gpu.memory") / 1024)
     major, minor = (text(labels, f"nvidia.com/gpu.compute.{part}") for part in ("major", "minor"))
     model = {
@@ -109,6 +108,9 @@ def _card(site: Site, draft: Draft, node: Dumped, gpus: NodeGpus) -> Card:
         gpu = msgspec.convert(model, Gpu) if gpus.strategy == "none" else None
     except msgspec.ValidationError:
         gpu = None
+    if gpu is None and (fallback := draft.fallback_card):
+        site.notes.guess(f"{product} is not in the catalogue, and is taken for {fallback[0]}.")
+        return fallback
     if gpu is None:
         message = f'node {name_of(node)} has a card that the catalogue lacks: "{product}"'
         fix = (
@@ -144,7 +146,7 @@ def describe_platform(site: Site, draft: Draft, *, is_openshift_suggested: bool)
         draft.comments["version",] = "a guess"
         site.notes.guess(f"The platform and version, {platform} {version}: no node tells them.")
     draft.spec |= {"platform": platform, "version": version}
-    marks = [name for k in kubelets for mark, name in _KUBELET_MARKS.items() if mark in k]
+    marks = [name for k in kubelets for mark, name in DISTRIBUTION_MARKS.items() if mark in k]
     marks += ["microk8s" for node in nodes if "microk8s.io/cluster" in labels_of(node)]
     if not is_openshift and (distribution := commonest(marks)):
         draft.spec["distribution"] = distribution

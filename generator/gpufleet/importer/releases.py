@@ -6,7 +6,7 @@ from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import HelmInstall
 from gpufleet.extension.importing.site import Site, namespace_of, where
 from gpufleet.extension.importing.steps import Importing
-from gpufleet.extension.importing.values import Data, embedded, texts
+from gpufleet.extension.importing.values import Data, texts
 from gpufleet.features import FEATURES
 from gpufleet.findings import listing
 from gpufleet.kube.merging import merge_patch
@@ -66,7 +66,7 @@ def _installed(site: Site, dumped: Dumped, release: Release) -> HelmInstall:
         is_readable = text(entry, "kind") == "ConfigMap" and not entry.get("targetPath")
         if is_readable and (holder := site.named("ConfigMap", name, namespace_of(dumped))):
             site.use(holder)
-            more = embedded(dig(holder.obj, "data", key), holder.place, f"{key} of {name}")
+            more = site.embedded(dig(holder.obj, "data", key), holder.place, f"{key} of {name}")
             values = merge_patch(values, more, keep_nulls=True)
         else:
             missing.append(f"{text(entry, 'kind')} {name}")
@@ -75,7 +75,7 @@ def _installed(site: Site, dumped: Dumped, release: Release) -> HelmInstall:
             f"{describe(dumped.obj)} also takes values from {source}. Unless you gave them as a "
             "file, import again with the output of `helm get values RELEASE -o yaml`."
         )
-    own = release.values(lambda t: embedded(t, dumped.place, ".".join(release.values_at[1])))
+    own = release.values(lambda t: site.embedded(t, dumped.place, ".".join(release.values_at[1])))
     return HelmInstall(
         dumped.place,
         merge_patch(values, own, keep_nulls=True),

@@ -59,6 +59,8 @@ class Placement(Struct, frozen=True):
     quota_alone: int = NO_LIMIT
     # Workers of a waiting gang that a plain scheduler binds all the same.
     stranded: int = 0
+    # The pods that count against the namespace's quota, running or not.
+    charged: int = 0
 
     @property
     def certain(self) -> bool:
@@ -172,7 +174,8 @@ def _place_one(demand: Demand, sets: list[NodeSet], quota: _Quota, history: Hist
     # Without a gang scheduler, the workers that fit are bound even if the job cannot start.
     history.add(sets, requests, at_least, min(demand.pods, most, most_admitted))
     # A Pending pod uses quota too.
-    _spend(quota.left, requests, running if demand.gang else min(demand.pods, admitted))
+    charged = running if demand.gang else min(demand.pods, admitted)
+    _spend(quota.left, requests, charged)
     _spend(quota.least, requests, min(demand.pods, most_admitted))
     _spend(quota.most, requests, at_least if demand.gang else min(demand.pods, least_admitted))
     return Placement(
@@ -186,6 +189,7 @@ def _place_one(demand: Demand, sets: list[NodeSet], quota: _Quota, history: Hist
         room_alone=empty,
         quota_alone=admitted_alone,
         stranded=min(demand.pods, room, admitted) - running,
+        charged=charged,
     )
 
 

@@ -149,6 +149,13 @@ class Fabric(Struct, frozen=True):
         """Whether pods get interfaces. The shared plugin without subnets gives devices alone."""
         return self.spec.mode != "shared" or self.spec.subnets is not None
 
+    @property
+    def has_isolated_rails(self) -> bool:
+        """RoCE rails with a subnet each, and no routes between them, cannot reach each other."""
+        spec = self.spec
+        has_own_rails = spec.link == "ethernet" and spec.per_rail and spec.mode != "existing"
+        return has_own_rails and not (spec.routes or spec.source_routing)
+
 
 class Tenant(Struct, frozen=True):
     name: str
@@ -243,6 +250,12 @@ class Cluster(Struct, frozen=True, dict=True):
     def fabric_pools(self) -> list[Pool]:
         """The pools with ports that gpufleet sets up."""
         return [pool for pool in self.pools.values() if pool.ports]
+
+    @property
+    def only_node(self) -> str | None:
+        """The one node that the spec names, if it has no other. The cluster may have more."""
+        first, *others = self.pools.values()
+        return first.nodes[0] if len(first.nodes) == 1 and not others else None
 
     def workloads_of(self, fields: type[types.Workload]) -> list[Workload]:
         """The workloads that have these keys."""

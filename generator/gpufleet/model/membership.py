@@ -16,7 +16,9 @@ class Probe(NamedTuple):
     devices: frozenset[str] = frozenset()
 
     def fits(self, pattern: str) -> bool:
-        return self.pattern == pattern or bool(self.name and found_in(pattern, self.name))
+        if self.pattern and _unanchored(self.pattern) == _unanchored(pattern):
+            return True
+        return bool(self.name and found_in(pattern, self.name))
 
     def passes(self, rule: LabelRule) -> bool:
         """The rule's tests of names and cards. It may make others."""
@@ -25,6 +27,13 @@ class Probe(NamedTuple):
             and (rule.patterns is None or any(map(self.fits, rule.patterns)))
             and (rule.devices is None or not rule.devices.isdisjoint(self.devices))
         )
+
+
+def _unanchored(pattern: str) -> str:
+    """`import` writes a rule's pattern, which matches a part of a name, as `.*(?:...).*`."""
+    start, end = "^(?:.*(?:", ").*)$"
+    is_wrapped = pattern.startswith(start) and pattern.endswith(end)
+    return pattern[len(start) : -len(end)] if is_wrapped else pattern
 
 
 def anchored_pattern(pool: Pool) -> str:

@@ -6,9 +6,11 @@ import stat
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gpufleet.findings import Finding, Place, Rule
-from gpufleet.output.tree import LISTING, OVERLAYS, Listing, Tree, read_listing
+from gpufleet.output.merged import written_elsewhere
+from gpufleet.output.tree import FORMAT, LISTING, OVERLAYS, Listing, Tree, read_listing
 
 IN_THE_WAY = Rule(
     "output-path-taken",
@@ -81,7 +83,7 @@ def compare(root: Path, tree: Tree) -> FolderChange:
     if not disk.mode(top):
         change.exists, change.writes = False, dict(tree.files)
         return change
-    change.old = read_listing(root / top)
+    change.old = _with_merged_files(root / top, read_listing(root / top))
     if change.old is None and disk.mode(f"{top}/{LISTING}"):
         change.conflicts.append(_taken(f"{top}/{LISTING}", "not a plain file"))
     owned = set(change.old.files) if change.old else set()
@@ -103,7 +105,17 @@ def compare(root: Path, tree: Tree) -> FolderChange:
     return change
 
 
+def _with_merged_files(folder: Path, listing: Listing | None) -> Listing | None:
+    known = listing or Listing(FORMAT, {}, [])
+    merged = written_elsewhere(folder, set(known.files))
+    if not merged:
+        return listing
+    # With another `about`, so that the list on disk is always written again.
+    return replace(known, about={"merged": "true"}, files=[*known.files, *merged])
+
+
 def removal(root: Path, folder: str, listing: Listing) -> FolderChange:
+    listing = _with_merged_files(root / OVERLAYS / folder, listing) or listing
     deletes = _deletable(_Disk(root), f"{OVERLAYS}/{folder}", set(listing.files))
     return FolderChange(folder, listing, None, deletes=deletes)
 

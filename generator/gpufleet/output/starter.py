@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 from gpufleet.catalog.stacks import stacks
 from gpufleet.findings import GpufleetError
 from gpufleet.output.commented_yaml import commented_yaml
+from gpufleet.output.writer import write_new
 from gpufleet.spec.schema import editor_schema
 from gpufleet.yamltext import quote
 
@@ -97,7 +98,5 @@ def create(root: Path, files: dict[str, bytes]) -> list[str]:
             message = f"{folder} is a link or a file, where a folder must be"
             raise GpufleetError(message, "Move it away, and run this again.")
     for path in new:
-        (root / path).parent.mkdir(parents=True, exist_ok=True)
-        with open(root / path, "xb") as file:
-            file.write(files[path])
+        write_new(root / path, files[path])
     return new

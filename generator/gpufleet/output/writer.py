@@ -5,6 +5,7 @@ crash at any point, the next run still knows which files are its own.
 """
 
 import contextlib
+import errno
 import os
 import posixpath
 import shutil
@@ -40,6 +41,24 @@ def locked(root: Path, *, shared: bool = False) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+def write_new(path: Path, content: bytes) -> None:
+    """A file that does not exist, whole or not at all: half a spec may well be a valid one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    staged = path.with_name(f".{path.name}{STAGING}")
+    _discard(staged)
+    try:
+        with staged.open("xb") as file:
+            file.write(content)
+        if os.path.lexists(path):
+            raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(path))
+        os.rename(staged, path)
+    except OSError as error:
+        error.filename = str(path)
+        raise
+    finally:
+        _discard(staged)
 
 
 def write(root: Path, changes: list[FolderChange]) -> None:

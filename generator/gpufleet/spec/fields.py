@@ -97,9 +97,12 @@ Folder = Annotated[
 ]
 MountPath = Annotated[str, text(r"/[^\x00-\x1f:]+", "an absolute path such as /data", 4096)]
 HostName = Annotated[str, text(SUBDOMAIN, "a host name such as app.example.com", 253)]
-PlatformVersion = Annotated[
-    str, text(r"[0-9]{1,2}\.[0-9]{1,2}(?:\.[0-9]{1,3})?", 'a version such as "4.20" or "1.34"')
-]
+VERSION_NUMBER = r"[0-9]{1,2}\.[0-9]{1,2}(?:\.[0-9]{1,3})?"
+# As kubectl, oc and sinfo print it: v1.34.2+k3s1, v1.33.5-gke.1200000, 1.34+ or slurm 24.05.4.
+_PRINTED = rf"(?:[vV]|slurm(?:-wlm)? )?{VERSION_NUMBER}(?:\+|[-+][A-Za-z0-9][-+.A-Za-z0-9]*)?"
+PlatformVersion = Annotated[str, text(_PRINTED, 'a version such as "4.20" or "1.34"', 100)]
+# What a distribution adds to the version of its API server and kubelets.
+DISTRIBUTION_MARKS = {"+rke2": "rke2", "+k3s": "k3s", "+k0s": "k0s", "-gke.": "gke"}
 OperatorVersion = Annotated[
     str, text(r"v?[0-9]+\.[0-9]+\.[0-9]+[-A-Za-z0-9.+]*", "a version such as v26.7.1", 100)
 ]

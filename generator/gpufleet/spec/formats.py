@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
-from gpufleet.catalog.gpus import catalogue, find_gpu, similar_gpus
+from gpufleet.catalog.gpus import candidate_gpus, catalogue, find_gpu
 from gpufleet.catalog.stacks import stacks
-from gpufleet.findings import KeyPath, Rule, listing, suggest
+from gpufleet.findings import KeyPath, Rule, close_matches, did_you_mean, listing, suggest
 from gpufleet.spec import limits
 from gpufleet.spec.ranges import RangeError, RangeTooLarge, expand, indexes
 from gpufleet.spec.reader import TOO_LARGE
@@ -30,7 +30,7 @@ UNKNOWN_GPU = Rule(
 
 def format_mistakes(data: dict[str, Any]) -> list[Mistake]:
     """Safe on data that the schema refuses, so that both kinds of mistake show in one run."""
-    return [*_walk(data, strict_schema(), (), _Budget()), *_gpus(data)]
+    return [*_walk(data, strict_schema(), (), _Budget()), *_gpus(data), *_copies(data)]
 
 
 class _Budget:
@@ -108,6 +108,18 @@ def _maps(section: Any) -> dict[str, dict[str, Any]]:
     return {name: entry for name, entry in entries if isinstance(entry, dict)}
 
 
+def _copies(data: dict[str, Any]) -> Iterator[Mistake]:
+    """What is written once and copied into every workload multiplies as an alias does."""
+    pools = _maps(data.get("pools")).values()
+    shared = [data.get("proxy"), data.get("pullSecrets"), data.get("gitops"), data.get("airgap")]
+    per_pool = (len(str((pool.get("tolerate"), pool.get("selector")))) for pool in pools)
+    each, workloads = len(str(shared)) + max(per_pool, default=0), len(_maps(data.get("workloads")))
+    if each * workloads > (most := limits.ADDED_VALUES * limits.CHARACTERS_PER_VALUE):
+        message = f"{workloads:,} workloads would repeat over {most:,} characters in all"
+        fix = "Shorten `proxy`, `pullSecrets` and the pools' `tolerate`."
+        yield Mistake(TOO_LARGE, ("workloads",), message, fix, at_key=True)
+
+
 def _gpus(data: dict[str, Any]) -> Iterator[Mistake]:
     own = _maps(data.get("gpuModels"))
     for gpu_id, model in own.items():
@@ -124,8 +136,7 @@ def _gpus(data: dict[str, Any]) -> Iterator[Mistake]:
 
 
 def unknown_gpu(pool: str, gpu: str, own_ids: list[str]) -> Mistake:
-    similar = " or ".join(f'"{gpu_id}"' for gpu_id in similar_gpus(gpu)[:6])
-    ids = [*own_ids, *catalogue().models]
-    fix = f"Did you mean {similar}?" if similar else suggest(gpu, ids, UNKNOWN_GPU.fix)
+    meant = close_matches(gpu, own_ids) or candidate_gpus(gpu)[:12]
+    fix = did_you_mean(meant) if meant else UNKNOWN_GPU.fix
     message = f"the catalogue has no GPU {shown(gpu)}{odd_character(gpu)}"
     return Mistake(UNKNOWN_GPU, ("pools", pool, "gpu"), message, fix)

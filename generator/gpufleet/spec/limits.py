@@ -5,6 +5,10 @@ INPUT_BYTES = 64 << 20
 NESTING = 64
 KEY_LENGTH = 512
 SPEC_NODES = 100_000
+# Long text counts as one more value for each of these, so that every limit on values bounds bytes.
+CHARACTERS_PER_VALUE = 32
+# No object may hold this much.
+TEXT_LENGTH = 2 << 20
 EXTENDS_DEPTH = 16
 EXTENDS_FILES = 256
 # Values that all of a spec's manifests and patches may add to its objects.

@@ -10,7 +10,7 @@ from msgspec import Struct
 from gpufleet.findings import Finding, KeyPath, Place, nearest
 from gpufleet.spec import validation
 from gpufleet.spec.extends import merged_spec
-from gpufleet.spec.fields import LABEL
+from gpufleet.spec.fields import DISTRIBUTION_MARKS, LABEL, VERSION_NUMBER
 from gpufleet.spec.formats import format_mistakes
 from gpufleet.spec.nodes import InvalidInput, Mapping, Scalar, locate, trail
 from gpufleet.spec.repository import Repository
@@ -126,6 +126,17 @@ def _typed(data: dict[str, Any], broken: set[KeyPath], fields: FeatureFields) ->
     }
     if not sound["pools"]:
         return None
+    sound |= _read_version(sound)
     operators = msgspec.convert(sound.pop("operators", {}), fields.operators)
     spec = msgspec.convert(sound, Spec)
     return msgspec.structs.replace(spec, operators=operators, workloads=workloads)
+
+
+def _read_version(data: dict[str, Any]) -> dict[str, str]:
+    """The number of a version as kubectl prints it, and the distribution that its suffix tells."""
+    number = re.search(VERSION_NUMBER, data.get("version", ""))
+    if not number:
+        return {}
+    told = [name for mark, name in DISTRIBUTION_MARKS.items() if mark in data["version"]]
+    is_open = told and data["platform"] == "kubernetes" and "distribution" not in data
+    return {"version": number[0]} | ({"distribution": told[0]} if is_open else {})

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from gpufleet.findings import Finding, KeyPath, Place
+from gpufleet.spec import limits
 
 
 class Scalar(Struct):
@@ -94,13 +95,17 @@ def to_data(node: Node) -> Any:
     return {key: to_data(entry.value) for key, entry in node.entries.items()}
 
 
+def weight(text: str) -> int:
+    return 1 + len(text) // limits.CHARACTERS_PER_VALUE
+
+
 def size(node: Node) -> int:
-    """The values in a node, with its keys, once aliases are expanded."""
+    """The values in a node, with its keys, once aliases are expanded. Long text counts for more."""
     if isinstance(node, Scalar):
-        return 1
+        return weight(node.text)
     if isinstance(node, Sequence):
         return 1 + sum(size(item) for item in node.items)
-    return 1 + sum(1 + size(entry.value) for entry in node.entries.values())
+    return 1 + sum(weight(key) + size(entry.value) for key, entry in node.entries.items())
 
 
 def trail(node: Node, path: KeyPath) -> Iterator[Entry]:

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from gpufleet.findings import Finding, Place, Rule
 from gpufleet.spec import limits
-from gpufleet.spec.nodes import Entry, InvalidInput, Mapping, Node, Scalar, Sequence
+from gpufleet.spec.nodes import Entry, InvalidInput, Mapping, Node, Scalar, Sequence, weight
 
 SYNTAX = Rule(
     "yaml-syntax",
@@ -27,7 +27,8 @@ DUPLICATE_KEY = Rule(
 TOO_LARGE = Rule(
     "limit-exceeded",
     "A spec may come from anyone's pull request, so its size is bounded before it is expanded.",
-    "Make it smaller, or split it.",
+    f"Make it smaller, or split it. Each {limits.CHARACTERS_PER_VALUE} characters of a text count "
+    "as one more value.",
 )
 
 _Loader: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -150,9 +151,12 @@ class _Composer:
             self._check_tag(event, place)
             is_text = event.tag in ("!", "tag:yaml.org,2002:str")
             scalar = Scalar(place, event.value, plain=not event.style and not is_text)
-            self._count(place, 1, 0)
+            if len(scalar.text) > limits.TEXT_LENGTH:
+                message = f"this text has over {limits.TEXT_LENGTH:,} characters"
+                self._stop(TOO_LARGE.at(place, message, "Put it into an image or a volume."))
+            self._count(place, size := weight(scalar.text), 0)
             if event.anchor:
-                self._anchors[event.anchor] = (scalar, 1, 0)
+                self._anchors[event.anchor] = (scalar, size, 0)
             self._add(scalar, 0)
         elif isinstance(event, yaml.CollectionStartEvent):
             self._check_tag(event, place)
@@ -209,8 +213,8 @@ class _Composer:
             if first := parent.node.entries.get(key.text):
                 message = f'"{key.text}" is already set on line {first.key_place.line}'
                 self.findings.append(DUPLICATE_KEY.at(key.place, message))
-            else:
-                parent.node.entries[key.text] = Entry(key.place, node)
+            # The last one wins, as it does for the readers on a cluster.
+            parent.node.entries[key.text] = Entry(key.place, node)
         elif isinstance(node, Scalar):
             parent.key = node
         else:

@@ -86,7 +86,7 @@ class Repository:
             text = decode(self._read(path, at, max_bytes), path)
             # Without aliases, a value takes at least two bytes.
             most = limits.SPEC_NODES + (len(text) // 2 if max_bytes > limits.SPEC_BYTES else 0)
-            documents, findings = parse(text, path, max_nodes=most)
+            documents, findings = parse(text, path, max_nodes=min(most, limits.ADDED_VALUES))
             findings += [found for document in documents for found in unwritable(document)]
             self._parsed[path, max_bytes] = documents, findings
         return self._parsed[path, max_bytes]

@@ -7,7 +7,15 @@ from typing import Any, NamedTuple
 
 import jsonschema_rs
 
-from gpufleet.findings import KeyPath, Rule, listing, nearest, suggest, type_words
+from gpufleet.findings import (
+    KeyPath,
+    Rule,
+    close_matches,
+    did_you_mean,
+    listing,
+    suggest,
+    type_words,
+)
 from gpufleet.kube.quantities import respell_bytes
 from gpufleet.spec.reader import name_character
 from gpufleet.spec.schema import Schema, child, keys, strict_schema, types_of
@@ -37,6 +45,26 @@ _BOUNDS = {
     "maxItems": "may have at most {} entries",
     "maxProperties": "may have at most {} entries",
     "maxLength": "may have at most {} characters",
+}
+
+
+_POOL, _WORKLOAD = ("pools", "<name>"), ("workloads", "<name>")
+_IN_POD = "Put it under `pod`, which is merged into the pod's spec."
+# Keys that people expect, for which no spelling of ours is the answer.
+_ADVICE: dict[KeyPath, str] = {
+    (*_POOL, "sharing", "devices"): "This cannot be done: the device plugin shares all of a node's "
+    "GPUs alike. Remove the key, and put the nodes whose GPUs are shared in a pool of their own.",
+    (*_POOL, "gpus"): 'Did you mean "gpusPerNode"?',
+    (*_POOL, "nodeSelector"): 'Did you mean "selector"?',
+    (*_POOL, "tolerations"): "List the nodes' taints in `tolerate`.",
+    (*_POOL, "taints"): "gpufleet sets no taints. List those that the nodes carry in `tolerate`.",
+    (*_WORKLOAD, "priority"): "Name a PriorityClass with `pod: {priorityClassName: <name>}`.",
+    (*_WORKLOAD, "resources"): "Use `gpus`, `cpus` and `memory`.",
+    (*_WORKLOAD, "imagePullSecrets"): 'Did you mean "pullSecrets"?',
+    **{
+        (*_WORKLOAD, key): _IN_POD
+        for key in ("affinity", "nodeSelector", "priorityClassName", "tolerations", "hostNetwork")
+    },
 }
 
 
@@ -82,12 +110,13 @@ def schema_mistakes(data: dict[str, Any]) -> list[Mistake]:
     errors = _validator().iter_errors(data)
     mistakes = [mistake for error in errors for mistake in _word(error, data)]
     # A misspelt key is one mistake, not an unknown key and a missing one.
-    meant = {(m.path[:-1], m.fix) for m in mistakes if m.rule is UNKNOWN_KEY and m.fix is not None}
+    hints = (m for m in mistakes if m.rule is UNKNOWN_KEY and (m.fix or "").startswith("Did you"))
+    meant = {(*m.path[:-1], key) for m in hints for key in (m.fix or "").split('"')[1::2]}
     refused = {m.path for m in mistakes if m.rule is KEY_NOT_HERE}
     return [
         m
         for m in mistakes
-        if not (m.rule is MISSING_KEY and (m.path[:-1], f'Did you mean "{m.path[-1]}"?') in meant)
+        if not (m.rule is MISSING_KEY and m.path in meant)
         and not any(
             m.path[:n] in refused for n in range(len(m.path) + (m.rule is not KEY_NOT_HERE))
         )
@@ -101,7 +130,9 @@ def _word(error: Any, data: dict[str, Any]) -> Iterator[Mistake]:
     if kind == "additionalProperties":
         for key in detail["unexpected"]:
             message = f"{name} has no key {shown(key)}{odd_character(key)}"
-            yield Mistake(UNKNOWN_KEY, (*path, key), message, _place_key(key, schema), at_key=True)
+            yield Mistake(
+                UNKNOWN_KEY, (*path, key), message, _place_key(key, path, schema), at_key=True
+            )
     elif kind == "required":
         key = detail["property"]
         wanted = schema["properties"][key]
@@ -154,20 +185,36 @@ def _descend(data: Any, steps: list[str | int]) -> tuple[KeyPath, Schema, dict[s
     return tuple(path), schema, deciding
 
 
-def _place_key(key: str, schema: Schema) -> str:
+def _place_key(key: str, path: KeyPath, schema: Schema) -> str:
     known = list(schema["properties"])
     if key == "extends":
         return "`extends` stands at the top level, in a pool or in a workload."
     if ":" in key:
         return "Put a space after the colon."
-    homes = [path[:-1] for path, _ in keys() if path[-1] == key]
-    close = nearest(key, known)
-    if close and (not homes or close.lower().startswith(key.lower())):
-        return f'Did you mean "{close}"?'
-    if homes:
-        where = dotted(homes[0]) if homes[0] else "the top level"
+    here = _pattern(path)
+    if advice := _ADVICE.get((*here, key)):
+        return advice
+    # Wrong indentation moves a key up or down. Anywhere else, its namesake is another setting.
+    homes = [at[:-1] for at, _ in keys() if at[-1] == key]
+    below = [home for home in homes if home[: len(here)] == here]
+    above = [home for home in reversed(homes) if here[: len(home)] == home]
+    close, near = close_matches(key, known), above + sorted(below, key=len)
+    if close and (not near or close[0].lower().startswith(key.lower())):
+        return did_you_mean(close)
+    if near:
+        where = dotted(near[0]) if near[0] else "the top level"
         return f"Check the indentation: `{key}` belongs under {where}."
-    return f"Use one of: {listing(known, 30)}."
+    return f"Use one of: {listing(known, 40)}."
+
+
+def _pattern(path: KeyPath) -> KeyPath:
+    """The path as `keys` gives it, with `<name>` and `[]`."""
+    schema, steps = strict_schema(), []
+    for step in path:
+        is_fixed = step in schema.get("properties", ())
+        steps.append(step if is_fixed else "[]" if isinstance(step, int) else "<name>")
+        schema = child(schema, step) or {}
+    return tuple(steps)
 
 
 def _bad_text(value: str, schema: Schema) -> tuple[str, str]:

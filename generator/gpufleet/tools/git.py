@@ -3,7 +3,7 @@
 import hashlib
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -85,7 +85,19 @@ def open_commit(folder: Path, ref: str) -> Commit:
             f"Git finds no repository at {folder}: {_complaint(inside)}",
             "Run this in a clone, or compare with a dump: gpufleet plan CLUSTER --live FILE.",
         )
-    commit = _resolve(folder, ref)
+    return _read_commit(folder, _resolve(folder, ref))
+
+
+def commits_that_changed(folder: Path, paths: list[str], most: int = 20) -> Iterator[Commit]:
+    """The newest on any branch, or on the way in by a merge or a rebase that is not finished."""
+    heads = ["--all", "--ignore-missing", "HEAD", "MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD"]
+    request = "".join(["--\n", *(f":(literal){path}\n" for path in paths if path.isprintable())])
+    options = [f"--max-count={most}", "--full-history", *heads, "--stdin"]
+    for commit in _output(folder, "rev-list", *options, stdin=os.fsencode(request)).split():
+        yield _read_commit(folder, commit.decode())
+
+
+def _read_commit(folder: Path, commit: str) -> Commit:
     files = {}
     for line in _output(folder, "ls-tree", "-r", "-l", "-z", commit).split(b"\0")[:-1]:
         about, _, path = line.partition(b"\t")

@@ -13,7 +13,7 @@ CASES = [
     ),
     Case(
         rule="node-in-two-pools",
-        given=[SLURM, second_pool("cpus: 4, memory: 8Gi")],
+        given=[SLURM, second_pool("cpus: 4, memory: 7Gi")],
         bad=pool("nodes: n1", "q"),
         good=pool("nodes: n3", "q"),
         at="pools.q.nodes",

@@ -43,7 +43,7 @@ CASES = [
         good=tenant("quota: {1g.6gb: 1}"),
         at="tenants.t.quota.1g.5gb",
         says="offers 1g.5gb",
-        fix='"1g.6gb"',
+        fix="Use one of: 1g.6gb.",
     ),
     Case(
         rule="quota-keys-collide",

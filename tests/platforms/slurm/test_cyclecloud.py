@@ -1,6 +1,7 @@
 """The cluster-init project, on files in the form that `azslurm scale` writes."""
 
 import pytest
+import yaml
 
 from tests.platforms.slurm.rig import NO_CGROUPS, SITE, Slurm
 from tests.support.machine import machine, readme_commands
@@ -114,16 +115,20 @@ def test_an_edit_replaces_the_earlier_patch_and_can_take_it_back(scheduler):
     assert scheduler.text() == AZURE + GRES
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "message"),
-    [
-        ("  big:", "  large:", "azure.conf has no partition large"),
-        ("gpusPerNode: 8", "gpusPerNode: 4", "do not have the spec's 4 GPUs"),
-    ],
-)
-def test_a_pool_that_cyclecloud_does_not_have_is_reported(scheduler, old, new, message):
-    scheduler.repo.edit(SPEC, old, new)
-    assert message in scheduler.install(status=1).stderr
+@pytest.mark.parametrize("shares", [True, False])
+def test_another_number_of_gpus_stops_the_patcher(scheduler, shares):
+    data = yaml.safe_load((scheduler.repo.root / SPEC).read_text())
+    data["pools"]["big"]["gpusPerNode"] = 4
+    if not shares:
+        del data["pools"]["big"]["sharing"]
+    scheduler.repo.write(SPEC, data)
+    assert "do not have the spec's 4 GPUs" in scheduler.install(status=1).stderr
+    assert scheduler.text() == AZURE + GRES
+
+
+def test_a_pool_that_cyclecloud_does_not_have_is_reported(scheduler):
+    scheduler.repo.edit(SPEC, "  big:", "  large:")
+    assert "azure.conf has no partition large" in scheduler.install(status=1).stderr
     assert [line.split("Gres=")[1] for line in scheduler.active() if "Gres=" in line] == [
         "gpu:1,mps:100 # gpufleet",
         "gpu:8",

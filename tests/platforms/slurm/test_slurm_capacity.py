@@ -68,4 +68,4 @@ def test_a_job_that_states_no_cpus_or_memory_still_takes_some(repo):
     ],
 )
 def test_a_rule_of_every_platform_holds_on_slurm(repo, layers, rule):
-    assert repo.cluster(SLURM, *layers).rules() == [rule]
+    assert repo.cluster(SLURM, "pools: {p: {memory: 62Gi}}", *layers).rules() == [rule]

@@ -1,5 +1,7 @@
 """`gpufleet plan` on a Slurm cluster in a real Git repository."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.platforms.slurm.rig import JOB, MIG, MPS, SLURM
@@ -150,3 +152,11 @@ def test_a_new_cluster_and_a_gate(tmp_path):
     assert (change["impact"], change["nodes"]) == ("restart", ["n1"])
     history.run("plan", "--base", "HEAD", "--fail-on", "restart", status=1)
     history.run("plan", "--base", "HEAD", "--fail-on", "drain")
+
+
+@pytest.mark.parametrize(("more", "impact"), [(b"", "none"), (b"reboot\n", "unknown")])
+def test_an_upgrade_from_the_released_patcher_needs_nothing(tmp_path, more, impact):
+    released = (Path(__file__).parent / "released_patcher").read_bytes()
+    history = committed(tmp_path, CLOUD, MPS)
+    history.write("overlays/c/cyclecloud/specs/default/cluster-init/files/patch", released + more)
+    assert [change[0] for change in changes(history.commit(render=False))] == [impact]

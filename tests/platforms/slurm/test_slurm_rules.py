@@ -16,13 +16,13 @@ pools:
     gpu: a100-sxm4-40gb
     gpusPerNode: 2
     cpus: 16
-    memory: 64Gi
+    memory: 66Gi
 """
 MPS = "    sharing: {mode: mps, replicas: 4}\n"
 SHARDS = MPS.replace("mps", "time-slicing")
 MIG = "    mig: [{profiles: {3g.20gb: 2}}]\n"
 JOB = "workloads:\n  j:\n    type: job\n    command: [train]\n"
-OTHER = "  q:\n    nodes: n2\n    gpu: t4\n    gpusPerNode: 1\n    cpus: 4\n    memory: 16Gi\n"
+OTHER = "  q:\n    nodes: n2\n    gpu: t4\n    gpusPerNode: 1\n    cpus: 4\n    memory: 15Gi\n"
 TENANT = "tenants:\n  t:\n    groups: [ml]\n"
 MANY = BASE.replace("n1", "n[1-501]") + JOB
 
@@ -124,7 +124,7 @@ CASES = [
     ),
     Edit(
         rule="slurm-invalid-amount",
-        fine=BASE.replace("64Gi", "16Mi"),
+        fine=BASE.replace("66Gi", "16Mi"),
         old="16Mi",
         new="15Mi",
         says="less than 1Mi",
@@ -288,3 +288,13 @@ def test_a_rule_that_guards_a_config_line_cannot_be_ignored(repo):
     assert sorted(repo.rules()) == ["invalid-ignore", "slurm-group-invalid"]
     repo.run("render", status=1)
     assert repo.files() == {}
+
+
+@pytest.mark.parametrize(
+    ("memory", "is_nominal"),
+    [("512Gi", True), ("1536Gi", True), ("786432Mi", True), ("515000Mi", False), ("500Gi", False)],
+)
+def test_the_size_of_the_modules_is_not_what_a_node_reports(repo, memory, is_nominal):
+    text = BASE.replace("66Gi", memory)
+    assert repo.write("clusters/c.yaml", text).rules() == ["slurm-memory-nominal"] * is_nominal
+    assert repo.write("clusters/c.yaml", f"{text}cyclecloud: true\n").rules() == []

@@ -1,5 +1,7 @@
 """A compiled cluster as the page shows it. Views are small, as workers send them back."""
 
+from fractions import Fraction
+
 from msgspec import Struct
 
 from gpufleet.analysis.capacity import WorkloadCapacity
@@ -42,11 +44,19 @@ class TenantView:
         self.devices = ",".join(spec.devices) if isinstance(spec.devices, list) else spec.devices
         own = [p for p in outcome.capacity.placements if p.demand.namespace == tenant.name]
         quota = [
-            Usage(resource, sum(p.running * p.demand.requests.get(resource, 0) for p in own), limit)
+            _quota_usage(resource, limit, own)
             for resource, limit in outcome.built.quotas.get(tenant.name, {}).items()
             if limit and is_gpu_resource(resource)
         ]
         self.quota = quota if tenant.quota is not None else None
+
+
+def _quota_usage(resource: str, limit: int, placements: list[Placement]) -> Usage:
+    """A pod that waits for a node counts against its quota too."""
+    each = [(placement, placement.demand.requests.get(resource, 0)) for placement in placements]
+    charged = sum(placement.charged * n for placement, n in each)
+    running = sum(placement.running * n for placement, n in each)
+    return Usage(resource, charged, limit, waiting=charged - running)
 
 
 class ClusterView(Struct, frozen=True):
@@ -70,9 +80,9 @@ class ClusterView(Struct, frozen=True):
         return sum(pool.modes.total() for pool in self.pools)
 
     @property
-    def taken(self) -> float:
-        """The part of its GPUs that is taken."""
-        return sum(pool.taken for pool in self.pools) / self.gpus
+    def taken(self) -> Fraction:
+        """How many of its GPUs are taken."""
+        return sum((pool.taken for pool in self.pools), Fraction())
 
 
 def cluster_view(compiled: Compiled) -> ClusterView:

@@ -1,7 +1,9 @@
 """The fleet as a whole: each cluster with its findings, and the totals."""
 
+import json
 from collections import Counter
 from dataclasses import replace
+from fractions import Fraction
 
 from msgspec import Struct
 
@@ -30,7 +32,7 @@ class Entry(Struct, frozen=True):
         view = self.view
         words = [view.name, view.file, view.title, *view.facts]
         for pool in view.pools:
-            words += [pool.name, pool.gpu, *pool.nodes, *pool.facts]
+            words += [pool.name, pool.gpu, pool.gpu_id, *pool.nodes, *pool.facts]
             words += [word for mode in pool.modes for word in (mode, MODES[mode])]
             for block in (block for card in pool.cards for block in card.blocks):
                 words += [block.key, block.sharing]
@@ -45,8 +47,10 @@ class Entry(Struct, frozen=True):
         return " ".join(dict.fromkeys(" ".join(filter(None, words)).lower().split()))
 
     @property
-    def node_ranges(self) -> list[str]:
-        return [term for p in self.view.pools if p.found_by == "name" for term in p.nodes]
+    def node_index(self) -> str:
+        """For the search: each pool's name, and its range lists or its pattern, as JSON."""
+        pools = [pool for pool in self.view.pools if pool.found_by in ("name", "pattern")]
+        return json.dumps([[p.name, p.found_by, p.nodes] for p in pools], separators=(",", ":"))
 
 
 class Overview:
@@ -65,8 +69,11 @@ class Overview:
         views = [entry.view for entry in self.entries]
         # GPUs by model and by how they are cut; the commonest model first.
         models: dict[str, Counter[Mode]] = {}
+        self.taken_by_model: dict[str, Fraction] = {}
         for pool in (pool for view in views for pool in view.pools):
             models.setdefault(pool.gpu, Counter()).update(pool.modes)
+            self.taken_by_model[pool.gpu] = self.taken_by_model.get(pool.gpu, 0) + pool.taken
+        self.taken = sum(self.taken_by_model.values())
         self.models = sorted(models.items(), key=lambda model: (-model[1].total(), model[0]))
         self.platforms = Counter(view.platform for view in views if view.platform)
         self.nodes = sum(view.nodes for view in views)

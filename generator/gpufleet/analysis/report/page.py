@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 import shutil
+from fractions import Fraction
 from pathlib import Path
 from urllib.parse import quote
 
@@ -26,10 +27,10 @@ _OTHER_NAME = "Name another file, such as fleet.html."
 
 def render_page(fleet: Fleet[ClusterView]) -> bytes:
     environment = templating.environment("gpufleet.analysis.report", autoescape=True)
-    environment.filters |= {"number": "{:,}".format, "of": _percent, "count": _count}
-    environment.filters["anchor"] = _anchor
+    environment.filters |= {"number": "{:,}".format, "of": _width, "count": _count}
+    environment.filters |= {"anchor": _anchor, "percent": _percent}
     environment.globals["modes"] = MODES
-    script = (_TEMPLATES / "report.js").read_text(encoding="utf-8")
+    script = "".join((_TEMPLATES / name).read_text("utf-8") for name in ("search.js", "report.js"))
     page = environment.get_template("page.html").render(
         fleet=Overview(fleet),
         mark=MARK,
@@ -44,8 +45,19 @@ def render_page(fleet: Fleet[ClusterView]) -> bytes:
     return (re.sub(r"\n +", "\n", body) + tag + rest).encode(errors="backslashreplace")
 
 
-def _percent(part: float, whole: float = 1) -> str:
-    return f"{min(100 * part / whole, 100) if whole else 0:.4g}%"
+def _width(part: Fraction | int, whole: int) -> str:
+    """A bar is empty only for none, and full only for all."""
+    share = min(float(100 * part / whole), 100) if whole else 0
+    return f"{min(max(share, 2), 98) if 0 < part < whole else share:.4g}%"
+
+
+def _percent(part: Fraction | int, whole: int) -> str:
+    """Never 0% or 100% for what is neither."""
+    share = Fraction(part, whole) if whole else Fraction()
+    rounded = round(100 * share)
+    if 0 < share < 1 and rounded in (0, 100):
+        return ">99%" if rounded else "<1%"
+    return f"{rounded}%"
 
 
 def _count(number: int, noun: str) -> str:

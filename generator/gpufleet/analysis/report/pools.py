@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from fractions import Fraction
 
 from msgspec import Struct
 
@@ -20,6 +21,8 @@ class Usage(Struct, frozen=True):
     mode: Mode | None = None
     # The bytes of GPU memory behind all of the units.
     memory: int = 0
+    # The part of `used` that pods hold which do not run.
+    waiting: int = 0
 
 
 class Rail:
@@ -58,7 +61,7 @@ class Wiring:
 class PoolView:
     def __init__(self, cluster: Cluster, pool: Pool, used: Mapping[str, int]) -> None:
         self.name = pool.name
-        self.gpu = pool.gpu.name
+        self.gpu, self.gpu_id = pool.gpu.name, pool.gpu_id
         self.node_count = pool.node_count
         self.gpus_per_node = pool.spec.gpus_per_node
         self.found_by = pool.found_by
@@ -74,8 +77,8 @@ class PoolView:
         self.modes: Counter[Mode] = Counter()
         for card in self.cards:
             self.modes[card.mode] += card.count * pool.node_count
-        is_assigned = is_workstation(cluster)
-        self.usage = [_assigned(pool, self.cards)] if is_assigned else _requested(pool, used)
+        self.usage = _requested(pool, used)
+        self.open_to_users = _assigned(pool, self.cards) if is_workstation(cluster) else None
         self.wiring = [
             Wiring(pool, fabric, used)
             for fabric in cluster.fabrics.values()
@@ -83,10 +86,10 @@ class PoolView:
         ]
 
     @property
-    def taken(self) -> float:
+    def taken(self) -> Fraction:
         """How many of its GPUs are taken. Units of different sizes count by their memory."""
-        held = sum(usage.memory * usage.used / usage.total for usage in self.usage)
-        return self.modes.total() * held / (sum(usage.memory for usage in self.usage) or 1)
+        held = sum(Fraction(usage.memory * usage.used, usage.total) for usage in self.usage)
+        return Fraction(self.modes.total() * held, sum(usage.memory for usage in self.usage) or 1)
 
 
 def _facts(pool: Pool) -> list[str]:
@@ -125,7 +128,7 @@ def _usage(pool: Pool, offers: list[Offer], used: Mapping[str, int]) -> Usage:
 def _assigned(pool: Pool, drawn: list[Card]) -> Usage:
     held = sum(card.count for card in drawn if card.users) * pool.node_count
     total = pool.spec.gpus_per_node * pool.node_count
-    return Usage("", held, total, "GPUs", "whole", total * pool.offers[0].memory)
+    return Usage("", held, total, "GPUs", "whole")
 
 
 def _attaches(cluster: Cluster, pool: Pool, fabric: Fabric) -> bool:

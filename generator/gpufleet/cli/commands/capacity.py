@@ -1,6 +1,5 @@
 """A cluster's capacity as JSON, or as two tables with usage bars."""
 
-import json
 from pathlib import Path
 
 import click
@@ -8,7 +7,7 @@ import click
 from gpufleet.analysis import capacity as analysis
 from gpufleet.analysis.capacity import ClusterCapacity, PoolCapacity, WorkloadCapacity
 from gpufleet.cli import options
-from gpufleet.cli.console import columns, paint, printable
+from gpufleet.cli.console import as_json, columns, paint, printable
 from gpufleet.cli.findings import stop_on_errors
 from gpufleet.cli.progress import progress_bar
 from gpufleet.model.capacity import format_amount
@@ -39,7 +38,7 @@ def command(root: Path, names: tuple[str, ...], form: str) -> None:
     clusters = {name: capacity for name, capacity in fleet.results.items() if capacity}
     if form == "json":
         by_name = {name: analysis.as_json(capacity) for name, capacity in clusters.items()}
-        click.echo(json.dumps({"clusters": by_name}, indent=2))
+        click.echo(as_json({"clusters": by_name}))
     else:
         click.echo("\n\n".join(capacity_table(*cluster) for cluster in clusters.items()))
 

@@ -1,11 +1,10 @@
-import json
 from dataclasses import asdict
 from pathlib import Path
 
 import click
 
 from gpufleet.cli import options
-from gpufleet.cli.console import say
+from gpufleet.cli.console import as_json, say
 from gpufleet.cli.findings import fails, print_findings, summary
 from gpufleet.cli.progress import progress_bar
 from gpufleet.rendering import check
@@ -33,7 +32,7 @@ def command(root: Path, names: tuple[str, ...], form: str, strict: bool) -> None
         checked = check(root, names, progress)
     findings = checked.findings
     if form == "json":
-        click.echo(json.dumps({"findings": [asdict(f) for f in findings]}, indent=2))
+        click.echo(as_json({"findings": [asdict(f) for f in findings]}))
     elif form == "text":
         print_findings(findings)
     else:
@@ -42,7 +41,7 @@ def command(root: Path, names: tuple[str, ...], form: str, strict: bool) -> None
 
         prefix = checkout_prefix(root)
         if form == "sarif":
-            click.echo(json.dumps(sarif(findings, prefix), indent=2))
+            click.echo(as_json(sarif(findings, prefix)))
         else:
             for line in workflow_commands(findings, prefix):
                 click.echo(line)

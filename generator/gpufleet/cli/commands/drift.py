@@ -1,4 +1,3 @@
-import json
 from pathlib import Path
 from typing import BinaryIO
 
@@ -6,7 +5,7 @@ import click
 
 from gpufleet.analysis.drift import Comparison, compare
 from gpufleet.cli import options
-from gpufleet.cli.console import paint, printable_line, say
+from gpufleet.cli.console import as_json, paint, printable_line, say
 from gpufleet.cli.findings import stop_on_errors
 from gpufleet.dumps.nodes import live_nodes, read_nodes
 from gpufleet.extension.drifting import Difference
@@ -83,7 +82,7 @@ def command(
             {"node": d.node, "pool": d.pool} | d.difference._asdict() for d in comparison.drift
         ]
         document = {"cluster": name, "pools": comparison.pools, "drift": drift}
-        click.echo(json.dumps(document, indent=2))
+        click.echo(as_json(document))
     else:
         _print(comparison, name, source)
     if comparison.drift:

@@ -3,7 +3,7 @@ import textwrap
 import click
 
 from gpufleet.analysis.explain import every_key, every_rule, find_keys
-from gpufleet.catalog.gpus import catalogue, find_gpu, similar_gpus
+from gpufleet.catalog.gpus import candidate_gpus, catalogue, find_gpu
 from gpufleet.cli.cards import card_facts, card_list, mig_drawings
 from gpufleet.cli.console import columns, paint
 from gpufleet.extension.rules import platforms_of
@@ -56,7 +56,7 @@ def _lines(topic: str) -> list[str]:
     if keys := find_keys(topic):
         entries = (_entry(key.name, key.schema["description"], key.facts()) for key in keys)
         return [line for entry in entries for line in ("", *entry)][1:]
-    similar, lists = similar_gpus(topic), "`gpufleet explain rules`, `keys` and `gpus` list them."
+    similar, lists = candidate_gpus(topic), "`gpufleet explain rules`, `keys` and `gpus` list them."
     fix = f"Name one card: {listing(similar, 12)}." if similar else suggest(topic, _topics(), lists)
     raise UsageError(f'there is no rule, key or card "{topic}"', fix)
 

@@ -11,6 +11,7 @@ from gpufleet.cli.findings import print_findings
 from gpufleet.dumps.reading import read_dump
 from gpufleet.findings import GpufleetError, UsageError, count, has_errors
 from gpufleet.importer.adoption import import_cluster
+from gpufleet.output.writer import write_new
 from gpufleet.spec.formats import unknown_gpu
 
 
@@ -24,9 +25,7 @@ from gpufleet.spec.formats import unknown_gpu
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write the spec to this new file, instead of printing it.",
 )
-@click.option(
-    "--gpu", metavar="CARD", help="The card, where the input names none that gpufleet knows."
-)
+@click.option("--gpu", metavar="CARD", help="The card, where the input does not tell enough of it.")
 def command(files: tuple[str, ...], output: Path | None, gpu: str | None) -> None:
     """Write a spec for a cluster that is already running.
 
@@ -46,7 +45,7 @@ def command(files: tuple[str, ...], output: Path | None, gpu: str | None) -> Non
         raise UsageError(mistake.message, mistake.fix or mistake.rule.fix)
     imported = import_cluster(read_dump(files), card)
     if output:
-        _create(output, imported.text)
+        write_new(output, imported.text.encode())
     else:
         click.echo(imported.text, nl=False)
     if output or not sys.stdout.isatty():
@@ -59,15 +58,3 @@ def command(files: tuple[str, ...], output: Path | None, gpu: str | None) -> Non
     if has_errors(imported.findings):
         say("The spec says what the site has, and `check` refuses that. Mend the errors above.")
         raise click.exceptions.Exit(1)
-
-
-def _create(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    stream = path.open("xb")
-    try:
-        with stream:
-            stream.write(text.encode())
-    except BaseException:
-        # Half a spec may well be a valid one.
-        path.unlink()
-        raise

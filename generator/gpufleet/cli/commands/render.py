@@ -16,7 +16,11 @@ _MOST_LISTED = 50
 @click.command("render")
 @options.clusters
 @click.option("--check", is_flag=True, help="Write nothing, and fail if overlays/ is stale.")
-@click.option("--prune", is_flag=True, help="Remove the folders of clusters whose spec is gone.")
+@click.option(
+    "--prune",
+    is_flag=True,
+    help="Remove the folders of clusters whose spec is gone. With names, only theirs.",
+)
 @options.strict
 @click.pass_obj
 def command(root: Path, names: tuple[str, ...], check: bool, prune: bool, strict: bool) -> None:
@@ -34,6 +38,8 @@ def command(root: Path, names: tuple[str, ...], check: bool, prune: bool, strict
     if fails(result.findings, strict=strict):
         say(f"Checked {checked}. Nothing was written.")
         raise click.exceptions.Exit(1)
+    for name in result.pruned:
+        say(f"{'Would remove' if check else 'Removed'} overlays/{name}/, whose spec is gone.")
     if not result.changes:
         say(f"Checked {checked}. overlays/ is up to date.")
     elif check:

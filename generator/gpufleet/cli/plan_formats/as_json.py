@@ -1,17 +1,17 @@
 """For scripts. Keys may be added, and none is ever renamed."""
 
-import json
 from typing import Any
 
 from msgspec.structs import asdict
 
 from gpufleet.analysis.plan.model import ClusterPlan, Plan
+from gpufleet.cli import console
 
 
 def as_json(plan: Plan) -> str:
     clusters = {name: _cluster(cluster) for name, cluster in plan.clusters.items()}
     top = {"against": plan.against, "impact": plan.impact, "notes": plan.notes}
-    return json.dumps({**top, "clusters": clusters}, indent=2)
+    return console.as_json({**top, "clusters": clusters})
 
 
 def _cluster(cluster: ClusterPlan) -> dict[str, Any]:

@@ -61,7 +61,7 @@ class Counterpart(NamedTuple):
 
 class Draft(Struct):
     spec: Data
-    # For wherever the input names no card, or one that the catalogue lacks.
+    # For wherever the input names no card, or tells too little of one that the catalogue lacks.
     fallback_card: Card | None
     # By the operator's key.
     releases: dict[str, HelmInstall]

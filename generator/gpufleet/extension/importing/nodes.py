@@ -61,7 +61,8 @@ def select_nodes(
 ) -> NodeSelection:
     selected = [m for m in machines if selects(by_labels(selector), m.labels)]
     offering = [m for m in selected or machines if resource_name and offered_as(m, resource_name)]
-    members = offering
+    # A node that has another value of a selected label is not meant, whatever it offers.
+    members = [m for m in offering if all(m.labels.get(k, v) == v for k, v in selector.items())]
     if selected and (selector or not offering):
         # A wide selector also takes in nodes without such a port. A node like those that have the
         # resource has only lost it.

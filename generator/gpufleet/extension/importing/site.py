@@ -4,12 +4,16 @@ import os
 from collections import defaultdict
 from typing import Any
 
+from gpufleet.dumps.mistakes import stop
+from gpufleet.dumps.parsing import parse_documents
 from gpufleet.dumps.reading import Dump, Dumped
 from gpufleet.extension.importing.credentials import without_credentials
 from gpufleet.extension.importing.values import Data, commonest, texts
-from gpufleet.findings import Place, count, listing
+from gpufleet.findings import Finding, GpufleetError, Place, count, listing
 from gpufleet.kube.kinds import groups
 from gpufleet.kube.objects import describe, dig_map, dig_maps, identity, text
+from gpufleet.spec.nodes import InvalidInput
+from gpufleet.spec.reader import decode
 
 # Kyverno has a ClusterPolicy too, and Knative a Subscription.
 _GROUPS = groups("common-name") | {"HelmChart": "helm.cattle.io", "Node": ""}
@@ -40,6 +44,8 @@ class Site:
         self.notes = Notes()
         self._by_kind: dict[str, dict[tuple[str, ...], Dumped]] = defaultdict(dict)
         self._used: set[tuple[str, ...]] = set()
+        for finding in dump.repeated:
+            self._note_repeated(f"{finding.file}:{finding.line}", finding)
         fragments = self._kustomize_patches(dump)
         for dumped in dump.objects:
             if not fragments or os.path.normpath(dumped.place.file) not in fragments:
@@ -105,6 +111,27 @@ class Site:
             )
         return clean
 
+    def embedded(self, source: Any, place: Place, what: str) -> Data:
+        """The map in a string of YAML or JSON, such as a ConfigMap's entry."""
+        if not isinstance(source, str):
+            return dig_map(source)
+        repeated: list[Finding] = []
+        try:
+            documents = parse_documents(decode(source.encode(), "line"), "line", repeated)
+        except (GpufleetError, InvalidInput) as error:
+            message = f"{what} cannot be read"
+            if isinstance(error, GpufleetError):
+                message += f" ({error.message.replace(':', ' ', 1)})"
+            raise stop(place, message, "Mend it: the cluster cannot read it either.") from None
+        for finding in repeated:
+            self._note_repeated(what, finding)
+        return dig_map(documents[0].value) if documents else {}
+
+    def _note_repeated(self, source: str, finding: Finding) -> None:
+        self.notes.leave(
+            f"Warning: in {source}, {finding.message}. The later value is read, as on the cluster."
+        )
+
     def spec_of(self, dumped: Dumped) -> Data:
         return dig_map(self.safe(dig_map(dumped.obj, "spec"), describe(dumped.obj)))
 
@@ -112,7 +139,9 @@ class Site:
         for kind, objects in sorted(self._by_kind.items()):
             if names := [key[-1] for key in objects if key not in self._used]:
                 why = "; their data is never copied" if kind == "Secret" else ""
-                self.notes.leave(f"{count(len(names), f'{kind} object')}{why}: {listing(names)}.")
+                self.notes.leave(
+                    f"{count(len(names), f'{kind} object')}{why}: {listing(names, 50)}."
+                )
 
 
 def name_of(dumped: Dumped) -> str:

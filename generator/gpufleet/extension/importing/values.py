@@ -5,13 +5,8 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from typing import Any, TypeVar
 
-from gpufleet.dumps.mistakes import stop
-from gpufleet.dumps.parsing import parse_documents
-from gpufleet.findings import GpufleetError, Place
 from gpufleet.kube.objects import dig, dig_map, dig_maps, text
-from gpufleet.spec.nodes import InvalidInput
 from gpufleet.spec.ranges import fold
-from gpufleet.spec.reader import decode
 
 _T = TypeVar("_T")
 Data = dict[str, Any]
@@ -39,20 +34,6 @@ def flag(value: Any, *path: str, default: bool = False) -> bool:
 def environment(holder: Any) -> dict[str, str]:
     """The variables with a plain value in a container's `env`."""
     return {text(e, "name"): text(e, "value") for e in dig_maps(holder, "env") if "value" in e}
-
-
-def embedded(source: Any, place: Place, what: str) -> Data:
-    """The map in a string of YAML or JSON, such as a ConfigMap's entry."""
-    if not isinstance(source, str):
-        return dig_map(source)
-    try:
-        documents = parse_documents(decode(source.encode(), "line"), "line")
-    except (GpufleetError, InvalidInput) as error:
-        message = f"{what} cannot be read"
-        if isinstance(error, GpufleetError):
-            message += f" ({error.message.replace(':', ' ', 1)})"
-        raise stop(place, message, "Mend it: the cluster cannot read it either.") from None
-    return dig_map(documents[0].value) if documents else {}
 
 
 def commonest(values: Iterable[_T]) -> _T | None:

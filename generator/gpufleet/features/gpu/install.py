@@ -5,6 +5,7 @@ from typing import Any
 
 from gpufleet.catalog.stacks import Stack
 from gpufleet.extension.built import Built
+from gpufleet.extension.nvswitch import nvswitch_prerequisites
 from gpufleet.kube.objects import Object, make, present
 from gpufleet.model.cluster import Cluster
 from gpufleet.model.operators import Helm, Install, Olm
@@ -67,6 +68,7 @@ def prerequisites(cluster: Cluster, built: Built) -> Iterator[str]:
     spec = cluster.spec
     if spec.driver.preinstalled:
         yield "The NVIDIA driver on every GPU node."
+    yield from nvswitch_prerequisites(cluster.pools.values(), on_host=spec.driver.preinstalled)
     if spec.toolkit.preinstalled:
         yield (
             "The container toolkit on every GPU node, with a runtime handler `nvidia`, CDI turned "

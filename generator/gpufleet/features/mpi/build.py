@@ -90,9 +90,7 @@ def _transport(workload: Workload) -> dict[str, str]:
     env["NCCL_NET"] = "IB"
     if not workload.fields(MpiFields).gpu_direct:
         env["NCCL_NET_GDR_LEVEL"] = "LOC"
-    fabric = workload.fabric.spec
-    has_own_rails = fabric.per_rail and fabric.mode != "existing"
-    if fabric.link == "ethernet" and has_own_rails and not (fabric.routes or fabric.source_routing):
-        # Such rails cannot reach each other, and NCCL's default may pair them.
+    if workload.fabric.has_isolated_rails:
+        # NCCL's default may pair different rails.
         env["NCCL_CROSS_NIC"] = "0"
     return env

@@ -20,6 +20,14 @@ def _fabrics(cluster: Cluster) -> Iterator[str]:
             yield f"Fabric {fabric.name}, with {codes(names)}."
         elif fabric.spec.link == "infiniband":
             yield f"A subnet manager on fabric {fabric.name}, with `defmember=full` partitions."
+            if fabric.spec.mode == "sriov":
+                yield (
+                    "Virtualization in that subnet manager (`virt_enabled 2` in NVIDIA's OpenSM), "
+                    f"or the VFs of fabric {fabric.name} stay down. Each VF needs a GUID. The "
+                    "SR-IOV operator gives random ones, unless a node's "
+                    "`/etc/sriov-operator/infiniband/guids` lists them. For VFs that you create "
+                    "with `externallyManaged`, set the GUIDs too."
+                )
         else:
             yield f"The switches of fabric {fabric.name}: lossless RoCE, MTU, VLANs and gateways."
     ours = {"default", *cluster.tenants, *(w.namespace for w in cluster.workloads.values())}
@@ -61,10 +69,17 @@ def _nic_driver(built: Built) -> Iterator[str]:
     # The operator makes a DaemonSet for each OS and kernel without regard to the affinity, and
     # one with no pods is never ready (Mellanox/network-operator pkg/state/state_ofed.go,
     # state_skel.go).
-    specs = (dig_map(policy, "spec") for policy in built.objects("NicClusterPolicy"))
+    specs = [dig_map(policy, "spec") for policy in built.objects("NicClusterPolicy")]
     if any(spec.get("ofedDriver") and spec.get("nodeAffinity") for spec in specs):
         yield (
             "A node with a Mellanox NIC outside the fabrics' pools must have the same OS and "
             "kernel as some node inside them. Otherwise the NicClusterPolicy stays `notReady`, "
             "although the pools' drivers work."
+        )
+    # Mellanox/network-operator-docs docs/release-notes.rst, known limitations.
+    if any(spec.get("ofedDriver") for spec in specs):
+        yield (
+            "An uplink that is not a ConnectX or BlueField port, or else `nicDriver.preinstalled`. "
+            "The NIC driver reloads every such port of a node, its own uplink too. It restores "
+            "their addresses, but no VLAN, bond or OVS bridge."
         )

@@ -9,9 +9,10 @@ from gpufleet.extension.importing.differences import difference
 from gpufleet.extension.importing.draft import Counterpart, Draft
 from gpufleet.extension.importing.installs import operator_settings
 from gpufleet.extension.importing.nodes import Machine
-from gpufleet.extension.importing.site import Site
+from gpufleet.extension.importing.site import Site, name_of
 from gpufleet.extension.importing.steps import Importing, KindPatching
-from gpufleet.extension.importing.values import Data, embedded, take, text_map
+from gpufleet.extension.importing.values import Data, new_name, take, text_map
+from gpufleet.extension.rules import Outcome
 from gpufleet.features.nfd import OPERATOR
 from gpufleet.kube.label_rules import read_rule
 from gpufleet.kube.merging import without_nulls
@@ -31,8 +32,13 @@ class PoolRule(Struct):
     nodes: frozenset[str]
     pattern: str
     devices: frozenset[str]
+    # Whether it leaves alone the nodes that an earlier rule has labelled.
+    yields: bool
+    # Whether it labels some machine.
+    is_used: bool = False
 
     def mark(self, machine: Machine) -> None:
+        self.is_used = True
         machine.extra_labels |= {k: v for k, v in self.labels.items() if k not in _OURS}
         pool = {POOL_LABEL: self.labels[POOL_LABEL]} if POOL_LABEL in self.labels else {}
         machine.labels = pool | machine.extra_labels | machine.labels
@@ -72,8 +78,12 @@ def _label_machines(site: Site, draft: Draft) -> None:
             )
     draft.remember(taken)
     for machine in draft.machines:
-        if first := next((rule for rule in taken if rule.matches(machine)), None):
-            first.mark(machine)
+        matching = [rule for rule in taken if rule.matches(machine)]
+        if matching:
+            matching[0].mark(machine)
+        for rule in (rule for rule in matching[1:] if not rule.yields):
+            rule.is_used = True
+            machine.extra_labels |= {k: v for k, v in rule.labels.items() if k not in _OURS}
 
 
 def _understood(written: Data) -> PoolRule | None:
@@ -85,7 +95,8 @@ def _understood(written: Data) -> PoolRule | None:
     pattern = "|".join(sorted(rule.patterns or ()))
     if sum(map(bool, (names, pattern, devices))) != 1 or (pattern and pattern_flaw(pattern)):
         return None
-    return PoolRule(text(written, "name"), text_map(written, "labels"), names, pattern, devices)
+    labels = text_map(written, "labels")
+    return PoolRule(text(written, "name"), labels, names, pattern, devices, bool(rule.unless))
 
 
 def _describe_install(site: Site, draft: Draft) -> None:
@@ -102,10 +113,23 @@ def _operand_patch(site: Site, draft: Draft, dumped: Dumped, own: Data) -> Data:
     take(theirs, "operand", "imagePullPolicy")
     take(theirs, "operand", "servicePort")
     patch = difference(theirs, own, {}, exact=False)
-    config = without_nulls(embedded(source, dumped.place, "NFD's worker config"))
-    if config and config != embedded(dig(own, "workerConfig", "configData"), dumped.place, ""):
+    config = without_nulls(site.embedded(source, dumped.place, "NFD's worker config"))
+    if config and config != site.embedded(dig(own, "workerConfig", "configData"), dumped.place, ""):
         put(patch, ("workerConfig", "configData"), dump(config))
     return patch
+
+
+def _spare_the_sites_rules(site: Site, draft: Draft, outcome: Outcome) -> None:
+    """Ours must not overwrite an object of its name that it does not stand for."""
+    theirs = site.of("NodeFeatureRule")
+    replaced = [each.theirs for each in draft.counterparts]
+    names = {name_of(dumped) for dumped in theirs if dumped not in replaced}
+    for ours in outcome.built.objects("NodeFeatureRule"):
+        name = ours["metadata"]["name"]
+        if name in names and len(names) == len(theirs):
+            merge = {"metadata": {"name": new_name(name, names)}}
+            why = "the site has other rules under its usual name"
+            draft.add_patch("rule-name", {"kind": ours["kind"]}, {"merge": merge}, why)
 
 
 IMPORTING = Importing(
@@ -119,6 +143,6 @@ IMPORTING = Importing(
         # The pools give its rules, so only its name and labels are the site's.
         "NodeFeatureRule": KindPatching(lambda *_: {}, only_if_there=False, negotiable=False),
     },
-    patch=(),
+    patch=(_spare_the_sites_rules,),
     ignorable={},
 )

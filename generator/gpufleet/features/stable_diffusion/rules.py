@@ -1,4 +1,4 @@
-"""A Stable Diffusion workload's image and model."""
+"""A Stable Diffusion workload's model."""
 
 from collections.abc import Iterator
 
@@ -14,12 +14,6 @@ from gpufleet.spec.validation import MISSING_KEY
 # leejet/stable-diffusion.cpp docs/quantization_and_gguf.md: SD 1.x at 512x512.
 _MODEL_GPU_BYTES = 2_300_000_000
 
-WRONG_ARCHITECTURE = error(
-    "image-not-for-arm",
-    reason="The default Stable Diffusion image is for amd64 alone, and Grace nodes are arm64.",
-    fix="Name an arm64 build in `image`, or use another pool.",
-    source="leejet/stable-diffusion.cpp docker/Dockerfile.cuda",
-)
 MODEL_UNVERIFIED = warning(
     "model-checksum-missing",
     reason="The download is checked against `sha256`, whose default is the default model's. With "
@@ -33,14 +27,6 @@ MODEL_TOO_LARGE = error(
     fix="Set `storage.size` to 5Gi or more, or remove it.",
     source="the size of the default model's file",
 )
-
-
-@checks_model(WRONG_ARCHITECTURE)
-def default_images_run_on_the_nodes(cluster: Cluster) -> Iterator[Problem]:
-    for workload in cluster.workloads_of(StableDiffusionFields):
-        if workload.pool.gpu.arch != "amd64" and not workload.spec.image:
-            message = f"the default image is for amd64, and a {workload.pool.gpu_id} node is arm64"
-            yield Problem(workload.path, message)
 
 
 @checks_model(MODEL_UNVERIFIED)

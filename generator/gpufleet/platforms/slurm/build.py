@@ -4,6 +4,7 @@ from functools import partial
 
 from gpufleet.extension.building import mig_file
 from gpufleet.extension.built import Built
+from gpufleet.extension.nvswitch import nvswitch_prerequisites
 from gpufleet.model.cluster import Cluster
 from gpufleet.platforms import templating
 from gpufleet.platforms.slurm import paths
@@ -50,5 +51,6 @@ def build(cluster: Cluster, repository: Repository) -> Built:
     files |= {job.file: _render("job.sbatch", job=job, spec=job.workload.spec) for job in jobs}
     executables = templating.scripts_among(files)
     modes = {path: 755 if path in executables else 644 for path in installed}
-    files["README.md"] = render("README.md", jobs=jobs, modes=modes)
+    needs = list(nvswitch_prerequisites(cluster.pools.values(), on_host=True))
+    files["README.md"] = render("README.md", jobs=jobs, modes=modes, needs=needs)
     return Built(files=files, executables=executables, demands=[job.demand() for job in jobs])

@@ -4,6 +4,7 @@ What needs which step is from SchedMD/slurm doc/man/man1/scontrol.1 (reconfigure
 doc/man/man5/gres.conf.5 (File) and doc/html/faq.shtml (adding and removing nodes).
 """
 
+import hashlib
 from contextlib import suppress
 
 from gpufleet.extension.planning.changes import Impact, Snapshot
@@ -23,6 +24,9 @@ _HOOK_KEYS = {"Prolog", "Epilog", "TaskProlog", "PrologFlags"}
 _RESTART_KEYS = {"GresTypes", "ConstrainDevices"}
 _NODE_FILES = (paths.NODES, paths.GRES, paths.MPS_NODES, paths.MIG_CONFIG)
 _POOLS = f"{paths.PROJECT_FILES}/pools"
+_PATCHER = f"{paths.PROJECT_FILES}/patch"
+# The checksum of the first release's, whose difference from today's is known.
+_RELEASED_PATCHER = "9b23abff51422d7a78bcb14d7c4e30da72e883d41bc4bc03f0146be91e8649a2"
 _PROJECT_INI = f"{paths.PROJECT}/project.ini"
 
 
@@ -181,3 +185,8 @@ def _compare_project(diff: FileDiff) -> None:
         hooks = filter(diff.comes_or_goes, files)
         summary = f"the CycleCloud project changes; {step}"
         diff.add(summary, "restart", (), _JOBS_GO_ON, _POOLS, *hooks)
+    patcher = diff.before.files.get(_PATCHER, b"").replace(b"\r\n", b"\n")
+    if _is_cyclecloud(diff) and hashlib.sha256(patcher).hexdigest() == _RELEASED_PATCHER:
+        summary = "the CycleCloud patcher also checks the GPUs of partitions without shares"
+        reason = "Where they match the spec, it writes the same files. Upload it when it suits you."
+        diff.add(summary, "none", (), reason, _PATCHER)

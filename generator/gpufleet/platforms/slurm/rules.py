@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gpufleet.extension.rules import Problem, checks_model, error, warning
 from gpufleet.findings import KeyPath, listing
-from gpufleet.kube.quantities import MIB, amount
+from gpufleet.kube.quantities import GIB, MIB, amount
 from gpufleet.model.cards import ACCOUNT_FORM, is_account
 from gpufleet.model.cluster import Cluster, Pool, Workload, version_tuple
 from gpufleet.model.gres import shared_mib
@@ -56,6 +56,13 @@ AMOUNT = error(
     fix="Use a whole number of CPUs, and at least 1Mi of memory for each.",
     source=_READ_CONFIG,
     ignorable=False,
+)
+NOMINAL_MEMORY = warning(
+    "slurm-memory-nominal",
+    reason="The firmware and the kernel keep some of the modules' memory. Slurm drains a node that "
+    "reports less than its RealMemory.",
+    fix="Use at most the RealMemory that `slurmd -C` prints on a node, in Mi.",
+    source="SchedMD/slurm src/slurmctld/node_mgr.c",
 )
 MPS_WITH_SHARDS = error(
     "slurm-mps-with-shards",
@@ -181,6 +188,19 @@ def _amounts(cluster: Cluster) -> Iterator[Problem]:
             message = f"{part.spec.memory} is less than 1Mi for each of {cpus} CPUs"
             fix = "Use the RealMemory of `slurmd -C`, in Mi."
             yield Problem((*part.path, "memory"), message, fix)
+
+
+@checks_model(NOMINAL_MEMORY, SLURM)
+def _memory_is_what_the_os_reports(cluster: Cluster) -> Iterator[Problem]:
+    # On CycleCloud the nodes' lines come from `azslurm scale`.
+    for pool in () if cluster.spec.cyclecloud else cluster.pools.values():
+        size = amount(pool.spec.memory) or 0
+        # Like modules hold a power of two in all, or three or nine times one.
+        if size >= 8 * GIB and size // (size & -size) in (1, 3, 9):
+            message = (
+                f"{pool.spec.memory} looks like the size of the modules, and a node reports less"
+            )
+            yield Problem((*pool.path, "memory"), message)
 
 
 @checks_model(MPS_WITH_SHARDS, SLURM)

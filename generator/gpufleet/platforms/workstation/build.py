@@ -3,6 +3,7 @@
 from functools import partial
 
 from gpufleet.extension.built import Built
+from gpufleet.extension.nvswitch import nvswitch_prerequisites
 from gpufleet.model.cards import cards
 from gpufleet.model.cluster import Cluster
 from gpufleet.platforms import templating
@@ -41,5 +42,6 @@ def build(cluster: Cluster, repository: Repository) -> Built:
     scripts = templating.scripts_among(files)
     modes = {path: 755 if path in scripts else 644 for path in files}
     files |= {name: render(name, modes=modes) for name in (paths.INSTALL, paths.UNINSTALL)}
-    files["README.md"] = render("README.md", fold=fold)
+    needs = list(nvswitch_prerequisites(pools, on_host=True))
+    files["README.md"] = render("README.md", fold=fold, needs=needs)
     return Built(files=files, executables=templating.scripts_among(files))

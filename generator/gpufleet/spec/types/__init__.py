@@ -22,7 +22,8 @@ class Spec(Section, frozen=True, kw_only=True):
     name: Annotated[f.Name | None, doc("Default: the file's stem. Never inherited.")] = None
     platform: Annotated[Platform, doc("What the machines run.")]
     version: Annotated[
-        f.PlatformVersion | None, doc("The platform's version.", SCHEDULED, required=SCHEDULED)
+        f.PlatformVersion | None,
+        doc("The platform's version, also as kubectl prints it.", SCHEDULED, required=SCHEDULED),
     ] = None
     stack: Annotated[
         str | None,
@@ -40,7 +41,11 @@ class Spec(Section, frozen=True, kw_only=True):
     ignore: Ignore = {}
     distribution: Annotated[
         Literal["generic", "rke2", "k3s", "k0s", "microk8s", "gke"],
-        doc("Sets the container runtime's paths, and what else the operator needs.", KUBERNETES),
+        doc(
+            "Sets the container runtime's paths, and what else the operator needs. A `version` "
+            "such as v1.34.2+k3s1 changes the default.",
+            KUBERNETES,
+        ),
     ] = "generic"
     node_os: Annotated[
         f.NodeOS | None, doc("The nodes' OS, which ends the drivers' image tags.", KUBERNETES)

@@ -41,9 +41,7 @@ class Sharing(Section, frozen=True, kw_only=True):
 
 
 class Pool(Section, frozen=True, kw_only=True):
-    gpu: Annotated[
-        f.Line, doc("A catalogue id, the name that `nvidia-smi` prints, or the product label.")
-    ]
+    gpu: Annotated[f.Line, doc("A catalogue id, or the card's name in any case and spacing.")]
     gpus_per_node: Annotated[int, Meta(ge=1, le=limits.GPUS_PER_NODE), doc("GPUs in each node.")]
     nodes: Annotated[
         f.RangeList | None,

@@ -7,6 +7,7 @@ from tests.rules.tables import (
     SEVEN,
     SLICED,
     Case,
+    carried,
     patch,
     policy,
     pool,
@@ -104,6 +105,23 @@ CASES = [
         good=mps_config(4, "failRequestsGreaterThanOne: true"),
         at="patches.x",
         says="another config",
+    ),
+    Case(
+        rule="gpu-policy-broken",
+        given=[policy("dcgmExporter: {config: {name: own}}")],
+        bad=carried("v1", "ConfigMap", "data: {metrics.csv: x}", namespace="gpu-operator"),
+        good=carried("v1", "ConfigMap", "data: {dcgm-metrics.csv: x}", namespace="gpu-operator"),
+        at="ConfigMap",
+        says="no key dcgm-metrics.csv",
+    ),
+    Case(
+        rule="reference-not-in-tree",
+        given=[policy("dcgmExporter: {config: {name: own}}")],
+        bad=carried("v1", "ConfigMap", "data: {dcgm-metrics.csv: x}", namespace="default"),
+        good=carried("v1", "ConfigMap", "data: {dcgm-metrics.csv: x}", namespace="gpu-operator"),
+        at="patches.x",
+        says="ConfigMap gpu-operator/own",
+        fix="has it in default",
     ),
 ]
 test_mistake, test_near_miss = rule_tests(CASES)

@@ -49,7 +49,7 @@ CASES = [
         good=pool("sharing: {profiles: [1g.5gb]}"),
         at="pools.p.sharing.profiles.0",
         says="but not 1g.10gb",
-        fix='"1g.5gb"',
+        fix="Use one of: 1g.5gb.",
     ),
     Case(
         rule="sharing-profile-not-offered",

@@ -1,6 +1,18 @@
 """The networks that pods attach, and the resources and address pools behind them."""
 
-from tests.rules.tables import IB, Case, app, fabric, load, mpi, own_pod, patch, rule_tests
+from tests.rules.tables import (
+    IB,
+    Case,
+    app,
+    carried,
+    fabric,
+    load,
+    main,
+    mpi,
+    own_pod,
+    patch,
+    rule_tests,
+)
 from tests.support.repo import OPENSHIFT
 
 
@@ -83,6 +95,38 @@ CASES = [
         good=attaching("ib-0"),
         at="Pod",
         says="too few nvidia.com/ib_1",
+    ),
+    Case(
+        rule="addresses-repeat-across-nodes",
+        given=[],
+        bad=carried(
+            "k8s.cni.cncf.io/v1",
+            "NetworkAttachmentDefinition",
+            """spec: {config: '{"type": "macvlan", "ipam": {"type": "host-local"}}'}""",
+        ),
+        good=carried(
+            "k8s.cni.cncf.io/v1",
+            "NetworkAttachmentDefinition",
+            """spec: {config: '{"type": "bridge", "ipam": {"type": "host-local"}}'}""",
+        ),
+        at="NetworkAttachmentDefinition",
+        says="the same addresses",
+    ),
+    Case(
+        rule="network-without-vf",
+        given=[IB, app("annotations: {k8s.v1.cni.cncf.io/networks: default/ib-1}")],
+        bad=load("fabric: ib, rails: [0]"),
+        good=main("resources: {limits: {nvidia.com/ib_1: 1}}"),
+        at="workloads.w.annotations.k8s.v1.cni.cncf.io/networks",
+        says="too few nvidia.com/ib_1",
+    ),
+    Case(
+        rule="fabric-on-host-network",
+        given=[IB, app("fabric: ib")],
+        bad=patch("Deployment", "spec: {template: {spec: {hostNetwork: true}}}"),
+        good={},
+        at="patches.x",
+        says="host's network",
     ),
 ]
 test_mistake, test_near_miss = rule_tests(CASES)

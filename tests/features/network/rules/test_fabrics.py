@@ -2,6 +2,7 @@
 
 from tests.rules.tables import (
     IB,
+    ROCE,
     SECOND,
     SHARED,
     Case,
@@ -49,7 +50,7 @@ CASES = [
         rule="key-has-no-effect",
         given=[SHARED, fabric("mtu: 4092")],
         bad={},
-        good=fabric("link: ethernet"),
+        good=ROCE,
         at="fabrics.ib.mtu",
         says="shared InfiniBand",
     ),
@@ -193,10 +194,10 @@ CASES = [
     Case(
         rule="shared-fabric-ports",
         given=[SHARED, fabric("perRail: false, subnets: 10.1.0.0/24")],
-        bad=fabric("link: ethernet"),
+        bad=[fabric("link: ethernet"), ports("interfaces: 'ens[0-1]'")],
         good={},
         at="pools.p.fabrics.ib.interfaces",
-        says="so not on ib1",
+        says="so not on ens1",
         fix="perRail",
     ),
     Case(

@@ -6,11 +6,11 @@ from tests.support.repo import OPENSHIFT
 CASES = [
     Case(
         rule="version-not-supported",
-        given=[OPENSHIFT, IB, "version: '4.21'"],
+        given=[OPENSHIFT, IB, "version: '4.16'", "stack: '26.3'"],
         bad={},
         good=operator("network", "channel: stable"),
         at="version",
-        says="Network Operator is for OpenShift 4.17 to 4.20",
+        says="Network Operator is for OpenShift 4.17 to 4.22",
     ),
     Case(
         rule="operator-namespace-unusable",

@@ -9,6 +9,7 @@ from tests.rules.tables import (
     driver,
     fabric,
     patch,
+    policy,
     pool,
     rule_tests,
     second_pool,
@@ -77,7 +78,33 @@ CASES = [
         bad=patch("NicClusterPolicy", "spec: {ofedDriver: {env: [{name: C, value: d}]}}"),
         good="nicDriver: {env: {C: d}}",
         at="patches.x",
-        says="loses A from ofedDriver.env",
+        says="loses UNLOAD_STORAGE_MODULES, A from ofedDriver.env",
+    ),
+    Case(
+        rule="safeguard-removed",
+        given=[IB],
+        bad=patch("NicClusterPolicy", "spec: {ofedDriver: {env: [{name: C, value: d}]}}"),
+        good="nicDriver: {env: {C: d}}",
+        at="patches.x",
+        says="loses UNLOAD_STORAGE_MODULES from",
+    ),
+    Case(
+        rule="driver-image-missing",
+        given=[IB, "nodeOS: ubuntu26.04"],
+        bad={},
+        good=patch(
+            "NicClusterPolicy", "spec: {ofedDriver: {repository: registry.example.com/own}}"
+        ),
+        at="nodeOS",
+        says="no NIC driver image for ubuntu26.04",
+    ),
+    Case(
+        rule="peermem-without-nic-driver",
+        given=[],
+        bad=policy("driver: {rdma: {enabled: true}}"),
+        good=policy("driver: {rdma: {enabled: true, useHostMofed: true}}"),
+        at="patches.x",
+        says="on no fabric",
     ),
 ]
 test_mistake, test_near_miss = rule_tests(CASES)

@@ -146,5 +146,24 @@ CASES = [
         at="patches.x",
         says="a driver version",
     ),
+    Case(
+        rule="network-policy-broken",
+        given=[IB],
+        bad=carried(
+            "sriovnetwork.openshift.io/v1",
+            "SriovNetwork",
+            "spec: {resourceName: ib_0}",
+            namespace="nvidia-network-operator",
+        ),
+        good=carried(
+            "sriovnetwork.openshift.io/v1",
+            "SriovIBNetwork",
+            "spec: {resourceName: ib_0}",
+            namespace="nvidia-network-operator",
+        ),
+        at="SriovNetwork",
+        says="infiniband VFs",
+        fix="SriovIBNetwork",
+    ),
 ]
 test_mistake, test_near_miss = rule_tests(CASES)

@@ -1,6 +1,6 @@
 """The stack against the platform, and where each operator is installed from and to."""
 
-from tests.rules.tables import OLD_STACK, Case, mpi, operator, rule_tests
+from tests.rules.tables import IB, OLD_STACK, Case, app, mpi, operator, rule_tests
 from tests.support.repo import OPENSHIFT
 
 CASES = [
@@ -67,6 +67,31 @@ CASES = [
         good="{platform: openshift, version: '4.16'}",
         at="stack",
         says="only for OpenShift",
+    ),
+    Case(
+        rule="version-not-tested",
+        given=[OPENSHIFT, IB],
+        bad="version: '4.23'",
+        good="version: '4.21'",
+        at="version",
+        says="4.18 to 4.22, not 4.23",
+        fix="newer stack",
+    ),
+    Case(
+        rule="version-not-tested",
+        given=[OPENSHIFT, app("pod: {hostname: a}")],
+        bad="version: '5.0'",
+        good="version: '4.22'",
+        at="version",
+        says="not 5.0",
+    ),
+    Case(
+        rule="version-not-tested",
+        given=[app("pod: {hostname: a}")],
+        bad="version: '1.37'",
+        good="version: '1.36'",
+        at="version",
+        says="not 1.37",
     ),
 ]
 test_mistake, test_near_miss = rule_tests(CASES)

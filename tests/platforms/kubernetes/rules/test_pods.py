@@ -141,5 +141,14 @@ CASES = [
         says="no pool advertises",
         fix="nvidia.com/mig-1g.6gb",
     ),
+    Case(
+        rule="pod-invalid",
+        given=[app()],
+        bad=main("resources: {limits: {memory: 300m}}"),
+        good=main("resources: {limits: {memory: 300Mi}}"),
+        at="workloads.w.pod",
+        says="less than 1Mi with 300m",
+        fix="300Mi",
+    ),
 ]
 test_mistake, test_near_miss = rule_tests(CASES)

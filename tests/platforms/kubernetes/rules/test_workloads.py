@@ -1,6 +1,6 @@
 """A workload's command, claims, host name and labels."""
 
-from tests.rules.tables import SD, Case, app, load, mpi, pool, rule_tests, volume
+from tests.rules.tables import SD, Case, app, carried, load, mpi, patch, pool, rule_tests, volume
 
 CASES = [
     Case(
@@ -25,7 +25,7 @@ CASES = [
         bad={},
         good=pool("nodes: n1"),
         at="workloads.w",
-        says="2 pods of w on 2 nodes",
+        says="2 pods of Deployment w/w may lie on several nodes",
     ),
     Case(
         rule="host-exposed-twice",
@@ -50,6 +50,40 @@ CASES = [
         good=load("command: ['/opt/my app/run']"),
         at="workloads.w.command",
         says="is taken for one word",
+    ),
+    Case(
+        rule="host-exposed-twice",
+        given=[app("port: 80, expose: {host: a.example.com}")],
+        bad=carried(
+            "networking.k8s.io/v1",
+            "Ingress",
+            "spec: {rules: [{host: a.example.com, http: {paths: [{path: /, pathType: Prefix, "
+            "backend: {service: {name: x, port: {number: 80}}}}]}}]}",
+        ),
+        good=carried(
+            "networking.k8s.io/v1",
+            "Ingress",
+            "spec: {rules: [{host: a.example.com, http: {paths: [{path: /api, pathType: Prefix, "
+            "backend: {service: {name: x, port: {number: 80}}}}]}}]}",
+        ),
+        at="Ingress",
+        says="leads to w already",
+    ),
+    Case(
+        rule="claim-on-several-nodes",
+        given=[app(), volume("")],
+        bad=patch("Deployment", "spec: {replicas: 3}"),
+        good=patch("Deployment", "spec: {replicas: 1}"),
+        at="patches.x",
+        says="3 pods",
+    ),
+    Case(
+        rule="claim-cannot-be-shared",
+        given=[app("replicas: 2"), volume("accessMode: ReadWriteMany")],
+        bad=patch("PersistentVolumeClaim", "spec: {accessModes: [ReadWriteOncePod]}"),
+        good={},
+        at="patches.x",
+        says="2 pods would share",
     ),
 ]
 test_mistake, test_near_miss = rule_tests(CASES)

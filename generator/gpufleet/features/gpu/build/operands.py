@@ -23,7 +23,11 @@ _MODULES = (("gds",), ("gdrcopy",), ("vgpuManager",))
 
 
 def operands(cluster: Cluster, built: Built, policy: Object) -> Operands:
-    kind, spec, pools = policy["kind"], dig_map(policy, "spec"), _pools(cluster, built, policy)
+    kind, spec, pools = (
+        policy["kind"],
+        dig_map(policy, "spec"),
+        reached_pools(cluster, built, policy),
+    )
     found = []
     for path, fields in image_sections(spec):
         is_driver = path == (() if kind == "NVIDIADriver" else ("driver",))
@@ -48,7 +52,7 @@ def _section_runs(kind: str, spec: dict[str, Any], section: str) -> bool:
     return bool(dig_map(spec, section).get("enabled", section not in (*SANDBOX, *OFF_BY_DEFAULT)))
 
 
-def _pools(cluster: Cluster, built: Built, policy: Object) -> list[Pool]:
+def reached_pools(cluster: Cluster, built: Built, policy: Object) -> list[Pool]:
     """The pools whose nodes a policy reaches. All of them, where the spec cannot tell."""
     pools = list(cluster.pools.values())
     if policy["kind"] == "NVIDIADriver" and dig(policy, "spec", "default"):

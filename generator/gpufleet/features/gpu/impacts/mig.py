@@ -48,7 +48,8 @@ def layouts(c: Comparison, group: NodeGroup) -> tuple[Layout | str, Layout | str
     pools = [view.pool for view in group.views if view.pool]
     whole: Layout = [None] * max((p.spec.gpus_per_node for p in pools), default=_USUAL_GPUS)
     old = _wanted(c.before, group.before, group, whole)
-    if old is None:
+    # Another tool may have cut the GPUs, whatever the node's label asks for.
+    if old is None or (old == whole and group.instances):
         old = "the present instances" if group.instances else whole
     new = _wanted(c.after, group.after, group, whole if isinstance(old, str) else old)
     if isinstance(old, str) and isinstance(new, list) and group.instances == instances(new):

@@ -8,7 +8,7 @@ from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import Draft
 from gpufleet.extension.importing.nodes import Machine
 from gpufleet.extension.importing.site import Site, name_of
-from gpufleet.extension.importing.values import Data, embedded, environment, number
+from gpufleet.extension.importing.values import Data, environment, number
 from gpufleet.features.gpu.importing.policy import GpuPolicy
 from gpufleet.kube.objects import dig_map, dig_maps, text
 from gpufleet.model.cluster import WHOLE
@@ -39,12 +39,12 @@ def read_configs(site: Site, draft: Draft) -> None:
     if found := _config_map(site, policy, "devicePlugin", ("sharing:", "migStrategy", '"sharing"')):
         configs.maps.append(found)
         for key, source in dig_map(found.obj, "data").items():
-            config = embedded(source, found.place, f"{key} of ConfigMap {name_of(found)}")
+            config = site.embedded(source, found.place, f"{key} of ConfigMap {name_of(found)}")
             configs.plugin[key] = site.safe(config, f"ConfigMap {name_of(found)}")
     if found := _config_map(site, policy, "migManager", ("mig-configs",)):
         configs.maps.append(found)
         for key, source in dig_map(found.obj, "data").items():
-            file = embedded(source, found.place, f"{key} of ConfigMap {name_of(found)}")
+            file = site.embedded(source, found.place, f"{key} of ConfigMap {name_of(found)}")
             for name in dig_map(file, "mig-configs"):
                 configs.mig[name] = dig_maps(file, "mig-configs", name)
     draft.remember(configs)

@@ -5,7 +5,7 @@ import re
 from gpufleet.catalog.stacks import stacks
 from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import Counterpart, Draft, non_empty
-from gpufleet.extension.importing.installs import operator_settings
+from gpufleet.extension.importing.installs import name_release, operator_settings
 from gpufleet.extension.importing.site import Site, labels_of, name_of, namespace_of
 from gpufleet.extension.importing.values import Data, environment, flag, take
 from gpufleet.features import nfd
@@ -75,6 +75,7 @@ def describe_install(site: Site, draft: Draft) -> None:
         *map(namespace_of, draft.recall(GpuConfigs).maps),
         *(name_of(d) for d in site.of("Namespace") if name_of(d).endswith("gpu-operator")),
     ]
+    name_release(draft, OPERATOR, site.of("ClusterPolicy", "NVIDIADriver"))
     gpu = operator_settings(site, draft, OPERATOR, next(filter(None, hints), ""))
     if policy.dumped:
         draft.counterparts.append(Counterpart(policy.dumped))

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
+from itertools import combinations
 
 from msgspec.structs import replace
 
@@ -11,12 +12,14 @@ from gpufleet.extension.importing.draft import Draft, DraftPool, non_empty
 from gpufleet.extension.importing.nodes import Machine, NodeSelection, node_os
 from gpufleet.extension.importing.site import Site, labels_of
 from gpufleet.extension.importing.values import Data, commonest, flag, new_name, range_list
+from gpufleet.extension.shared_rules import NODE_TWICE
 from gpufleet.features.gpu.build.configs import UNLABELLED
 from gpufleet.features.gpu.importing.configs import GpuConfigs, shares
 from gpufleet.features.gpu.importing.mig_layouts import layout_of, mig_groups
 from gpufleet.findings import listing
 from gpufleet.kube.selectors import by_labels, selects
 from gpufleet.model.cluster import WHOLE
+from gpufleet.model.patterns import common_name, matching
 from gpufleet.model.pools import MIG_DISABLED, MIG_LABEL, MIG_STATE_LABEL, PLUGIN_LABEL, POOL_LABEL
 
 # Nodes that carry one of these come and go, under new names.
@@ -50,6 +53,7 @@ def make_pools(site: Site, draft: Draft) -> None:
         if (config_name := _config_name(pool, pools, configs)) != name:
             pool.spec["configName"] = config_name
         pools.append(pool)
+    _excuse_patterns(site, pools)
     _keep_selectors(site, pools, draft.selections)
     _note_oddities(site, pools, configs)
 
@@ -98,10 +102,17 @@ def _found_by(site: Site, pool: DraftPool, *, is_alone: bool, others: list[Machi
     by_card = first.found_by == {"nodeCount": 1}
     # A rule that also takes in unlike nodes cannot stand for this pool.
     sharers = sum(other.found_by == first.found_by for other in others) if first.found_by else 0
+    if first.is_real and (pattern := first.found_by.get("nodePattern")):
+        sharers = len(matching(pattern, [other.name for other in others]))
     if (by_card and is_alone) or (first.found_by and not by_card and sharers == size):
         return first.found_by | {"nodeCount": size}
     if not first.is_real and first.found_by:
         return {"nodeCount": size} | first.found_by
+    if first.found_by:
+        site.notes.ask(
+            f"Pool {pool.name} lists its nodes, since the site's rule for them also takes in "
+            "unlike ones. Give it a `nodePattern`, or new nodes will be in no pool."
+        )
     if any(key in first.labels for key in _AUTOSCALED):
         if is_alone:
             site.notes.guess(
@@ -114,6 +125,18 @@ def _found_by(site: Site, pool: DraftPool, *, is_alone: bool, others: list[Machi
             "will be in no pool."
         )
     return {"nodes": range_list(machine.name for machine in pool.machines)}
+
+
+def _excuse_patterns(site: Site, pools: list[DraftPool]) -> None:
+    """Some name may match two of the site's patterns, although none of its nodes does."""
+    patterns = [(pool, pool.spec["nodePattern"]) for pool in pools if "nodePattern" in pool.spec]
+    for (other, theirs), (pool, ours) in combinations(patterns, 2):
+        if name := common_name(theirs, ours):
+            pool.spec["ignore"] = {NODE_TWICE.id: "no node's name matches two patterns"}
+            site.notes.guess(
+                f"No node will have a name, such as {name}, that fits the patterns of both "
+                f"{other.name} and {pool.name}."
+            )
 
 
 def _hardware(site: Site, draft: Draft, pool: DraftPool, configs: GpuConfigs) -> Data:

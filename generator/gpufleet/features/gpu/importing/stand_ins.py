@@ -1,10 +1,11 @@
-"""Without a node dump, imagines the nodes that a site's manifests are written for."""
+"""Imagines the nodes that a site's manifests are written for, and that the input lacks."""
 
 import re
 from collections import Counter
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gpufleet.catalog.gpus import catalogue, find_gpu
 from gpufleet.dumps.gpus import NodeGpus
@@ -18,12 +19,13 @@ from gpufleet.features.gpu.build.configs import UNLABELLED
 from gpufleet.features.gpu.importing.configs import GpuConfigs, shares
 from gpufleet.features.gpu.importing.mig_layouts import configured_layouts, device_filter
 from gpufleet.features.nfd.importing import PoolRule, PoolRules
+from gpufleet.findings import listing
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import dig_map, text
 from gpufleet.kube.selectors import by_labels, selects
 from gpufleet.kube.sorting import natural_key
 from gpufleet.model.cluster import WHOLE
-from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL
+from gpufleet.model.pools import MIG_DISABLED, MIG_LABEL, PLUGIN_LABEL
 from gpufleet.spec import limits
 
 # A file with more is a copy of upstream's list of all layouts, and says nothing of the site.
@@ -44,7 +46,10 @@ def add_stand_ins(site: Site, draft: Draft) -> None:
     configs, rules = draft.recall(GpuConfigs), draft.recall(PoolRules)
     packages = {text(dumped.obj, "spec", "name") for dumped in site.of("Subscription")}
     is_installed = OPERATOR.key in draft.releases or packages & set(OPERATOR.names)
-    if draft.machines or not (is_installed or configs.maps or site.of(*_POLICIES)):
+    if draft.machines:
+        _add_absent_nodes(site, draft, rules, configs)
+        return
+    if not (is_installed or configs.maps or site.of(*_POLICIES)):
         return
     site.notes.ask(
         "The input holds no GPU node, so each pool's card, size and taints are guesses. Import "
@@ -70,6 +75,39 @@ def add_stand_ins(site: Site, draft: Draft) -> None:
         draft.machines += _machines(sketch, configs, draft.fallback_card)
 
 
+def _add_absent_nodes(site: Site, draft: Draft, rules: PoolRules, configs: GpuConfigs) -> None:
+    """A node that is down, or a group that is empty now, must find its config when it is back."""
+    present = {machine.name: machine for machine in draft.machines}
+    usual = Counter(machine.card[0] for machine in draft.machines).most_common(1)[0][0]
+    card = next(machine.card for machine in draft.machines if machine.card[0] == usual)
+    for rule in rules:
+        absent = sorted(rule.nodes - present.keys(), key=natural_key)
+        sibling = next((present[name] for name in sorted(rule.nodes) if name in present), None)
+        if sibling and absent:
+            site.notes.guess(f"The input lacks {listing(absent)}, taken to be like {sibling.name}.")
+            draft.machines += [replace(sibling, name=name, is_real=False) for name in absent]
+        elif not rule.is_used:
+            made = _machines(_Sketch(rule.name, dict(rule.labels), rule=rule), configs, card)
+            draft.machines += made
+            site.notes.ask(
+                f"NFD's rule {rule.name} matches no GPU node of the input. It becomes a pool whose "
+                "card, size and taints are guesses: correct them."
+            )
+            label = rule.labels.get(MIG_LABEL, MIG_DISABLED)
+            if label != MIG_DISABLED and not made[0].gpus.instances:
+                site.notes.leave(f"MIG config {label} of rule {rule.name}: the input lacks it.")
+
+
+def _built_in(label: str, card: Card | None = None) -> list[Data]:
+    """mig-parted's `all-<profile>`, which fills every GPU. Cards differ in how many they hold."""
+    name = label.removeprefix("all-").replace("gb.", "gb+")
+    grids = [card[1].layout] if card else catalogue().mig_layouts.values()
+    profile = next(filter(None, (grid and grid.profile(name) for grid in grids)), None)
+    if not (profile and label.startswith("all-")):
+        return []
+    return [{"devices": "all", "mig-enabled": True, "mig-devices": {name: profile.max_instances}}]
+
+
 def _by_configs(configs: GpuConfigs) -> list[_Sketch]:
     cutting = [name for name in configs.mig if any(e.get("mig-devices") for e in configs.mig[name])]
     sketches = []
@@ -84,12 +122,13 @@ def _by_configs(configs: GpuConfigs) -> list[_Sketch]:
 
 
 def _machines(sketch: _Sketch, configs: GpuConfigs, given: Card | None) -> list[Machine]:
-    entries = configs.mig.get(sketch.labels.get(MIG_LABEL, ""), [])
+    label = sketch.labels.get(MIG_LABEL, "")
+    entries = configs.mig.get(label) or _built_in(label)
     config = configs.plugin.get(sketch.labels.get(PLUGIN_LABEL, configs.default), {})
     card = _card(sketch, entries, given)
     indexes = [number(index) for entry in entries for index in texts(entry, "devices")]
     total = min(max(indexes, default=0) + 1, limits.GPUS_PER_NODE)
-    layouts = configured_layouts(entries, card[1], total)
+    layouts = configured_layouts(configs.mig.get(label) or _built_in(label, card), card[1], total)
     gpus = _advertising(layouts, config, configs.strategy)
     rule = sketch.rule
     machines = []

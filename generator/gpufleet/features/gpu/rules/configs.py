@@ -10,9 +10,12 @@ from gpufleet.extension.inspection import REFERENCES, Name, Reference, blame, ed
 from gpufleet.extension.object_checks import final_name_too_long, read_yaml
 from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error
 from gpufleet.features.gpu.build.configs import UNLABELLED, plugin_config
-from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps
+from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps, identity
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.model.pools import MIG_DISABLED, MIG_LABEL, PLUGIN_LABEL
+
+# NVIDIA/gpu-operator controllers/object_controls.go, MetricsConfigFileName.
+_METRICS_KEY = "dcgm-metrics.csv"
 
 CONFIG_TAKEN = error(
     "config-name-taken",
@@ -117,6 +120,17 @@ def configs_match_the_spec(outcome: Outcome) -> Iterator[Problem]:
                 flaw = f"gives pool {pool.name} another config than its spec does"
                 problem = blame(outcome, obj, pool.config_name, f"{describe(obj)} {flaw}")
                 yield problem._replace(about=pool.path)
+
+
+@checks_outcome(shared_rules.BROKEN_GPU_POLICY)
+def metrics_are_under_their_key(outcome: Outcome) -> Iterator[Problem]:
+    home = outcome.cluster.operators["gpu"].namespace
+    for policy in edited(outcome, "ClusterPolicy"):
+        name = dig(policy, "spec", "dcgmExporter", "config", "name")
+        for obj in edited(outcome, "ConfigMap"):
+            if identity(obj)[2:] == (home, name) and _METRICS_KEY not in dig_map(obj, "data"):
+                message = f"{describe(obj)} has no key {_METRICS_KEY}, so no exporter starts"
+                yield blame(outcome, obj, "data", message, f"Call its key {_METRICS_KEY}.")
 
 
 @REFERENCES.append

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 
+from gpufleet.catalog.images import images
 from gpufleet.extension import shared_rules
 from gpufleet.extension.inheritance import PROXY_USERS, unused_section_keys
 from gpufleet.extension.object_checks import needs_packages
-from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error
+from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error, warning
 from gpufleet.features.gpu.build.operands import os_tag, runs_driver
+from gpufleet.features.gpu.rules.final_drivers import FinalDriver, final_drivers, is_before
 from gpufleet.findings import KeyPath, listing
 from gpufleet.kube.objects import dig_map
 from gpufleet.model.cluster import Cluster, Driver, Pool
@@ -29,6 +31,12 @@ WRONG_BRANCH = error(
     reason="A driver knows only the cards of its time, and branch 580 is the last for Volta.",
     fix="Set a `driver.version` that runs the card; with `driver.perPool`, on this pool alone.",
     source=f"{_DOCS}platform-support.rst",
+)
+OLDER_THAN_ITS_OS = warning(
+    "driver-older-than-os",
+    reason="NVIDIA does not build old drivers for a new system, so the driver's pod fails to pull.",
+    fix="Use a newer `driver.version`, or name your own build in `driver.image`.",
+    source="NVIDIA/gpu-driver-container .common-ci.yml",
 )
 MIXED_OS = error(
     "node-os-differs",
@@ -59,18 +67,12 @@ NO_ISOLATION = error(
 )
 
 
-def installed_drivers(cluster: Cluster) -> Iterator[tuple[Pool, Driver]]:
+def _installed_drivers(cluster: Cluster) -> Iterator[tuple[Pool, Driver]]:
     """Each pool whose driver gpufleet sets up."""
     for pool in cluster.pools.values() if cluster.configures("gpu") else ():
         is_refused = pool.spec.driver is not None and not cluster.spec.driver.per_pool
         if pool.driver and not pool.driver.preinstalled and not is_refused:
             yield pool, pool.driver
-
-
-def driver_setting(cluster: Cluster, pool: Pool, key: str) -> KeyPath:
-    """Where a pool's driver gets a setting from; for a default, the pool's card."""
-    paths = [(*pool.path, "driver", key), ("driver", key)]
-    return next((path for path in paths if cluster.source.has(*path)), (*pool.path, "gpu"))
 
 
 def node_os_of(cluster: Cluster, pool: Pool) -> tuple[str | None, KeyPath]:
@@ -83,63 +85,77 @@ def required_module(pool: Pool) -> str | None:
     return pool.gpu.kernel_module or ("proprietary" if pool.gpu.capability < _TURING else None)
 
 
-@checks_model(WRONG_MODULE)
-def modules_run_the_cards(cluster: Cluster) -> Iterator[Problem]:
-    for pool, driver in installed_drivers(cluster):
-        if (needed := required_module(pool)) and driver.kernel_module not in ("auto", needed):
-            needs = f"the {needed} kernel module, not the {driver.kernel_module} one"
-            message = f"the {pool.gpu_id} of pool {pool.name} needs {needs}"
-            yield Problem(driver_setting(cluster, pool, "kernelModule"), message, about=pool.path)
+@checks_outcome(WRONG_MODULE)
+def modules_run_the_cards(outcome: Outcome) -> Iterator[Problem]:
+    for final in final_drivers(outcome):
+        pool, module = final.pool, final.driver.kernel_module
+        if (needed := required_module(pool)) and module not in ("auto", needed):
+            needs = f"the {needed} kernel module, not the {module} one"
+            yield final.problem(
+                "kernelModule", f"the {pool.gpu_id} of pool {pool.name} needs {needs}"
+            )
 
 
-def _is_before(version: str, other: str) -> bool:
-    """A branch alone is neither before nor after its own releases."""
-    pairs = zip(version.split("."), other.split("."), strict=False)
-    return next((int(ours) < int(theirs) for ours, theirs in pairs if ours != theirs), False)
-
-
-@checks_model(WRONG_BRANCH)
-def versions_know_the_cards(cluster: Cluster) -> Iterator[Problem]:
-    for pool, driver in installed_drivers(cluster):
-        gpu, version, capability = pool.gpu, driver.version, pool.gpu.capability
+@checks_outcome(WRONG_BRANCH)
+def versions_know_the_cards(outcome: Outcome) -> Iterator[Problem]:
+    for final in final_drivers(outcome):
+        pool, version = final.pool, final.driver.version
+        gpu, capability = pool.gpu, pool.gpu.capability
         first = gpu.oldest_driver or (_FIRST_FOR_BLACKWELL if capability >= _BLACKWELL else None)
         last = gpu.newest_driver or (_LAST_BEFORE_TURING if capability < _TURING else None)
-        if version.startswith("sha256:"):
-            continue
-        if first and _is_before(version, first):
+        if first and is_before(version, first):
             needs = f"driver {first} or newer"
-        elif last and _is_before(last, version):
+        elif last and is_before(last, version):
             needs = f"driver branch {last} or older"
         else:
             continue
         message = f"the {pool.gpu_id} of pool {pool.name} needs {needs}, not {version}"
-        yield Problem(driver_setting(cluster, pool, "version"), message, about=pool.path)
+        yield final.problem("version", message)
 
 
-@checks_model(shared_rules.NO_DRIVER_IMAGE)
-def gpu_driver_images_exist(cluster: Cluster) -> Iterator[Problem]:
-    for pool, driver in installed_drivers(cluster):
-        node_os, os_path = node_os_of(cluster, pool)
-        is_nvidias = driver.image == cluster.stack.images["driver"].rpartition(":")[0]
-        if not is_nvidias or driver.version.startswith("sha256:"):
-            continue
+def _nvidias_builds(outcome: Outcome) -> Iterator[FinalDriver]:
+    """The drivers whose tag the operator completes, and looks for among NVIDIA's images."""
+    image = outcome.cluster.stack.images["driver"].rpartition(":")[0]
+    for final in final_drivers(outcome):
+        if final.driver.image == image and not final.driver.version.startswith("sha256:"):
+            yield final
+
+
+@checks_outcome(shared_rules.NO_DRIVER_IMAGE)
+def gpu_driver_images_exist(outcome: Outcome) -> Iterator[Problem]:
+    cluster = outcome.cluster
+    for final in _nvidias_builds(outcome):
+        driver, (node_os, os_path) = final.driver, node_os_of(cluster, final.pool)
         if node_os and os_tag(cluster, node_os) not in cluster.stack.driver_os:
             known = listing(cluster.stack.driver_os, 12)
             fix = f"Set `driver.preinstalled`. Images exist for {known}."
             yield Problem(os_path, f"NVIDIA has no GPU driver image for {node_os}", fix)
         elif driver.precompiled and (cluster.is_openshift or (node_os or "ubuntu")[:6] != "ubuntu"):
             message = f"NVIDIA has no precompiled driver for {node_os or 'OpenShift'}"
-            yield Problem(driver_setting(cluster, pool, "precompiled"), message)
+            yield final.problem("precompiled", message)
         elif not driver.precompiled and "." not in driver.version:
             message = f"{driver.version} is a branch, and only precompiled images go by branch"
-            fix = "Give a whole version, such as 580.126.20."
-            yield Problem(driver_setting(cluster, pool, "version"), message, fix)
+            yield final.problem("version", message, "Give a whole version, such as 580.126.20.")
+        elif "-" in driver.version:
+            message = "the operator appends the OS to this version itself"
+            yield final.problem("version", message, "Remove it from the version's end.")
+
+
+@checks_outcome(OLDER_THAN_ITS_OS, on=("kubernetes",))
+def drivers_were_built_for_the_os(outcome: Outcome) -> Iterator[Problem]:
+    for final in _nvidias_builds(outcome):
+        node_os, version = node_os_of(outcome.cluster, final.pool)[0], final.driver.version
+        tag = os_tag(outcome.cluster, node_os or "")
+        first = images()[final.driver.image].oldest_version.get(tag)
+        if first and is_before(version, first):
+            message = f"NVIDIA's driver images for {tag} start at {first}, so none has {version}"
+            yield final.problem("version", message)
 
 
 @checks_model(MIXED_OS)
 def one_driver_has_one_os(cluster: Cluster) -> Iterator[Problem]:
     tags: dict[str, Pool] = {}
-    for pool, _ in () if cluster.spec.driver.per_pool else installed_drivers(cluster):
+    for pool, _ in () if cluster.spec.driver.per_pool else _installed_drivers(cluster):
         node_os, _path = node_os_of(cluster, pool)
         if node_os and (tag := os_tag(cluster, node_os)) in cluster.stack.driver_os:
             tags.setdefault(tag, pool)
@@ -151,10 +167,11 @@ def one_driver_has_one_os(cluster: Cluster) -> Iterator[Problem]:
 
 @checks_model(GDRCOPY_PRECOMPILED)
 def gdrcopy_can_compile(cluster: Cluster) -> Iterator[Problem]:
-    for pool, driver in installed_drivers(cluster):
+    for pool, driver in _installed_drivers(cluster):
         if driver.gdrcopy and driver.precompiled:
             message = "`gdrcopy` does not work with a precompiled driver"
-            yield Problem(driver_setting(cluster, pool, "gdrcopy"), message)
+            own = (*pool.path, "driver", "gdrcopy")
+            yield Problem(own if cluster.source.has(*own) else ("driver", "gdrcopy"), message)
 
 
 @checks_model(PER_POOL)
@@ -172,10 +189,10 @@ def pools_can_have_drivers(cluster: Cluster) -> Iterator[Problem]:
             yield Problem(path, f"the `driver` of pool {pool.name} needs `driver.perPool`")
 
 
-@checks_model(shared_rules.UNSIGNED_DRIVER)
-def secure_boot_has_signed_modules(cluster: Cluster) -> Iterator[Problem]:
-    pools = [pool.name for pool, driver in installed_drivers(cluster) if not driver.precompiled]
-    if cluster.spec.secure_boot and pools:
+@checks_outcome(shared_rules.UNSIGNED_DRIVER)
+def secure_boot_has_signed_modules(outcome: Outcome) -> Iterator[Problem]:
+    drivers = final_drivers(outcome) if outcome.cluster.spec.secure_boot else ()
+    if pools := [final.pool.name for final in drivers if not final.driver.precompiled]:
         message = f"the GPU driver of pool {listing(pools)} is compiled on the node, and unsigned"
         fix = "Set `driver.precompiled` or `driver.preinstalled`."
         yield Problem(("secureBoot",), message, fix)

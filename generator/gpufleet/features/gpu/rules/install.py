@@ -7,7 +7,7 @@ from gpufleet.extension import versions
 from gpufleet.extension.object_checks import checks_values
 from gpufleet.extension.rules import Problem, checks_model, error
 from gpufleet.extension.shared_rules import VERSION_NOT_SUPPORTED, VERSION_NOT_TESTED
-from gpufleet.extension.versions import is_outside, release_line
+from gpufleet.extension.versions import is_older, release_line
 from gpufleet.features.gpu.build.operands import SANDBOX_SECTIONS
 from gpufleet.features.gpu.install import operator_line
 from gpufleet.kube.objects import dig, dig_map
@@ -61,7 +61,7 @@ def chart_makes_no_policy(cluster: Cluster, values: dict[str, Any]) -> Iterator[
 @checks_model(VERSION_NOT_SUPPORTED, on=("openshift",))
 def catalog_has_the_stack(cluster: Cluster) -> Iterator[Problem]:
     spec, (first, last) = cluster.spec, cluster.stack.platforms["openshift"]
-    if versions.has_stacks_version(cluster, "gpu") and is_outside(spec.version, (first, last)):
+    if versions.has_stacks_version(cluster, "gpu") and is_older(spec.version, (first, last)):
         message = f"stack {spec.stack} is for OpenShift {first} to {last}, not {spec.version}"
         yield Problem(("version",), message)
 

@@ -5,30 +5,22 @@ from collections.abc import Iterator
 
 from gpufleet.extension import shared_rules
 from gpufleet.extension.inheritance import no_effect
-from gpufleet.extension.rules import Problem, checks_model, error, warning
-from gpufleet.features.gpu.rules.drivers import installed_drivers, required_module
+from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error, warning
+from gpufleet.features.gpu.rules.drivers import required_module
+from gpufleet.features.gpu.rules.final_drivers import final_drivers
 from gpufleet.features.mpi.fields import MpiFields
 from gpufleet.findings import count, listing
-from gpufleet.kube.objects import dig_maps
 from gpufleet.model.cluster import WHOLE, Cluster, Workload
 
 _NCCL = "NVIDIA/nccl docs/userguide/source/env.rst"
 # Open MPI 4 copies a host name, up to its first digit, into 50 bytes.
 _NAME_LENGTH = 40
-_FOR_RANKS = ("command", "args", "env", "envFrom")
 
 MPIRUN_TWICE = error(
     "mpirun-given-twice",
     reason="gpufleet starts mpirun, with one rank for each GPU of each worker.",
     fix="Give only the program of a rank in `command`; `workers` and `gpus` set the ranks.",
     source="open-mpi/ompi, which refuses an mpirun under mpirun",
-)
-NOT_FOR_RANKS = error(
-    "mpi-pod-misses-the-ranks",
-    reason="A worker's container runs sshd, and ranks start under that. Another command leaves the "
-    "launcher nothing to reach, and no rank sees the container's variables.",
-    fix="Use the workload's own `command`, `args` and `env`.",
-    source="kubeflow/mpi-operator pkg/controller/mpi_job_controller.go",
 )
 OVER_TCP = warning(
     "mpi-without-fabric",
@@ -77,18 +69,6 @@ def ranks_are_left_to_gpufleet(cluster: Cluster) -> Iterator[Problem]:
             yield Problem((*workload.path, "mpirunArgs"), message, f"Remove {flag} and its number.")
 
 
-@checks_model(NOT_FOR_RANKS)
-def workers_run_sshd(cluster: Cluster) -> Iterator[Problem]:
-    for workload in cluster.workloads_of(MpiFields):
-        for container in dig_maps(workload.spec.pod, "containers"):
-            keys = [f"`{key}`" for key in _FOR_RANKS if container.get(key)]
-            # Someone who starts sshd their own way knows how the container is used.
-            starts_sshd = "sshd" in repr([container.get("command"), container.get("args")])
-            if container.get("name") == "main" and keys and not starts_sshd:
-                message = f"the worker's {listing(keys)} would not reach the ranks"
-                yield Problem((*workload.path, "pod"), message)
-
-
 @checks_model(OVER_TCP)
 def mpi_uses_the_fabric(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads_of(MpiFields):
@@ -111,11 +91,12 @@ def workers_stay_on_their_rails(cluster: Cluster) -> Iterator[Problem]:
             yield Problem((*workload.path, "gpus"), message)
 
 
-@checks_model(NO_GPUDIRECT)
-def gpudirect_has_a_way(cluster: Cluster) -> Iterator[Problem]:
+@checks_outcome(NO_GPUDIRECT)
+def gpudirect_has_a_way(outcome: Outcome) -> Iterator[Problem]:
+    cluster = outcome.cluster
     without = {
         pool.name
-        for pool, driver in installed_drivers(cluster)
+        for _, _, pool, driver in final_drivers(outcome)
         if not driver.peermem and (required_module(pool) or driver.kernel_module) == "proprietary"
     }
     for workload in cluster.workloads_of(MpiFields):

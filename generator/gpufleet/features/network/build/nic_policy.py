@@ -49,18 +49,21 @@ def _image(cluster: Cluster, key: str) -> dict[str, Any]:
     return present({**cluster.stack.image_parts(key), "imagePullSecrets": secrets})
 
 
+def driver_env(cluster: Cluster) -> dict[str, str]:
+    # Without the first, the driver exits on a host that has rpcrdma or nvme_rdma loaded.
+    return {"UNLOAD_STORAGE_MODULES": "true", **proxy_env(cluster), **cluster.spec.nic_driver.env}
+
+
 def _driver(cluster: Cluster) -> dict[str, Any]:
     spec, settings = cluster.spec, cluster.spec.nic_driver
     image, _, version = cluster.stack.images["ofedDriver"].rpartition(":")
     drain = "force" if settings.upgrade.drain is None else settings.upgrade.drain
     packages = spec.airgap.package_repo_config if spec.airgap else None
     certificates = spec.proxy.ca_config_map if spec.proxy else None
-    # Without this the driver exits on a host that has rpcrdma or nvme_rdma loaded.
-    env = {"UNLOAD_STORAGE_MODULES": "true", **proxy_env(cluster), **settings.env}
     driver = {
         **image_fields(settings.image or image, settings.version or version),
         "imagePullSecrets": list(spec.pull_secrets),
-        "env": env_list(env),
+        "env": env_list(driver_env(cluster)),
         "repoConfig": packages and {"name": packages},
         "certConfig": certificates and {"name": certificates},
         "upgradePolicy": {

@@ -8,8 +8,9 @@ from collections import defaultdict
 
 from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import COVERED, Counterpart, Draft, DraftPool, non_empty
+from gpufleet.extension.importing.nodes import select_nodes
 from gpufleet.extension.importing.site import Site, name_of
-from gpufleet.extension.importing.values import Data, flag, new_name, range_list
+from gpufleet.extension.importing.values import Data, flag, new_name, range_list, text_map, texts
 from gpufleet.features.network.importing import rails as reader
 from gpufleet.features.network.importing.rails import Ports, SiteRail, SiteRails, network_namespace
 from gpufleet.findings import listing
@@ -148,12 +149,26 @@ def _pool_config(site: Site, draft: Draft, dumped: Dumped, pools: list[DraftPool
             draft.counterparts.append(Counterpart(dumped, pool.name))
 
 
+def _ports_of(site: Site, draft: Draft, resource: str) -> int:
+    """How many ports each node gives a resource, or 0 if its SR-IOV policies do not tell."""
+    name, ports = resource.rpartition("/")[2], defaultdict[str, set[str]](set)
+    for dumped in site.of("SriovNetworkNodePolicy"):
+        if text(dumped.obj, "spec", "resourceName") == name:
+            nics, selector = (
+                dig_map(dumped.obj, "spec", "nicSelector"),
+                text_map(dumped.obj, "spec", "nodeSelector"),
+            )
+            for node in select_nodes(dumped, draft.machines, selector).members:
+                ports[node].update(texts(nics, "pfNames") or texts(nics, "rootDevices"))
+    return min(map(len, ports.values()), default=0)
+
+
 def add_existing_fabrics(site: Site, draft: Draft) -> None:
     """RDMA resources that the spec cannot set up are still there for workloads to request."""
     real = [machine for machine in draft.machines if machine.is_real]
     nic_policy = reader.nic_policy_of(site)
     offered = {name for machine in real for name in machine.resources if not is_gpu_resource(name)}
-    for entry in reader.shared_resources(nic_policy) if nic_policy and not real else ():
+    for entry in reader.shared_resources(site, nic_policy) if nic_policy and not real else ():
         offered.add(f"{text(entry, 'resourcePrefix') or 'rdma'}/{text(entry, 'resourceName')}")
     managed = {rail.resource for rail in draft.recall(SiteRails)}
     others = in_natural_order(name for name in offered if name.rpartition("/")[2] not in managed)
@@ -174,10 +189,20 @@ def add_existing_fabrics(site: Site, draft: Draft) -> None:
         "mode": "existing",
         "namespace": namespace != "default" and namespace,
         "networkNames": names and range_list(names),
-        "resources": dict.fromkeys(usable, 1),
+        "resources": {each: _ports_of(site, draft, each) or 1 for each in usable},
     }
     put(draft.spec, ("fabrics", name), non_empty(fabric))
     draft.comments["fabrics", name, "link"] = "a guess"
+    for resource in usable:
+        ports = _ports_of(site, draft, resource)
+        if not ports:
+            draft.comments["fabrics", name, "resources", resource] = "a guess: one for each port"
+        elif ports > 1 and found[resource]:
+            site.notes.ask(
+                f"Pods on fabric {name} request {ports} of {resource}, one for each port, but "
+                "attach its network once. To give each an interface, repeat the network in the "
+                "workload's `annotations`."
+            )
     site.notes.guess(
         f"Fabric {name} is `existing`: workloads can request {listing(usable, 3)}, but gpufleet "
         "does not set that up."

@@ -1,7 +1,7 @@
 """The NIC driver, and how the Network Operator and the SR-IOV operator are installed."""
 
 from gpufleet.extension.importing.draft import Counterpart, Draft, non_empty
-from gpufleet.extension.importing.installs import operator_settings
+from gpufleet.extension.importing.installs import name_release, operator_settings
 from gpufleet.extension.importing.nodes import offered_as
 from gpufleet.extension.importing.site import Site, namespace_of
 from gpufleet.extension.importing.values import Data, commonest, environment, flag, take
@@ -24,6 +24,7 @@ def describe_install(site: Site, draft: Draft) -> None:
     draft.running |= {NETWORK.key, SRIOV.key}
     owns_policy = release is not None and flag(release.values, "deployCR")
     namespace = site.usual_namespace("IPPool")
+    name_release(draft, NETWORK, site.of("NicClusterPolicy"))
     network = operator_settings(site, draft, NETWORK, namespace, keeps_release=owns_policy)
     if nic_policy:
         draft.counterparts.append(Counterpart(nic_policy))

@@ -10,11 +10,12 @@ from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import Draft, non_empty
 from gpufleet.extension.importing.nodes import Machine, NodeSelection, select_nodes
 from gpufleet.extension.importing.site import Site, name_of, namespace_of
-from gpufleet.extension.importing.values import Data, embedded, flag, number, text_map, texts
+from gpufleet.extension.importing.values import Data, flag, number, text_map, texts
 from gpufleet.kube.objects import describe, dig_map, dig_maps, text
 
 NAD = "NetworkAttachmentDefinition"
 NETWORK_KINDS = ("SriovIBNetwork", "SriovNetwork", "HostDeviceNetwork", NAD)
+_NO_NODE = "it selects no GPU node of the input."
 
 
 class Ports(Struct):
@@ -92,8 +93,13 @@ def _sriov_rails(site: Site, machines: list[Machine]) -> list[SiteRail]:
             for dumped in policies:
                 site.leave(dumped, f"resource {resource} {reason}.")
             continue
-        ports = [ports for dumped in policies if (ports := _ports(site, dumped, machines))]
-        if not ports:
+        ports = [found for dumped in policies if (found := _ports(site, dumped, machines))]
+        # One that selects no node stands for those that offer its resource, unless another does.
+        selecting = [each for each in ports if each.selection.selector is not None]
+        for each in ports if selecting else ():
+            if each.selection.selector is None:
+                site.leave(each.selection.dumped, _NO_NODE)
+        if not (ports := selecting or ports):
             continue
         network = next(iter(networks_of(site, resource)), None)
         has_ib_network = network is not None and network.obj["kind"] == "SriovIBNetwork"
@@ -125,7 +131,7 @@ def _ports(site: Site, dumped: Dumped, machines: list[Machine]) -> Ports | None:
     selector = text_map(spec, "nodeSelector")
     found = select_nodes(dumped, machines, selector, text(spec, "resourceName"))
     if not found.members:
-        site.leave(dumped, "it selects no GPU node of the input.")
+        site.leave(dumped, _NO_NODE)
         return None
     interfaces = texts(spec, "nicSelector", "pfNames")
     return Ports(
@@ -137,14 +143,16 @@ def _ports(site: Site, dumped: Dumped, machines: list[Machine]) -> Ports | None:
     )
 
 
-def shared_resources(nic_policy: Dumped) -> list[Data]:
+def shared_resources(site: Site, nic_policy: Dumped) -> list[Data]:
     source = dig_map(nic_policy.obj, "spec", "rdmaSharedDevicePlugin").get("config")
-    return dig_maps(embedded(source, nic_policy.place, "the shared plugin's config"), "configList")
+    return dig_maps(
+        site.embedded(source, nic_policy.place, "the shared plugin's config"), "configList"
+    )
 
 
 def _shared_rails(site: Site, nic_policy: Dumped, machines: list[Machine]) -> list[SiteRail]:
     rails = []
-    for entry in shared_resources(nic_policy):
+    for entry in shared_resources(site, nic_policy):
         resource = text(entry, "resourceName")
         names = list(dict.fromkeys(texts(entry, "selectors", "ifNames") or texts(entry, "devices")))
         if not names or text(entry, "resourcePrefix") not in ("", "rdma"):
@@ -166,8 +174,10 @@ def _shared_rails(site: Site, nic_policy: Dumped, machines: list[Machine]) -> li
 def _read_network(site: Site, rail: SiteRail, network: Dumped) -> None:
     spec = dig_map(network.obj, "spec")
     if network.obj["kind"] == NAD:
-        spec = embedded(spec.get("config"), network.place, f"the config of {describe(network.obj)}")
-    ipam = embedded(spec.get("ipam"), network.place, f"the ipam of {describe(network.obj)}")
+        spec = site.embedded(
+            spec.get("config"), network.place, f"the config of {describe(network.obj)}"
+        )
+    ipam = site.embedded(spec.get("ipam"), network.place, f"the ipam of {describe(network.obj)}")
     subnet, excluded = text(ipam, "range") or text(ipam, "subnet"), texts(ipam, "exclude")
     if text(ipam, "type") == "nv-ipam":
         rail.ip_pool = site.named("IPPool", text(ipam, "poolName"))

@@ -6,15 +6,17 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from gpufleet.extension.inspection import PROVIDES, REFERENCES, Name, Reference, blame, namespace_of
+from gpufleet.extension.object_checks import Flaw, checks_edited
 from gpufleet.extension.pods import NETWORKS_ANNOTATION
-from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error
+from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error, warning
 from gpufleet.extension.shared_rules import DANGLING, NOT_IN_TREE
 from gpufleet.features.network.rules.fabrics import WRONG_LENGTH
-from gpufleet.findings import suggest
+from gpufleet.findings import listing, suggest
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps, pod_templates
 from gpufleet.kube.quantities import pod_requests
 from gpufleet.model.cluster import Cluster
+from gpufleet.model.operators import vf_prefix
 
 _NETWORK = "network"
 _VF_RESOURCE = "SR-IOV resource"
@@ -40,6 +42,12 @@ NOT_VISIBLE = error(
     fix="Remove the fabric's `namespace`, or run the workload in that namespace.",
     source="openshift/cluster-network-operator bindata/network/multus/multus.yaml",
 )
+ADDRESSES_REPEAT = warning(
+    "addresses-repeat-across-nodes",
+    reason="`host-local` keeps its records on each node, so every node starts at the same address.",
+    fix="Use `nv-ipam` or `whereabouts`, as a fabric with `subnets` does.",
+    source="containernetworking/plugins plugins/ipam/host-local/",
+)
 ON_THE_HOST = error(
     "fabric-on-host-network",
     reason="No CNI runs for a pod on the host's network, so it gets no interface on a rail.",
@@ -48,13 +56,14 @@ ON_THE_HOST = error(
 )
 
 
-@checks_model(ON_THE_HOST)
-def fabric_pods_have_their_own_network(cluster: Cluster) -> Iterator[Problem]:
-    for workload in cluster.workloads.values():
-        if workload.networks and workload.spec.pod.get("hostNetwork") is True:
-            attaches = f"{workload.name} attaches fabric {workload.spec.fabric}"
-            message = f"{attaches}, but uses the host's network"
-            yield Problem((*workload.path, "pod", "hostNetwork"), message)
+@checks_outcome(ON_THE_HOST)
+def fabric_pods_have_their_own_network(outcome: Outcome) -> Iterator[Problem]:
+    for obj, template, networks in _pods(outcome.edited):
+        if networks and dig(template, "spec", "hostNetwork") is True:
+            message = f"{describe(obj)} attaches the {networks[0]}, but uses the host's network"
+            problem = blame(outcome, obj, "hostNetwork", message)
+            is_key = problem.path[-1] == "pod"
+            yield problem._replace(path=(*problem.path, "hostNetwork")) if is_key else problem
 
 
 @checks_model(NOT_VISIBLE, on=("openshift",))
@@ -83,13 +92,15 @@ def _attachments(obj: Object, template: dict[str, Any]) -> list[Name]:
     return [Name(_NETWORK, str(space or namespace_of(obj)), str(name)) for space, name in pairs]
 
 
-@PROVIDES.append
 def networks_and_resources(obj: Object) -> Iterator[Name]:
     if obj["kind"] in (*kinds("network"), "HostDeviceNetwork", "NetworkAttachmentDefinition"):
         namespace = dig(obj, "spec", "networkNamespace") or namespace_of(obj) or "default"
         yield Name(_NETWORK, str(namespace), obj["metadata"]["name"])
     elif obj["kind"] == "SriovNetworkNodePolicy":
         yield Name(_VF_RESOURCE, "", str(dig(obj, "spec", "resourceName")))
+
+
+PROVIDES.append(networks_and_resources)
 
 
 @REFERENCES.append
@@ -120,6 +131,7 @@ def _hint(name: Name, networks: list[Name]) -> str:
     if same := next((full for full, short in choices.items() if short == name.name), None):
         return f'Did you mean "{same}"?'
     otherwise = "Correct the name, or describe the network in a fabric with `mode: existing`."
+    otherwise += f" The tree has {listing(choices, 12)}." if choices else ""
     return suggest(f"{name.namespace}/{name.name}", choices, otherwise)
 
 
@@ -143,9 +155,16 @@ def _pods(objects: Iterable[Object]) -> Iterator[tuple[Object, dict[str, Any], l
             yield obj, template, _attachments(obj, template)
 
 
+def _users_pods(outcome: Outcome) -> Iterable[Object]:
+    """A workload's `annotations` can attach networks too."""
+    workloads = outcome.cluster.workloads.values()
+    is_annotated = any(NETWORKS_ANNOTATION in each.spec.annotations for each in workloads)
+    return outcome.built.objects() if is_annotated else outcome.edited
+
+
 @checks_outcome(NOT_VISIBLE, on=("openshift",))
 def pods_see_their_networks(outcome: Outcome) -> Iterator[Problem]:
-    for obj, _, networks in _pods(outcome.edited):
+    for obj, _, networks in _pods(_users_pods(outcome)):
         hidden = [n for n in networks if n.namespace not in (namespace_of(obj), *GLOBAL_NAMESPACES)]
         if hidden and not outcome.is_refused(outcome.built.origin(obj).path, NOT_VISIBLE):
             message = f"{describe(obj)} cannot attach the {hidden[0]} from its own namespace"
@@ -156,17 +175,34 @@ def pods_see_their_networks(outcome: Outcome) -> Iterator[Problem]:
 def pods_request_their_vfs(outcome: Outcome) -> Iterator[Problem]:
     cluster, operators = outcome.cluster, outcome.cluster.spec.operators
     may_inject = "admissionControllers" in repr((operators.network.values, operators.sriov.values))
-    if not outcome.edited or not cluster.installs("sriov") or may_inject:
+    if not cluster.installs("sriov") or may_inject:
         return
     resources = {
-        Name(_NETWORK, fabric.spec.namespace, network.name): network.resource
-        for fabric in cluster.fabrics.values()
-        for network in fabric.networks
-        if fabric.spec.mode == "sriov"
+        name: f"{vf_prefix(cluster.spec)}/{dig(obj, 'spec', 'resourceName')}"
+        for obj in outcome.built.objects("SriovNetwork", "SriovIBNetwork")
+        for name in networks_and_resources(obj)
     }
-    for obj, template, networks in _pods(outcome.edited):
-        needed = [resources[network] for network in networks if network in resources]
+    offered = {resource for pool in cluster.pools.values() for resource in pool.advertised}
+    for obj, template, networks in _pods(_users_pods(outcome)):
+        needed = [resources[network] for network in networks if resources.get(network) in offered]
         requests = pod_requests(template)
         if short := next((key for key in needed if requests.get(key, 0) < needed.count(key)), None):
+            network = next(each for each in networks if resources.get(each) == short)
             message = f"{describe(obj)} attaches an SR-IOV network, and requests too few {short}"
-            yield blame(outcome, obj, short, message)
+            fix = f"Attach it with `fabric` and `rails`, or add {short} to the container's limits."
+            is_ours = not outcome.built.origin(obj).edits
+            yield blame(outcome, obj, network.name if is_ours else short, message, fix)
+
+
+@checks_edited(
+    ADDRESSES_REPEAT, *kinds("network"), "HostDeviceNetwork", "NetworkAttachmentDefinition"
+)
+def addresses_are_dealt_cluster_wide(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
+    config = _json(dig(obj, "spec", "config"))
+    plugins = [each for each in (config, *dig_maps(config, "plugins")) if isinstance(each, dict)]
+    # A bridge, or a link to the host alone, joins no two nodes.
+    ipams = [each.get("ipam") for each in plugins if each.get("type") not in ("bridge", "ptp")]
+    ipams.append(_json(dig(obj, "spec", "ipam")))
+    is_local = any(dig(ipam, "type") == "host-local" for ipam in ipams)
+    if is_local and not outcome.cluster.only_node:
+        yield "host-local", "gives pods on different nodes the same addresses"

@@ -6,7 +6,7 @@ from typing import Any
 from gpufleet.extension.object_checks import checks_values
 from gpufleet.extension.rules import Problem, checks_model
 from gpufleet.extension.shared_rules import VERSION_NOT_SUPPORTED
-from gpufleet.extension.versions import has_stacks_version, is_outside, missing_from_channel
+from gpufleet.extension.versions import has_stacks_version, is_older, missing_from_channel
 from gpufleet.features.gpu.rules.install import catalog_has_the_stack
 from gpufleet.kube.objects import dig, dig_map
 from gpufleet.model.cluster import Cluster
@@ -19,7 +19,7 @@ _SUBCHART = "sriov-network-operator"
 def catalog_has_the_operator(cluster: Cluster) -> Iterator[Problem]:
     yield from missing_from_channel(cluster, "network")
     version, span = cluster.spec.version, cluster.stack.packages["network"].openshift
-    is_missing = span and has_stacks_version(cluster, "network") and is_outside(version, span)
+    is_missing = span and has_stacks_version(cluster, "network") and is_older(version, span)
     if span and is_missing and not any(catalog_has_the_stack(cluster)):
         first, last = span
         message = f"the stack's Network Operator is for OpenShift {first} to {last}, not {version}"

@@ -2,17 +2,23 @@
 
 from collections.abc import Iterator
 
+from gpufleet.catalog.images import images
 from gpufleet.extension import inheritance, shared_rules
-from gpufleet.extension.building import proxy_env
+from gpufleet.extension.inspection import blame, is_on
 from gpufleet.extension.object_checks import SAFEGUARDS, Flaw, lost_variables, needs_packages
 from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error, warning
-from gpufleet.features.gpu.rules.drivers import driver_setting, installed_drivers, node_os_of
+from gpufleet.features.gpu.rules.drivers import node_os_of
+from gpufleet.features.gpu.rules.final_drivers import final_drivers
+from gpufleet.features.network.build.nic_policy import driver_env
 from gpufleet.features.network.build.operands import NIC_POLICY_KINDS
 from gpufleet.features.network.rules.fabrics import managed_fabrics
-from gpufleet.kube.objects import Object, dig_map
+from gpufleet.findings import listing
+from gpufleet.kube.objects import Object, dig_map, text
 from gpufleet.model.cluster import Cluster
 from gpufleet.model.pools import MOFED_WAIT_LABEL
 
+_LOWER_CASE_PROXY = ("http_proxy", "https_proxy", "no_proxy")
+# For a version that the catalogue does not know.
 _NIC_DRIVER_OS = ("ubuntu", "rhel", "rhcos", "sles")
 
 PEERMEM_ALONE = error(
@@ -38,45 +44,60 @@ def _installs_nic_driver(cluster: Cluster) -> bool:
 inheritance.PROXY_USERS.append(_installs_nic_driver)
 
 
-@checks_model(shared_rules.NO_DRIVER_IMAGE)
-def nic_driver_images_exist(cluster: Cluster) -> Iterator[Problem]:
-    if _installs_nic_driver(cluster) and not cluster.spec.nic_driver.image:
-        for pool in cluster.fabric_pools:
+def _drivers(outcome: Outcome) -> Iterator[tuple[Object, str, bool]]:
+    """Each policy that installs a NIC driver, with its version and whether NVIDIA built it."""
+    path = outcome.cluster.stack.images["ofedDriver"].rpartition(":")[0].partition("/")[2]
+    for obj in outcome.built.objects("NicClusterPolicy"):
+        if driver := dig_map(obj, "spec", "ofedDriver"):
+            # An air gap has moved the image to the mirror by now.
+            is_nvidias = f"{text(driver, 'repository')}/{text(driver, 'image')}".endswith(path)
+            is_own = outcome.cluster.spec.nic_driver.image or not is_nvidias
+            yield obj, text(driver, "version"), not is_own
+
+
+@checks_outcome(shared_rules.NO_DRIVER_IMAGE)
+def nic_driver_images_exist(outcome: Outcome) -> Iterator[Problem]:
+    cluster = outcome.cluster
+    name = cluster.stack.images["ofedDriver"].rpartition(":")[0]
+    for obj, version, is_nvidias in _drivers(outcome):
+        if version.endswith(("-amd64", "-arm64")):
+            message = "the operator appends the OS and the architecture to this version itself"
+            problem = blame(outcome, obj, version, message, "Remove them from its end.")
+            is_written = version == cluster.spec.nic_driver.version
+            yield problem._replace(path=("nicDriver", "version")) if is_written else problem
+        facts = images().get(f"{name}:{version}")
+        systems = facts.systems if facts else _NIC_DRIVER_OS
+        for pool in cluster.fabric_pools if is_nvidias else ():
             node_os, path = node_os_of(cluster, pool)
-            if node_os and not node_os.startswith(_NIC_DRIVER_OS):
+            if node_os and not node_os.startswith(tuple(systems)):
                 fix = "Set `nicDriver.preinstalled`, or name your own build in `nicDriver.image`."
+                fix += f" Images exist for {listing(systems, 12)}."
                 yield Problem(path, f"NVIDIA has no NIC driver image for {node_os}", fix)
 
 
-@checks_model(shared_rules.NO_DRIVER_IMAGE)
-def nic_driver_versions_have_no_suffix(cluster: Cluster) -> Iterator[Problem]:
-    version = cluster.spec.nic_driver.version or ""
-    if _installs_nic_driver(cluster) and version.endswith(("-amd64", "-arm64")):
-        message = "the operator appends the OS and the architecture to this version itself"
-        yield Problem(("nicDriver", "version"), message, "Remove them from its end.")
-
-
-@checks_model(shared_rules.UNSIGNED_DRIVER)
-def secure_boot_has_a_signed_image(cluster: Cluster) -> Iterator[Problem]:
-    spec = cluster.spec
-    if spec.secure_boot and _installs_nic_driver(cluster) and not spec.nic_driver.image:
+@checks_outcome(shared_rules.UNSIGNED_DRIVER)
+def secure_boot_has_a_signed_image(outcome: Outcome) -> Iterator[Problem]:
+    if outcome.cluster.spec.secure_boot and any(theirs for _, _, theirs in _drivers(outcome)):
         fix = "Set `nicDriver.preinstalled`, or name your own signed build in `nicDriver.image`."
         yield Problem(("secureBoot",), "NVIDIA's NIC driver is unsigned", fix)
 
 
-@checks_model(PEERMEM_ALONE)
-def peermem_has_a_nic_driver(cluster: Cluster) -> Iterator[Problem]:
-    spec = cluster.spec
+@checks_outcome(PEERMEM_ALONE)
+def peermem_has_a_nic_driver(outcome: Outcome) -> Iterator[Problem]:
+    cluster, spec = outcome.cluster, outcome.cluster.spec
     has_existing = any(fabric.mode == "existing" for fabric in spec.fabrics.values())
     is_others = spec.nic_driver.preinstalled or spec.operators.network.manage == "none"
     # Where others set the NIC driver up, the spec does not tell which nodes have it.
     if is_others or (has_existing and not cluster.fabric_pools):
         return
     on_existing = {workload.pool.name for workload in cluster.workloads.values() if workload.fabric}
-    for pool, driver in installed_drivers(cluster):
-        if driver.peermem and not pool.spec.fabrics and pool.name not in on_existing:
+    for final in final_drivers(outcome):
+        pool, policy = final.pool, dig_map(final.policy, "spec")
+        uses_the_hosts = is_on(policy.get("driver", policy), "rdma", "useHostMofed")
+        is_off_fabric = not pool.spec.fabrics and pool.name not in on_existing
+        if final.driver.peermem and is_off_fabric and not uses_the_hosts:
             message = f"pool {pool.name} is on no fabric, so `peermem` finds no NIC driver there"
-            yield Problem(driver_setting(cluster, pool, "peermem"), message, about=pool.path)
+            yield final.problem("peermem", message)
 
 
 @checks_model(UPGRADE_STALLS)
@@ -129,5 +150,5 @@ def nic_driver_has_a_package_mirror(outcome: Outcome) -> Iterator[Problem]:
 def nic_driver_keeps_its_variables(outcome: Outcome, obj: Object) -> Iterator[Flaw]:
     if obj["kind"] == "NicClusterPolicy":
         cluster = outcome.cluster
-        names = [*filter(str.isupper, proxy_env(cluster)), *cluster.spec.nic_driver.env]
-        yield from lost_variables(obj, "ofedDriver", dict.fromkeys(names))
+        names = [name for name in driver_env(cluster) if name not in _LOWER_CASE_PROXY]
+        yield from lost_variables(obj, "ofedDriver", names)

@@ -78,6 +78,13 @@ def _operator_config(cluster: Cluster, obj: Object, spec: dict[str, Any]) -> Ite
 
 
 def _network(cluster: Cluster, obj: Object, spec: dict[str, Any]) -> Iterator[Flaw]:
+    # Each kind names its own CNI plugin, which fails on the other link's VFs.
+    right = {"infiniband": "SriovIBNetwork", "ethernet": "SriovNetwork"}
+    for fabric in cluster.fabrics.values():
+        names = [each.resource_name for each in fabric.networks if fabric.spec.mode == "sriov"]
+        if spec.get("resourceName") in names and obj["kind"] != (kind := right[fabric.spec.link]):
+            flaw = f"is on the {fabric.spec.link} VFs of fabric {fabric.name}"
+            yield "resourceName", flaw, f"Use the kind {kind}."
     if spec.get("vlan") in (4095, 4096):
         yield "vlan", "has a VLAN id above 4094"
 
@@ -118,6 +125,7 @@ _CHECKS = {
     "SriovNetworkPoolConfig": _pool_config,
     "SriovOperatorConfig": _operator_config,
     "SriovNetwork": _network,
+    "SriovIBNetwork": _network,
     "NicClusterPolicy": _nic_policy,
     "IPPool": _ip_pool,
 }

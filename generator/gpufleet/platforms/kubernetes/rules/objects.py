@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING
 
-from gpufleet.catalog.stacks import OPENSHIFT_LAG
+from gpufleet.catalog.stacks import kubernetes_minor
 from gpufleet.extension import object_checks
 from gpufleet.extension.inspection import blame, namespace_of
 from gpufleet.extension.object_checks import Flaw, checks_edited
@@ -66,7 +66,8 @@ def objects_are_defined_once(outcome: Outcome) -> Iterator[Problem]:
     touched = {id(obj) for obj in outcome.edited}
     for obj in outcome.built.objects():
         group, kind, namespace, name = identity(obj)
-        scope = "" if (kind, group) in _CLUSTER_WIDE else namespace
+        # kustomize takes an object without a namespace for one in `default`.
+        scope = "" if (kind, group) in _CLUSTER_WIDE else namespace or "default"
         first = seen.setdefault((group, kind, scope, name), obj)
         if first is obj:
             continue
@@ -117,7 +118,7 @@ def job_names_fit(outcome: Outcome) -> Iterator[Problem]:
 
 
 @cache
-def _schemas(minor: int) -> SchemaSet:
+def _schemas(minor: int | None) -> SchemaSet:
     from gpufleet.tools.schema_set import SchemaSet
 
     return SchemaSet(minor, (), {})
@@ -139,7 +140,7 @@ def _checkable(obj: Object) -> Iterator[tuple[Object, str]]:
 @checks_outcome(BAD_FIELD)
 def fields_are_known(outcome: Outcome) -> Iterator[Problem]:
     cluster = outcome.cluster
-    minor = version_tuple(cluster.spec.version)[1] + (OPENSHIFT_LAG if cluster.is_openshift else 0)
+    minor = kubernetes_minor(version_tuple(cluster.spec.version))
     for obj in outcome.edited:
         if identity(obj)[0] not in _BUILT_IN_GROUPS and not outcome.built.origin(obj).place:
             for key in [key for key in obj if key not in _TOP_FIELDS]:

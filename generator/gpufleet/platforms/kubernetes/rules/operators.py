@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gpufleet.extension.rules import Problem, checks_model, error
 from gpufleet.extension.shared_rules import VERSION_NOT_SUPPORTED, VERSION_NOT_TESTED
-from gpufleet.extension.versions import is_outside
+from gpufleet.extension.versions import is_newer, is_older
 from gpufleet.model.cluster import Cluster, version_tuple
 from gpufleet.model.operators import Helm, Install, Kustomize, Olm, Subchart
 from gpufleet.platforms.kubernetes.namespaces import is_reserved
@@ -37,17 +37,22 @@ WRONG_NAMESPACE = error(
 def version_is_the_platforms(cluster: Cluster) -> Iterator[Problem]:
     spec, name = cluster.spec, cluster.platform_title
     span = cluster.stack.platforms[spec.platform]
-    if version_tuple(spec.version)[0] != version_tuple(span[0])[0]:
+    is_same_major = version_tuple(spec.version)[0] == version_tuple(span[0])[0]
+    if not is_same_major and not is_newer(spec.version, span):
         fix = f'Set `version` to that of {name} itself, such as "{span[1]}".'
         yield Problem(("version",), f"{spec.version} is not a version of {name}", fix)
 
 
-@checks_model(VERSION_NOT_TESTED, on=("kubernetes",))
+@checks_model(VERSION_NOT_TESTED)
 def version_goes_with_the_stack(cluster: Cluster) -> Iterator[Problem]:
-    spec, span = cluster.spec, cluster.stack.platforms["kubernetes"]
-    if is_outside(spec.version, span):
-        message = f"stack {spec.stack} is for Kubernetes {span[0]} to {span[1]}, not {spec.version}"
-        yield Problem(("version",), message)
+    spec, span = cluster.spec, cluster.stack.platforms[cluster.spec.platform]
+    known = f"stack {spec.stack} is for {cluster.platform_title} {span[0]} to {span[1]}"
+    if is_newer(spec.version, span):
+        fix = "See whether NVIDIA supports it by now. If so, `ignore` this, or use a newer stack."
+        yield Problem(("version",), f"{known}, not {spec.version}", fix)
+    # An older OpenShift's catalog lacks the operators, which is an error of its own.
+    elif is_older(spec.version, span) and not cluster.is_openshift:
+        yield Problem(("version",), f"{known}, not {spec.version}")
 
 
 @checks_model(WRONG_REPO)

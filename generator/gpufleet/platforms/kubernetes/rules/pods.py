@@ -10,7 +10,14 @@ from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error, wa
 from gpufleet.findings import listing, nearest
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, containers, describe, dig_map, dig_maps, pod_templates
-from gpufleet.kube.quantities import NANO, amount, container_requests, pod_requests
+from gpufleet.kube.quantities import (
+    MIB,
+    NANO,
+    amount,
+    container_requests,
+    pod_requests,
+    respell_bytes,
+)
 from gpufleet.kube.selectors import by_label_selector, selects
 from gpufleet.model.capacity import node_resources
 from gpufleet.model.pools import is_gpu_resource
@@ -74,6 +81,10 @@ def _container_flaws(template: dict[str, Any]) -> Iterator[tuple[str, str, str]]
             fix = f"Remove `runAsNonRoot`: {why}."
             yield "runAsNonRoot", f"runs the container {name} as root, but forbids that", fix
         requests, limits = dig_map(resources, "requests"), dig_map(resources, "limits")
+        if 0 < (amount(str(limits.get("memory"))) or 0) < MIB:
+            written = str(limits["memory"])
+            fix = f"Write {respell_bytes(written) or '512Mi'}: without Mi or Gi it counts bytes."
+            yield "memory", f"limits the container {name} to less than 1Mi with {written}", fix
         for key in {**requests, **limits}:
             limit = amount(str(limits.get(key)), NANO)
             request = amount(str(requests[key]), NANO) if key in requests else limit

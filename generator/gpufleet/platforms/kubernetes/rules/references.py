@@ -41,6 +41,9 @@ def _built_in_references(obj: Object) -> Iterator[Reference]:
     near = [each for template, _ in pod_templates(obj) for each in _pod_references(template)]
     if kind == "Route":
         near.append(("Service", dig(spec, "to", "name")))
+    if kind in ("HorizontalPodAutoscaler", "ScaledObject"):
+        target = dig(spec, "scaleTargetRef", "kind") or "Deployment"
+        near.append((str(target), dig(spec, "scaleTargetRef", "name")))
     for rule in dig_maps(spec, "rules") if kind == "Ingress" else ():
         paths = dig_maps(rule, "http", "paths")
         near += [("Service", dig(path, "backend", "service", "name")) for path in paths]
@@ -92,9 +95,16 @@ def _unresolved(outcome: Outcome) -> Iterator[tuple[Rule, Problem]]:
                 fix = "Keep it, or patch what names it too."
                 yield DANGLING, Problem(("patches", likeliest), message, fix)
         elif rule or (is_in_our_namespace and name not in before):
-            kin = (other.name for other in sorted(there) if other.kind == name.kind)
-            fix = fix or suggest(name.name, kin, DANGLING.fix)
+            fix = fix or _hint(name, there)
             yield rule or NOT_IN_TREE, blame(outcome, obj, name.name, message, fix)
+
+
+def _hint(name: Name, there: set[Name]) -> str:
+    kin = sorted(other for other in there if other.kind == name.kind)
+    if elsewhere := next((other for other in kin if other.name == name.name), None):
+        return f"The tree has it in {elsewhere.namespace}. Move it to {name.namespace}."
+    near = [other.name for other in kin if other.namespace == name.namespace]
+    return suggest(name.name, near, DANGLING.fix)
 
 
 @checks_outcome(DANGLING)

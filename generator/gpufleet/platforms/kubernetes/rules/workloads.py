@@ -1,21 +1,30 @@
-"""A workload's command, claims, host name and labels."""
+"""A workload's claims, host name and labels."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
+from gpufleet.extension.inspection import blame, is_changed, namespace_of, texts
+from gpufleet.extension.node_matching import NodeMatcher
 from gpufleet.extension.pods import NAME_LABEL
-from gpufleet.extension.rules import SCHEDULED, Problem, checks_model, error, warning
+from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error, warning
 from gpufleet.extension.shared_rules import CLAIM_UNUSABLE
-from gpufleet.findings import KeyPath, count
-from gpufleet.model.cluster import Cluster, Workload
-from gpufleet.spec import types
-from gpufleet.spec.types.workloads import Served
-
-ONE_WORD = warning(
-    "command-is-one-word",
-    reason="No shell splits `command`, so this looks for a program with spaces in its name.",
-    fix="Give each word its own entry, or write [sh, -c, <the line>].",
-    source="Kubernetes' pod API",
+from gpufleet.findings import count
+from gpufleet.kube.kinds import kinds
+from gpufleet.kube.objects import (
+    Object,
+    describe,
+    dig,
+    dig_map,
+    dig_maps,
+    identity,
+    pod_templates,
+    text,
 )
+from gpufleet.kube.quantities import pod_requests
+from gpufleet.kube.selectors import REQUIRED
+from gpufleet.model.cluster import Cluster
+from gpufleet.model.pools import is_gpu_resource
+
 CLAIM_AT_RISK = warning(
     "claim-on-several-nodes",
     reason="The scheduler spreads replicas, and a ReadWriteOnce volume attaches to one node. The "
@@ -37,59 +46,104 @@ LABEL_TAKEN = error(
 )
 
 
-@checks_model(ONE_WORD, on=SCHEDULED)
-def commands_are_split(cluster: Cluster) -> Iterator[Problem]:
-    for workload in cluster.workloads.values():
-        for program in workload.spec.command[:1]:
-            # A path with a space in it has a slash before the space, and no option after it.
-            if " " in program and (" -" in program or "/" not in program.partition(" ")[0]):
-                message = f'"{program[:80]}" is taken for one word'
-                yield Problem((*workload.path, "command"), message)
+class _SharedClaim(NamedTuple):
+    claim: Object
+    user: Object
+    pods: int
+    modes: list[str]
+    # Whether its pods may lie on different nodes, and whether they must.
+    may_spread: bool
+    must_spread: bool
 
 
-def _new_claims(cluster: Cluster) -> Iterator[tuple[Workload, KeyPath, types.Storage]]:
-    for workload in cluster.workloads.values():
-        for key, storage in workload.type.claims(workload.spec).items():
-            yield workload, (*workload.path, key, "accessMode"), storage
-        for name, volume in workload.spec.volumes.items():
-            if volume.size:
-                yield workload, (*workload.path, "volumes", name, "accessMode"), volume
+def _shared_claims(outcome: Outcome) -> Iterator[_SharedClaim]:
+    """The claims of the tree that several pods of one object mount."""
+    claims = {identity(obj)[2:]: obj for obj in outcome.built.objects("PersistentVolumeClaim")}
+    matcher = NodeMatcher(outcome.cluster) if claims else None
+    for obj in outcome.built.objects() if claims else ():
+        for template, pods in pod_templates(obj):
+            for volume in dig_maps(template, "spec", "volumes"):
+                name = text(volume, "persistentVolumeClaim", "claimName")
+                claim = claims.get((namespace_of(obj), name))
+                if matcher and claim and pods and pods > 1:
+                    modes = texts(dig(claim, "spec", "accessModes"))
+                    spread = _spread(matcher, obj, template, pods)
+                    yield _SharedClaim(claim, obj, pods, modes, *spread)
 
 
-def _needs_several_nodes(workload: Workload) -> bool:
-    """Whether pods that must all run at once cannot lie on one node."""
-    too_many = workload.pods * workload.spec.gpus > workload.offer.count
-    return workload.type.is_distributed and too_many and workload.pods > 1
+def _spread(matcher: NodeMatcher, obj: Object, template: Object, pods: int) -> tuple[bool, bool]:
+    pools, pinned = matcher.pools_for(template), matcher.pinned(template)
+    gpus = {key: n for key, n in pod_requests(template).items() if is_gpu_resource(key)}
+    fit = [
+        all(pods * n <= pool.advertised.get(key, 0) for key, n in gpus.items()) for pool in pools
+    ]
+    is_kept_together = dig(template, "spec", "affinity", "podAffinity", REQUIRED)
+    nodes = sum(pool.node_count for pool in pools) if pinned is None else len(pinned)
+    must = obj["kind"] in kinds("gang") and bool(pools) and not any(fit)
+    return nodes > 1 and not is_kept_together, must
 
 
-@checks_model(CLAIM_UNUSABLE)
-def claims_serve_their_pods(cluster: Cluster) -> Iterator[Problem]:
-    for workload, path, storage in _new_claims(cluster):
-        mode = storage.access_mode
-        if mode == "ReadWriteOncePod" and workload.pods > 1:
-            yield Problem(path, f"{count(workload.pods, 'pod')} would share a {mode} claim")
-        elif mode == "ReadWriteOnce" and _needs_several_nodes(workload):
-            yield Problem(path, f"workers on several nodes would share a {mode} claim")
+def _at_claim(outcome: Outcome, shared: _SharedClaim, message: str) -> Problem:
+    if is_changed(outcome, shared.claim):
+        return blame(outcome, shared.claim, "accessModes", message)
+    path = outcome.built.origin(shared.claim).path
+    workload = outcome.cluster.workloads[str(path[1])]
+    key = shared.claim["metadata"]["name"].removeprefix(f"{workload.name}-")
+    if is_changed(outcome, shared.user) and workload.pods != shared.pods:
+        return blame(outcome, shared.user, "replicas", message)
+    own = ("volumes", key) if key in workload.spec.volumes else workload.type.claims(workload.spec)
+    return Problem((*path, *own, "accessMode"), message)
 
 
-@checks_model(CLAIM_AT_RISK)
-def replicas_can_share_their_claims(cluster: Cluster) -> Iterator[Problem]:
-    for workload, path, storage in _new_claims(cluster):
-        may_spread = workload.pods > 1 and workload.pool.node_count > 1
-        is_at_risk = may_spread and not _needs_several_nodes(workload)
-        if is_at_risk and storage.access_mode == "ReadWriteOnce":
-            pods, nodes = count(workload.pods, "pod"), count(workload.pool.node_count, "node")
-            yield Problem(path, f"{pods} of {workload.name} on {nodes} share a ReadWriteOnce claim")
+@checks_outcome(CLAIM_UNUSABLE)
+def claims_serve_their_pods(outcome: Outcome) -> Iterator[Problem]:
+    for shared in _shared_claims(outcome):
+        if shared.modes == ["ReadWriteOncePod"]:
+            who = count(shared.pods, "pod")
+        elif shared.modes == ["ReadWriteOnce"] and shared.must_spread:
+            who = "workers on several nodes"
+        else:
+            continue
+        yield _at_claim(outcome, shared, f"{who} would share a {shared.modes[0]} claim")
 
 
-@checks_model(HOST_TWICE)
-def hosts_lead_to_one_workload(cluster: Cluster) -> Iterator[Problem]:
-    owners: dict[str, str] = {}
-    for workload in cluster.workloads_of(Served):
-        expose = workload.fields(Served).expose
-        host = expose.host if expose else None
-        if host and (owner := owners.setdefault(host, workload.name)) != workload.name:
-            yield Problem((*workload.path, "expose", "host"), f"{host} leads to {owner} already")
+@checks_outcome(CLAIM_AT_RISK)
+def replicas_can_share_their_claims(outcome: Outcome) -> Iterator[Problem]:
+    for shared in _shared_claims(outcome):
+        if shared.modes == ["ReadWriteOnce"] and shared.may_spread and not shared.must_spread:
+            pods = f"{count(shared.pods, 'pod')} of {describe(shared.user)}"
+            message = f"{pods} may lie on several nodes, and share a ReadWriteOnce claim"
+            yield _at_claim(outcome, shared, message)
+
+
+def _routes(obj: Object) -> Iterator[tuple[str, str]]:
+    """Each host with its path, and the class of Ingress that serves it."""
+    spec = dig_map(obj, "spec")
+    if obj["kind"] == "Route" and spec.get("host"):
+        yield text(spec, "host") + text(spec, "path").rstrip("/"), ""
+    # Controllers use annotations to let two Ingresses share a host, as for a canary.
+    is_shared = any("canary" in key for key in dig_map(obj, "metadata", "annotations"))
+    for rule in dig_maps(spec, "rules") if obj["kind"] == "Ingress" and not is_shared else ():
+        for path in dig_maps(rule, "http", "paths") if rule.get("host") else ():
+            yield (
+                text(rule, "host") + text(path, "path").rstrip("/"),
+                text(spec, "ingressClassName"),
+            )
+
+
+@checks_outcome(HOST_TWICE)
+def hosts_lead_to_one_workload(outcome: Outcome) -> Iterator[Problem]:
+    owners: dict[tuple[str, str], Object] = {}
+    for obj in outcome.built.objects("Ingress", "Route"):
+        for route in _routes(obj):
+            if (owner := owners.setdefault(route, obj)) is not obj:
+                message = f"{route[0]} leads to {owner['metadata']['name']} already"
+                changed = [each for each in (obj, owner) if is_changed(outcome, each)]
+                path = (*outcome.built.origin(obj).path, "expose", "host")
+                host = route[0].partition("/")[0]
+                yield (
+                    blame(outcome, changed[0], host, message) if changed else Problem(path, message)
+                )
 
 
 @checks_model(LABEL_TAKEN)
