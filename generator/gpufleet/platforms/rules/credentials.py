@@ -33,7 +33,7 @@ _TOKEN = re.compile(
     r"(?<![A-Za-z0-9])(?:hf_[A-Za-z0-9]{30}|nvapi-[-\w]{30}|gh[pousr]_[A-Za-z0-9]{30}|"
     r"glpat-[-\w]{20}|AKIA[0-9A-Z]{16})|PRIVATE KEY-----"
 )
-_LOGIN = re.compile(r"://[^/\s:@]{0,200}:(?![$<{%])[^/\s@]{1,500}@")
+_LOGIN = re.compile(r"://[^/\s:@]{0,200}:(?![$<{])[^/\s@]{1,500}@")
 _SETTING = re.compile(r"""(?<![-\w])(?:(\w{1,100})=|(--[-\w]{1,100})[= ])["']?([^\s"'&]{1,200})""")
 
 SECRET_IN_GIT = warning(
