@@ -6,6 +6,7 @@ from tests.rules.tables import (
     PREINSTALLED,
     SECURE,
     Case,
+    carried,
     driver,
     fabric,
     patch,
@@ -105,6 +106,20 @@ CASES = [
         good=policy("driver: {rdma: {enabled: true, useHostMofed: true}}"),
         at="patches.x",
         says="on no fabric",
+    ),
+    Case(
+        rule="peermem-without-nic-driver",
+        given=["driver: {peermem: true}"],
+        bad={},
+        good=carried(
+            "mellanox.com/v1alpha1",
+            "NicClusterPolicy",
+            "spec: {ofedDriver: {image: doca-driver}}",
+            "nic-cluster-policy",
+            None,
+        ),
+        at="driver.peermem",
+        says="finds no NIC driver",
     ),
 ]
 test_mistake, test_near_miss = rule_tests(CASES)

@@ -2,6 +2,14 @@
 
 from tests.rules.tables import SD, Case, app, carried, load, mpi, patch, pool, rule_tests, volume
 
+
+def ingress(path, annotations=""):
+    backend = "backend: {service: {name: x, port: {number: 80}}}"
+    rule = f"host: a.example.com, http: {{paths: [{{path: {path}, pathType: Prefix, {backend}}}]}}"
+    keys = f"metadata: {{annotations: {{{annotations}}}}}, spec: {{rules: [{{{rule}}}]}}"
+    return carried("networking.k8s.io/v1", "Ingress", keys)
+
+
 CASES = [
     Case(
         rule="claim-cannot-be-shared",
@@ -54,18 +62,8 @@ CASES = [
     Case(
         rule="host-exposed-twice",
         given=[app("port: 80, expose: {host: a.example.com}")],
-        bad=carried(
-            "networking.k8s.io/v1",
-            "Ingress",
-            "spec: {rules: [{host: a.example.com, http: {paths: [{path: /, pathType: Prefix, "
-            "backend: {service: {name: x, port: {number: 80}}}}]}}]}",
-        ),
-        good=carried(
-            "networking.k8s.io/v1",
-            "Ingress",
-            "spec: {rules: [{host: a.example.com, http: {paths: [{path: /api, pathType: Prefix, "
-            "backend: {service: {name: x, port: {number: 80}}}}]}}]}",
-        ),
+        bad=ingress("/"),
+        good=ingress("/api"),
         at="Ingress",
         says="leads to w already",
     ),
@@ -84,6 +82,14 @@ CASES = [
         good={},
         at="patches.x",
         says="2 pods would share",
+    ),
+    Case(
+        rule="host-exposed-twice",
+        given=[app("port: 80, expose: {host: a.example.com}")],
+        bad=ingress("/"),
+        good=ingress("/", "kubernetes.io/ingress.class: internal"),
+        at="Ingress",
+        says="a.example.com leads to w",
     ),
 ]
 test_mistake, test_near_miss = rule_tests(CASES)

@@ -87,6 +87,7 @@ def peermem_has_a_nic_driver(outcome: Outcome) -> Iterator[Problem]:
     cluster, spec = outcome.cluster, outcome.cluster.spec
     has_existing = any(fabric.mode == "existing" for fabric in spec.fabrics.values())
     is_others = spec.nic_driver.preinstalled or spec.operators.network.manage == "none"
+    is_others |= any(outcome.built.origin(obj).place for obj, _, _ in _drivers(outcome))
     # Where others set the NIC driver up, the spec does not tell which nodes have it.
     if is_others or (has_existing and not cluster.fabric_pools):
         return

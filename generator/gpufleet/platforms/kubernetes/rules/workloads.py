@@ -118,17 +118,16 @@ def replicas_can_share_their_claims(outcome: Outcome) -> Iterator[Problem]:
 
 def _routes(obj: Object) -> Iterator[tuple[str, str]]:
     """Each host with its path, and the class of Ingress that serves it."""
-    spec = dig_map(obj, "spec")
+    spec, notes = dig_map(obj, "spec"), dig_map(obj, "metadata", "annotations")
     if obj["kind"] == "Route" and spec.get("host"):
         yield text(spec, "host") + text(spec, "path").rstrip("/"), ""
-    # Controllers use annotations to let two Ingresses share a host, as for a canary.
-    is_shared = any("canary" in key for key in dig_map(obj, "metadata", "annotations"))
+    served_by = text(spec, "ingressClassName") or text(notes, "kubernetes.io/ingress.class")
+    # Controllers use annotations to let two Ingresses share a path, as for a canary.
+    is_shared = any("canary" in key or "conditions." in key for key in notes)
     for rule in dig_maps(spec, "rules") if obj["kind"] == "Ingress" and not is_shared else ():
         for path in dig_maps(rule, "http", "paths") if rule.get("host") else ():
-            yield (
-                text(rule, "host") + text(path, "path").rstrip("/"),
-                text(spec, "ingressClassName"),
-            )
+            if path.get("pathType") == "Prefix":
+                yield text(rule, "host") + text(path, "path").rstrip("/"), served_by
 
 
 @checks_outcome(HOST_TWICE)
