@@ -58,6 +58,12 @@ def blame(
     return Problem(origin.path, message, fix)
 
 
+def at_key(outcome: Outcome, problem: Problem, key: str) -> Problem:
+    """The problem at a key below its place, if the spec has that key."""
+    path = (*problem.path, key)
+    return problem._replace(path=path) if outcome.cluster.source.has(*path) else problem
+
+
 def _free_text(outcome: Outcome, path: KeyPath, word: str) -> KeyPath | None:
     """The entry of a workload's `env`, `annotations`, `args` or the like that holds the word."""
     keys = dig_map(outcome.cluster.source.data, *map(str, path)) if len(path) == 2 else {}

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from gpufleet.extension.built import Chart
-from gpufleet.extension.inspection import blame, edited, is_on, variables
+from gpufleet.extension.inspection import blame, edited, is_changed, is_on, variables
 from gpufleet.extension.node_matching import untolerated
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome
 from gpufleet.extension.shared_rules import LABEL_LENGTH, NAME_TOO_LONG, VALUE_BREAKS_STACK
@@ -140,10 +140,10 @@ def read_yaml(text: object) -> dict[str, Any]:
 
 
 def final_name_too_long(outcome: Outcome, obj: Object, path: KeyPath) -> Iterator[Problem]:
-    name, origin = obj["metadata"]["name"], outcome.built.origin(obj)
+    name = obj["metadata"]["name"]
     if len(name) > LABEL_LENGTH:
         message = f"{describe(obj)} has {len(name)} characters, and may have {LABEL_LENGTH}"
-        if origin.place or origin.patches:
+        if is_changed(outcome, obj):
             yield blame(outcome, obj, name, message)
         elif not outcome.is_refused(path, NAME_TOO_LONG):
             yield Problem(path, message)

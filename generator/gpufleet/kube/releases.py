@@ -9,6 +9,9 @@ from msgspec import Struct, field
 from gpufleet.kube.merging import merge_patch
 from gpufleet.kube.objects import Object, dig, dig_map, dig_maps, present, put, text
 
+# The annotations that Helm writes on what it makes.
+HELM_RELEASE = "meta.helm.sh/release-name"
+HELM_NAMESPACE = "meta.helm.sh/release-namespace"
 # Finds an object by its kind and name, in the given namespace if there are several.
 FindObject = Callable[[str, str, str], Object | None]
 

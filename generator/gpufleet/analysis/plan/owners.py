@@ -7,8 +7,9 @@ from gpufleet.analysis.plan.features import feature_impacts
 from gpufleet.analysis.plan.pruning import UNIT_KINDS
 from gpufleet.extension.planning.comparison import Clash, Comparison, rivals
 from gpufleet.extension.planning.edits import in_words
-from gpufleet.extension.planning.first_sync import HELM_RELEASE, FirstSync
+from gpufleet.extension.planning.first_sync import FirstSync
 from gpufleet.kube.objects import Object, describe, dig_map, identity
+from gpufleet.kube.releases import HELM_RELEASE
 
 _TWO_GROUPS = (
     "OLM installs and upgrades nothing in a namespace that has two. Keep the old name with "

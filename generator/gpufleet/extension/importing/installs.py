@@ -5,11 +5,8 @@ from gpufleet.extension.descriptors import Operator
 from gpufleet.extension.importing.draft import Counterpart, Draft, non_empty
 from gpufleet.extension.importing.site import Site, namespace_of
 from gpufleet.extension.importing.values import Data, take
-from gpufleet.extension.planning.first_sync import HELM_RELEASE
 from gpufleet.kube.objects import describe, dig, dig_map, text
-from gpufleet.kube.releases import releases_in
-
-_HELM_NAMESPACE = "meta.helm.sh/release-namespace"
+from gpufleet.kube.releases import HELM_NAMESPACE, HELM_RELEASE, releases_in
 
 
 def operator_settings(
@@ -36,11 +33,13 @@ def operator_settings(
 def name_release(draft: Draft, operator: Operator, made_by_it: list[Dumped]) -> None:
     """A values file does not tell its release, but Helm writes that on what it makes."""
     release = draft.releases.get(operator.key)
+    if release is None or release.owner:
+        return
     for dumped in made_by_it:
         notes = dig_map(dumped.obj, "metadata", "annotations")
-        if release and not release.owner and (name := notes.get(HELM_RELEASE)):
+        if name := notes.get(HELM_RELEASE):
             release.name = release.name or name
-            release.namespace = release.namespace or notes.get(_HELM_NAMESPACE, "")
+            release.namespace = release.namespace or notes.get(HELM_NAMESPACE, "")
 
 
 def _subscribed(site: Site, draft: Draft, key: str) -> tuple[Data | None, str]:

@@ -11,7 +11,6 @@ from gpufleet.extension.planning.state import State
 from gpufleet.kube.objects import Object, identity
 from gpufleet.kube.quantities import NANO, amount
 
-HELM_RELEASE = "meta.helm.sh/release-name"
 # No server fills these in.
 _USERS_OWN = ("values", "valuesObject", "nodeSelector")
 _QUANTITIES = ("limits", "requests", "hard", "emptyDir")

@@ -37,9 +37,12 @@ class PoolRule(Struct):
     # Whether it labels some machine.
     is_used: bool = False
 
-    def mark(self, machine: Machine) -> None:
+    def add_labels(self, machine: Machine) -> None:
         self.is_used = True
         machine.extra_labels |= {k: v for k, v in self.labels.items() if k not in _OURS}
+
+    def mark(self, machine: Machine) -> None:
+        self.add_labels(machine)
         pool = {POOL_LABEL: self.labels[POOL_LABEL]} if POOL_LABEL in self.labels else {}
         machine.labels = pool | machine.extra_labels | machine.labels
         if self.pattern:
@@ -82,8 +85,7 @@ def _label_machines(site: Site, draft: Draft) -> None:
         if matching:
             matching[0].mark(machine)
         for rule in (rule for rule in matching[1:] if not rule.yields):
-            rule.is_used = True
-            machine.extra_labels |= {k: v for k, v in rule.labels.items() if k not in _OURS}
+            rule.add_labels(machine)
 
 
 def _understood(written: Data) -> PoolRule | None:

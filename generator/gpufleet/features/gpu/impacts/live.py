@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gpufleet.extension.planning.changes import Change
 from gpufleet.extension.planning.comparison import Comparison, change
 from gpufleet.extension.planning.edits import in_words
-from gpufleet.extension.planning.first_sync import HELM_RELEASE, FirstSync
+from gpufleet.extension.planning.first_sync import FirstSync
 from gpufleet.extension.planning.nodes import NodeGroup
 from gpufleet.extension.planning.state import State
 from gpufleet.features.gpu.build.configs import is_broken_by
@@ -17,6 +17,7 @@ from gpufleet.features.gpu.impacts.install import is_kept_by_helm
 from gpufleet.features.gpu.impacts.policy import config_map, gpu_policy, gpu_spec, map_name
 from gpufleet.kube.merging import merge_patch
 from gpufleet.kube.objects import Object, dig, dig_map
+from gpufleet.kube.releases import HELM_RELEASE
 from gpufleet.model.pools import PLUGIN_LABEL
 
 _CHART_LABELS = dict.fromkeys(("helm.sh/chart", "app.kubernetes.io/managed-by"))

@@ -14,6 +14,7 @@ from gpufleet.features.gpu.importing.configs import GpuConfigs
 from gpufleet.features.gpu.importing.policy import GpuPolicy, is_older
 from gpufleet.features.gpu.install import operator_line
 from gpufleet.kube.objects import dig_map, put, text, tolerate_all
+from gpufleet.kube.releases import HELM_NAMESPACE
 from gpufleet.model.cluster import version_tuple
 
 _PATH_MARKS = {"/rke2/": "rke2", "/k3s/": "k3s", "/k0s/": "k0s", "/microk8s/": "microk8s"}
@@ -71,7 +72,7 @@ def describe_install(site: Site, draft: Draft) -> None:
         take(release.values, "operator", "version")
     annotations = dig_map(policy.dumped.obj, "metadata", "annotations") if policy.dumped else {}
     hints = [
-        annotations.get("meta.helm.sh/release-namespace"),
+        annotations.get(HELM_NAMESPACE),
         *map(namespace_of, draft.recall(GpuConfigs).maps),
         *(name_of(d) for d in site.of("Namespace") if name_of(d).endswith("gpu-operator")),
     ]

@@ -13,7 +13,7 @@ from gpufleet.dumps.mistakes import DUMP_COMMAND
 from gpufleet.extension.importing.draft import Draft, non_empty
 from gpufleet.extension.importing.nodes import Card, Machine
 from gpufleet.extension.importing.site import Site, name_of
-from gpufleet.extension.importing.values import Data, flag, number, text_map, texts
+from gpufleet.extension.importing.values import Data, commonest, flag, number, text_map, texts
 from gpufleet.features.gpu import OPERATOR
 from gpufleet.features.gpu.build.configs import UNLABELLED
 from gpufleet.features.gpu.importing.configs import GpuConfigs, shares
@@ -78,7 +78,7 @@ def add_stand_ins(site: Site, draft: Draft) -> None:
 def _add_absent_nodes(site: Site, draft: Draft, rules: PoolRules, configs: GpuConfigs) -> None:
     """A node that is down, or a group that is empty now, must find its config when it is back."""
     present = {machine.name: machine for machine in draft.machines}
-    usual = Counter(machine.card[0] for machine in draft.machines).most_common(1)[0][0]
+    usual = commonest(machine.card[0] for machine in draft.machines)
     card = next(machine.card for machine in draft.machines if machine.card[0] == usual)
     for rule in rules:
         absent = sorted(rule.nodes - present.keys(), key=natural_key)

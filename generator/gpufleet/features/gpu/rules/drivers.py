@@ -7,10 +7,15 @@ from gpufleet.extension import shared_rules
 from gpufleet.extension.inheritance import PROXY_USERS, unused_section_keys
 from gpufleet.extension.object_checks import needs_packages
 from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error, warning
-from gpufleet.features.gpu.build.operands import os_tag, runs_driver
-from gpufleet.features.gpu.rules.final_drivers import FinalDriver, final_drivers, is_before
+from gpufleet.features.gpu.build.operands import os_tag
+from gpufleet.features.gpu.rules.final_drivers import (
+    FinalDriver,
+    driver_policies,
+    final_drivers,
+    is_before,
+    lacks_per_pool,
+)
 from gpufleet.findings import KeyPath, listing
-from gpufleet.kube.objects import dig_map
 from gpufleet.model.cluster import Cluster, Driver, Pool
 
 _DOCS = "NVIDIA/cloud-native-docs gpu-operator/"
@@ -70,8 +75,7 @@ NO_ISOLATION = error(
 def _installed_drivers(cluster: Cluster) -> Iterator[tuple[Pool, Driver]]:
     """Each pool whose driver gpufleet sets up."""
     for pool in cluster.pools.values() if cluster.configures("gpu") else ():
-        is_refused = pool.spec.driver is not None and not cluster.spec.driver.per_pool
-        if pool.driver and not pool.driver.preinstalled and not is_refused:
+        if pool.driver and not pool.driver.preinstalled and not lacks_per_pool(cluster, pool):
             yield pool, pool.driver
 
 
@@ -185,7 +189,7 @@ def pools_can_have_drivers(cluster: Cluster) -> Iterator[Problem]:
         if pool.spec.driver is not None and driver.preinstalled:
             message = f"pool {pool.name} has a `driver`, but the hosts' driver is preinstalled"
             yield Problem(path, message, "Remove one of the two.")
-        elif pool.spec.driver is not None and not driver.per_pool:
+        elif lacks_per_pool(cluster, pool):
             yield Problem(path, f"the `driver` of pool {pool.name} needs `driver.perPool`")
 
 
@@ -226,13 +230,9 @@ def pool_driver_names_fit(cluster: Cluster) -> Iterator[Problem]:
 @checks_outcome(shared_rules.NO_PACKAGES, on=("kubernetes",))
 def driver_has_a_package_mirror(outcome: Outcome) -> Iterator[Problem]:
     """On OpenShift the Driver Toolkit has the headers."""
-    for obj in outcome.built.objects("ClusterPolicy", "NVIDIADriver"):
-        is_policy, spec = obj["kind"] == "ClusterPolicy", dig_map(obj, "spec")
-        driver = dig_map(spec, "driver") if is_policy else spec
-        # Kyverno has a ClusterPolicy too.
-        runs = obj["apiVersion"].startswith("nvidia.com/") and (not is_policy or runs_driver(spec))
+    for obj, driver in driver_policies(outcome):
         has_modules = driver.get("usePrecompiled") or driver.get("repoConfig")
-        if outcome.cluster.spec.airgap and runs and not has_modules:
+        if outcome.cluster.spec.airgap and not has_modules:
             yield needs_packages(outcome, obj, "GPU")
 
 

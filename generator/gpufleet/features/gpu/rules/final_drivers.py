@@ -10,7 +10,7 @@ from gpufleet.extension.inspection import blame, is_changed, is_on
 from gpufleet.extension.rules import Outcome, Problem
 from gpufleet.features.gpu.build.operands import reached_pools, runs_driver
 from gpufleet.kube.objects import Object, dig_map, text
-from gpufleet.model.cluster import Driver, Pool
+from gpufleet.model.cluster import Cluster, Driver, Pool
 
 # A policy's field for each key of the spec's `driver`.
 _FIELDS = {
@@ -38,21 +38,32 @@ class FinalDriver(NamedTuple):
         return Problem(next(written, (*pool.path, "gpu")), message, fix, about=pool.path)
 
 
+def driver_policies(outcome: Outcome) -> Iterator[tuple[Object, dict[str, Any]]]:
+    """Each object that makes the operator run a driver, with that driver's fields."""
+    for policy in outcome.built.objects("ClusterPolicy", "NVIDIADriver"):
+        spec = dig_map(policy, "spec")
+        # Kyverno has a ClusterPolicy too.
+        if not policy["apiVersion"].startswith("nvidia.com/"):
+            continue
+        if policy["kind"] == "NVIDIADriver":
+            yield policy, spec
+        elif runs_driver(spec):
+            yield policy, dig_map(spec, "driver")
+
+
+def lacks_per_pool(cluster: Cluster, pool: Pool) -> bool:
+    """A pool's own `driver` without `driver.perPool` is one mistake, with a rule of its own."""
+    return pool.spec.driver is not None and not cluster.spec.driver.per_pool
+
+
 def final_drivers(outcome: Outcome) -> Iterator[FinalDriver]:
     cluster = outcome.cluster
-    for policy in outcome.built.objects("ClusterPolicy", "NVIDIADriver"):
-        spec, is_policy = dig_map(policy, "spec"), policy["kind"] == "ClusterPolicy"
-        # Kyverno has a ClusterPolicy too.
-        if not policy["apiVersion"].startswith("nvidia.com/") or (
-            is_policy and not runs_driver(spec)
-        ):
+    for policy, fields in driver_policies(outcome):
+        is_carried = policy["kind"] == "ClusterPolicy" and outcome.built.origin(policy).place
+        if is_carried and cluster.configures("gpu"):
             continue
-        if is_policy and outcome.built.origin(policy).place and cluster.configures("gpu"):
-            continue
-        fields = dig_map(spec, "driver") if is_policy else spec
         for pool in reached_pools(cluster, outcome.built, policy):
-            is_refused = pool.spec.driver is not None and not cluster.spec.driver.per_pool
-            if pool.driver and not is_refused:
+            if pool.driver and not lacks_per_pool(cluster, pool):
                 driver = _read(fields, pool.driver) if is_changed(outcome, policy) else pool.driver
                 yield FinalDriver(outcome, policy, pool, driver)
 

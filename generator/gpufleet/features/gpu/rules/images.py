@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from gpufleet.catalog.images import image_facts
-from gpufleet.extension.inspection import blame
+from gpufleet.extension.inspection import at_key, blame
 from gpufleet.extension.node_matching import NodeMatcher
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error, warning
 from gpufleet.features.gpu.rules.final_drivers import final_drivers, is_before
@@ -65,8 +65,7 @@ def _unsuited(
             reasons = [why_not(image, pool) for pool in pools]
             if reasons and all(reasons):
                 problem = blame(outcome, obj, image, f"{describe(obj)} cannot run: {reasons[0]}")
-                is_written = outcome.cluster.source.has(*problem.path, "image")
-                yield problem._replace(path=(*problem.path, "image")) if is_written else problem
+                yield at_key(outcome, problem, "image")
 
 
 @checks_outcome(WRONG_ARCHITECTURE)

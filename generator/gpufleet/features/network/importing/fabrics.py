@@ -184,17 +184,17 @@ def add_existing_fabrics(site: Site, draft: Draft) -> None:
     is_infiniband = is_named_so or any(n.obj["kind"] == "SriovIBNetwork" for n in networks)
     name = new_name("rdma", draft.spec.get("fabrics", ()))
     names = [name_of(network) for network in networks if network_namespace(network) == namespace]
+    port_counts = {resource: _ports_of(site, draft, resource) for resource in usable}
     fabric = {
         "link": "infiniband" if is_infiniband else "ethernet",
         "mode": "existing",
         "namespace": namespace != "default" and namespace,
         "networkNames": names and range_list(names),
-        "resources": {each: _ports_of(site, draft, each) or 1 for each in usable},
+        "resources": {each: ports or 1 for each, ports in port_counts.items()},
     }
     put(draft.spec, ("fabrics", name), non_empty(fabric))
     draft.comments["fabrics", name, "link"] = "a guess"
-    for resource in usable:
-        ports = _ports_of(site, draft, resource)
+    for resource, ports in port_counts.items():
         if not ports:
             draft.comments["fabrics", name, "resources", resource] = "a guess: one for each port"
         elif ports > 1 and found[resource]:

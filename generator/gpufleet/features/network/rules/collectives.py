@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from gpufleet.extension.inspection import blame, is_on
+from gpufleet.extension.inspection import at_key, blame, is_on
 from gpufleet.extension.object_checks import Flaw, checks_containers
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, warning
 from gpufleet.kube.containers import Container
@@ -45,10 +45,7 @@ def ranks_keep_to_their_rails(outcome: Outcome) -> Iterator[Problem]:
                 if (rails := sum(each.resource in requests for each in fabric.networks)) > 1:
                     uses = f"uses {rails} unrouted rails of fabric {fabric.name}"
                     problem = blame(outcome, obj, name, f"{describe(obj)} {uses} without {name}=0")
-                    key = (*problem.path, "fabric")
-                    yield (
-                        problem._replace(path=key) if outcome.cluster.source.has(*key) else problem
-                    )
+                    yield at_key(outcome, problem, "fabric")
 
 
 def _may_have(container: Container, prefix: str) -> bool:

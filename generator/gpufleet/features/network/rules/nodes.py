@@ -64,13 +64,14 @@ def ports_are_of_their_link(cluster: Cluster) -> Iterator[Problem]:
 
 @checks_outcome(WRONG_LINK)
 def policies_keep_the_link(outcome: Outcome) -> Iterator[Problem]:
-    cluster = outcome.cluster
-    if any(outcome.is_refused(pool.path, WRONG_LINK) for pool in cluster.fabric_pools):
+    policies = outcome.built.objects("SriovNetworkNodePolicy")
+    changed, pools = [o for o in policies if is_changed(outcome, o)], outcome.cluster.fabric_pools
+    if not changed or any(outcome.is_refused(pool.path, WRONG_LINK) for pool in pools):
         return
-    for obj in outcome.built.objects("SriovNetworkNodePolicy"):
+    for obj in changed:
         link = {"IB": "infiniband", "ETH": "ethernet"}.get(text(obj, "spec", "linkType").upper())
         ports = texts(dig(obj, "spec", "nicSelector", "pfNames"))
-        if link and is_changed(outcome, obj) and (found := _contradiction(link, ports)):
+        if link and (found := _contradiction(link, ports)):
             yield blame(outcome, obj, "linkType", f"{describe(obj)} {found}")
 
 

@@ -59,13 +59,15 @@ class _SharedClaim(NamedTuple):
 def _shared_claims(outcome: Outcome) -> Iterator[_SharedClaim]:
     """The claims of the tree that several pods of one object mount."""
     claims = {identity(obj)[2:]: obj for obj in outcome.built.objects("PersistentVolumeClaim")}
-    matcher = NodeMatcher(outcome.cluster) if claims else None
-    for obj in outcome.built.objects() if claims else ():
+    if not claims:
+        return
+    matcher = NodeMatcher(outcome.cluster)
+    for obj in outcome.built.objects():
         for template, pods in pod_templates(obj):
             for volume in dig_maps(template, "spec", "volumes"):
                 name = text(volume, "persistentVolumeClaim", "claimName")
                 claim = claims.get((namespace_of(obj), name))
-                if matcher and claim and pods and pods > 1:
+                if claim and pods and pods > 1:
                     modes = texts(dig(claim, "spec", "accessModes"))
                     spread = _spread(matcher, obj, template, pods)
                     yield _SharedClaim(claim, obj, pods, modes, *spread)
