@@ -6,7 +6,7 @@ import json
 
 from gpufleet.findings import KeyPath
 from gpufleet.markdown import table
-from gpufleet.spec.schema import Schema, child, strict_schema, types_of
+from gpufleet.spec.schema import Schema, child, strict_schema, types_of, unless_words
 
 INTRODUCTION = """\
 # Spec reference
@@ -77,7 +77,10 @@ def _only(schema: Schema) -> str:
 def _meaning(key: str, schema: Schema, parent: Schema) -> str:
     sentences = [schema["description"]]
     required = schema.get("x-required")
-    if key in parent.get("required", ()) or (required and required == schema.get("x-only")):
+    if "x-unless" in schema:
+        where = f" for {_where(required)}," if required else ""
+        sentences.append(f"Required{where} {unless_words(schema)}.")
+    elif key in parent.get("required", ()) or (required and required == schema.get("x-only")):
         sentences.insert(0, "**Required.**")
     elif required:
         sentences.append(f"Required for {_where(required)}.")

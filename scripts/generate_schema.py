@@ -79,14 +79,27 @@ def _object(info: inspect.StructType) -> Schema:
     properties = {}
     for field in info.fields:
         properties[field.encode_name] = _schema(field.type)
-        if field.default is not NODEFAULT and isinstance(field.default, str | int):
+        has_default = field.default is not NODEFAULT and isinstance(field.default, str | int)
+        if has_default and "x-unless" not in properties[field.encode_name]:
             properties[field.encode_name]["default"] = field.default
+    spared = [
+        _required_unless(name, inner["x-unless"])
+        for name, inner in properties.items()
+        if "x-unless" in inner and "x-required" not in inner
+    ]
     return _present(
         type="object",
         properties=properties,
         required=[field.encode_name for field in info.fields if field.required] or None,
         additionalProperties=False,
+        allOf=spared or None,
     )
+
+
+def _required_unless(name: str, unless: dict[str, list[str]]) -> Schema:
+    values = {key: {"enum": allowed} for key, allowed in unless.items() if allowed}
+    when = _present(properties=values or None, required=list(unless))
+    return {"if": when, "else": {"required": [name]}}
 
 
 def _workload(shared: inspect.StructType) -> Schema:
@@ -106,7 +119,7 @@ def _workload(shared: inspect.StructType) -> Schema:
 
 
 def _with_branches(schema: Schema) -> Schema:
-    return schema | _present(allOf=list(_branches(schema)) or None)
+    return schema | _present(allOf=[*schema.get("allOf", ()), *_branches(schema)] or None)
 
 
 def _branches(schema: Schema) -> Iterator[Schema]:
@@ -124,17 +137,22 @@ def _branches(schema: Schema) -> Iterator[Schema]:
 def _conditions(schema: Schema, key: str, value: str) -> Schema:
     """What is refused and required below `schema` when `key` has `value`."""
     properties: dict[str, Any] = {}
-    required = []
+    required, spared = [], []
     for name, inner in schema.get("properties", {}).items():
         if value not in inner.get("x-only", {}).get(key, [value]):
             properties[name] = False
         elif below := _conditions(inner, key, value):
             properties[name] = below
         if value in inner.get("x-required", {}).get(key, ()):
-            required.append(name)
+            if "x-unless" in inner:
+                spared.append(_required_unless(name, inner["x-unless"]))
+            else:
+                required.append(name)
     nested = {
         keyword: _conditions(schema[keyword], key, value) or None
         for keyword in ("additionalProperties", "items")
         if schema.get(keyword)
     }
-    return _present(properties=properties or None, required=required or None, **nested)
+    return _present(
+        properties=properties or None, required=required or None, allOf=spared or None, **nested
+    )

@@ -5,10 +5,12 @@ from typing import Any
 from msgspec import Struct
 
 from gpufleet.extension.rules import Outcome
+from gpufleet.findings import count, listing
 from gpufleet.model.capacity import Placement, node_resources
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.model.free_capacity import NO_LIMIT
 from gpufleet.platforms.rules.scheduling import why_waiting
+from gpufleet.spec.ranges import fold
 
 
 class Usage(Struct, frozen=True):
@@ -20,9 +22,20 @@ class Usage(Struct, frozen=True):
     used: int
 
 
+def size_note(pool: Pool) -> str | None:
+    """Why the figures are not those of the nodes that are there now."""
+    if pool.spec.autoscale:
+        return f"is autoscaled, and is shown at its maximum of {count(pool.node_count, 'node')}"
+    if pool.maintenance:
+        return f"is shown without {listing(fold(pool.maintenance))}, in maintenance"
+    return None
+
+
 class PoolCapacity:
     def __init__(self, cluster: Cluster, pool: Pool, used: dict[str, int]) -> None:
-        self.name, self.gpu, self.nodes = pool.name, pool.gpu_id, pool.node_count
+        self.name, self.gpu, self.nodes = pool.name, pool.gpu_id, pool.in_service
+        self.maintenance, self.is_autoscaled = pool.maintenance, pool.spec.autoscale is not None
+        self.note = size_note(pool)
         room = node_resources(cluster, pool)
         usage = {key: Usage(key, n, n * self.nodes, used.get(key, 0)) for key, n in room.items()}
         # What its nodes advertise, and then CPU and memory where the spec states them.
@@ -70,6 +83,8 @@ def as_json(capacity: ClusterCapacity) -> dict[str, Any]:
         pool.name: {
             "gpu": pool.gpu,
             "nodes": pool.nodes,
+            "maintenance": pool.maintenance,
+            "autoscaled": pool.is_autoscaled,
             "perNode": {usage.resource: usage.per_node for usage in pool.advertised},
             "total": {usage.resource: usage.total for usage in pool.advertised + pool.stated},
             "used": {usage.resource: usage.used for usage in pool.advertised + pool.stated},

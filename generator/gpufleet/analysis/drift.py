@@ -11,8 +11,10 @@ from gpufleet.extension.drifting import Difference, DriftChecks
 from gpufleet.extension.rules import Outcome
 from gpufleet.kube.objects import Object
 from gpufleet.kube.sorting import natural_key
+from gpufleet.kube.taints import Taint
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.model.membership import Membership
+from gpufleet.model.pools import MAINTENANCE
 
 # Taints that follow a node's condition, or an autoscaler's plan to remove it.
 _PASSING_TAINTS = ("node.kubernetes.io/", "ToBeDeletedByClusterAutoscaler", "karpenter.sh/")
@@ -29,6 +31,8 @@ class Comparison(Struct, frozen=True):
     drift: list[Drift]
     # The live nodes of each pool.
     pools: dict[str, list[str]]
+    # Each node in `maintenance`, with its differences. They are to be expected, so none is drift.
+    maintenance: dict[str, list[Drift]]
 
 
 def compare(outcome: Outcome, nodes: list[LiveNode]) -> Comparison:
@@ -57,7 +61,11 @@ def compare(outcome: Outcome, nodes: list[LiveNode]) -> Comparison:
             drift.append(Drift(name, pool.name, difference))
     for explain in filter(None, (checks.in_no_pool for checks in features)):
         drift += [Drift(n.name, None, explain(cluster, n)) for n in others.values() if n.gpus]
-    return Comparison(sorted(drift, key=lambda found: natural_key(found.node)), pools)
+    away: dict[str, list[Drift]] = {n: [] for p in cluster.pools.values() for n in p.maintenance}
+    drift.sort(key=lambda found: natural_key(found.node))
+    for each in drift:
+        away.get(each.node, []).append(each)
+    return Comparison([found for found in drift if found.node not in away], pools, away)
 
 
 def _host_key(name: str) -> str:
@@ -114,16 +122,34 @@ def _not_ready(condition: Object) -> Difference:
 
 
 def _taints(cluster: Cluster, pool: Pool, node: LiveNode) -> Iterator[Difference]:
-    """Operands tolerate everything, so a taint matters only to the spec's workloads."""
+    live = list(map(Taint.read, node.taints))
+    is_away = node.name in pool.maintenance
+    for taint in (*pool.own_taints, *[MAINTENANCE] * is_away):
+        if taint not in live:
+            yield Difference("missing-taint", f"lacks the taint {taint}", *_why_untainted(pool))
+    if MAINTENANCE in live and not is_away:
+        cause = "The cluster runs a commit in which this node is in `maintenance`."
+        fix = "Sync the `nfd` component."
+        yield Difference("untolerated-taint", f"has the taint {MAINTENANCE}", cause, fix)
+    # Operands tolerate everything, so any other matters only to the spec's workloads.
     if not any(workload.pool is pool for workload in cluster.workloads.values()):
         return
-    for taint in node.taints:
-        key, value, effect = (str(taint.get(part) or "") for part in ("key", "value", "effect"))
-        if effect == "PreferNoSchedule" or key.startswith(_PASSING_TAINTS):
-            continue
-        written = f"{key}={value}:{effect}" if value else f"{key}:{effect}"
-        # Written without a value, a taint stands for every value.
-        if not {written, f"{key}:{effect}", f"{key}=:{effect}"}.intersection(pool.spec.tolerate):
+    tolerations = [taint.toleration() for taint in (*pool.taints, MAINTENANCE)]
+    for taint in live:
+        is_passing = not taint.repels or taint.key.startswith(_PASSING_TAINTS)
+        if not (is_passing or any(map(taint.is_tolerated_by, tolerations))):
             cause = "The pool's `tolerate` lacks it, so its workloads stay off this node."
-            fix = f'Add "{written}" to `pools.{pool.name}.tolerate`, or remove the taint.'
-            yield Difference("untolerated-taint", f"has the taint {written}", cause, fix)
+            fix = f'Add "{taint}" to `pools.{pool.name}.tolerate`, or remove the taint.'
+            yield Difference("untolerated-taint", f"has the taint {taint}", cause, fix)
+
+
+def _why_untainted(pool: Pool) -> tuple[str, str]:
+    if pool.node_class:
+        return (
+            "Karpenter launched it before its NodePool had the taint.",
+            "Wait until it is replaced.",
+        )
+    if pool.spec.autoscale:
+        return "Its node group lacks the taint.", "Give the group what the cluster's README lists."
+    cause = "NFD has an older rule, or runs with its taints off."
+    return cause, "Sync the `nfd-operator` and `nfd` components, then read the log of nfd-master."

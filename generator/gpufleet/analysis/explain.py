@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from gpufleet.findings import KeyPath, Rule
 from gpufleet.platforms.registry import all_rules
-from gpufleet.spec.schema import Schema, child, keys, strict_schema, types_of
+from gpufleet.spec.schema import Schema, child, keys, strict_schema, types_of, unless_words
 
 _WILDCARDS = ("<name>", "[]")
 _TYPES = {"string": "text", "integer": "a number", "boolean": "true or false", "array": "a list"}
@@ -34,7 +34,7 @@ class Key(NamedTuple):
         facts = {
             "Value": _value(schema),
             "Default": default,
-            "Required": "yes" if self._is_required() else _where(schema.get("x-required", {})),
+            "Required": "yes" if self._is_required() else _required_where(schema),
             "Only": _where(schema.get("x-only", {})),
             "Keys": ", ".join(_inner_keys(schema)),
         }
@@ -62,6 +62,11 @@ def _value(schema: Schema) -> str:
 
 def _where(conditions: dict[str, list[str]]) -> str:
     return " and ".join(f"with {key} {', '.join(values)}" for key, values in conditions.items())
+
+
+def _required_where(schema: Schema) -> str:
+    unless = unless_words(schema) if "x-unless" in schema else ""
+    return ", ".join(filter(None, (_where(schema.get("x-required", {})), unless)))
 
 
 def _inner_keys(schema: Schema) -> list[str]:

@@ -96,6 +96,11 @@ class Gpu(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         return tuple(int(part) for part in self.compute_capability.split("."))
 
     @property
+    def mig_needs_reset(self) -> bool:
+        """From Hopper on, a card enters MIG mode without one."""
+        return self.capability == (8, 0)
+
+    @property
     def mps_limit(self) -> int:
         # NVIDIA/k8s-device-plugin cmd/mps-control-daemon/mps/device.go
         return self.mps_max_replicas or (48 if self.capability >= (7, 5) else 16)

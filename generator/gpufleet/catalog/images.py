@@ -13,6 +13,8 @@ class ImageFacts(Struct, frozen=True, forbid_unknown_fields=True):
     source: str
     # The lowest compute capability that it has kernels for, if that excludes a card.
     oldest_capability: str | None = None
+    # The highest, if it cannot compile kernels for later cards.
+    newest_capability: str | None = None
     # For a driver: how the names of its systems start. Empty where the stack lists them.
     systems: list[str] = []
     # For a driver: the first version that was built for a system, unless all of them were.

@@ -1,6 +1,6 @@
 """Stacks: sets of operator and image versions, named after their GPU Operator line.
 
-A released stack never changes its versions, so upgrading gpufleet moves no cluster.
+A released stack never changes its versions or defaults, so upgrading gpufleet moves no cluster.
 """
 
 from functools import cache
@@ -58,6 +58,27 @@ class GitPath(Struct, frozen=True):
     namespace: str
 
 
+class Defaults(Struct, frozen=True, forbid_unknown_fields=True):
+    """What a stack renders unasked. These values are those of the first stacks."""
+
+    # The NicClusterPolicy selects one constant label, so that no pool's edit reaches the others.
+    fabric_label: bool = False
+    # The default of `driver.perPool`.
+    per_pool_drivers: bool = False
+    # A pool's own driver selects a label that a canary can replace on some nodes.
+    driver_label: bool = False
+    # NFD may taint nodes from the start, so that the first taint restarts no pod of NFD's.
+    nfd_taints: bool = False
+    # A Service's variables can take the place of a program's own, as VLLM_PORT does.
+    service_links: bool = True
+    service_labels: bool = False
+    ready_on_port: bool = False
+    shm_for_all: bool = False
+    nccl_on_fabric: bool = False
+    # The folders, taints and switches of catalog/distributions.py apply to every distribution.
+    from_distribution: bool = False
+
+
 class Stack(Struct, frozen=True, forbid_unknown_fields=True):
     """One file in data/stacks/, whose stem is the stack's name."""
 
@@ -82,6 +103,7 @@ class Stack(Struct, frozen=True, forbid_unknown_fields=True):
     images: dict[str, str]
     # Upstream's files that hold for this stack alone, in the format of data/upstream.yaml.
     files: list[dict[str, Any]]
+    defaults: Defaults = Defaults()
 
     def image_parts(self, key: str) -> dict[str, str]:
         """An image as the three fields that NVIDIA's policies take."""

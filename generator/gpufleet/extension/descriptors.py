@@ -40,7 +40,8 @@ class Operator(Struct, frozen=True, kw_only=True):
     # The keys under `operators.<key>`, and their description in the spec's reference.
     settings: type[types.Operator]
     description: str
-    install: Callable[[types.Spec, Stack], Install]
+    # None where the stack cannot install it on this platform. Its feature's rules then say so.
+    install: Callable[[types.Spec, Stack], Install | None]
     # As in a FeatureComponent, for the component that installs it.
     waits_for: tuple[str, ...]
     after: tuple[str, ...]

@@ -32,6 +32,7 @@ Kind = Literal[
     "lost-rdma",
     "cordoned",
     "untolerated-taint",
+    "missing-taint",
 ]
 
 

@@ -40,15 +40,20 @@ def written_keys(cluster: Cluster, section: str) -> list[str]:
 
 
 def unused_section_keys(
-    cluster: Cluster, section: str, operator: str, kept_if_preinstalled: tuple[str, ...] | None
+    cluster: Cluster,
+    section: str,
+    operator: str,
+    kept_if_preinstalled: tuple[str, ...] | None,
+    implied_by: str | None = None,
 ) -> Iterator[Problem]:
-    """For a section such as `driver`. The last argument is None unless it is preinstalled."""
+    """For a section such as `driver`. The keys to keep are None unless it is preinstalled."""
     kept: tuple[str, ...] = ()
     if getattr(cluster.spec.operators, operator).manage == "none":
         switch: KeyPath = ("operators", operator, "manage")
         why = f"with `{dotted(switch)}: none`"
     elif kept_if_preinstalled is not None:
         switch, why, kept = (section, "preinstalled"), "beside `preinstalled`", kept_if_preinstalled
+        why = why if cluster.source.has(*switch) else implied_by or why
     else:
         return
     for key in written_keys(cluster, section):

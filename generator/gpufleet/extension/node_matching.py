@@ -6,7 +6,9 @@ from typing import Any
 from gpufleet.catalog.gpus import find_gpu
 from gpufleet.kube import selectors
 from gpufleet.kube.objects import containers, dig, dig_map, dig_maps
+from gpufleet.kube.quantities import pod_requests
 from gpufleet.kube.selectors import HOSTNAME, REQUIRED, Requirement, Selector, of_pods
+from gpufleet.kube.taints import Taint
 from gpufleet.model.cluster import WHOLE, Cluster, Pool
 from gpufleet.model.pools import GPU_RESOURCE, MIG_STATE_LABEL, POOL_LABEL
 
@@ -33,6 +35,7 @@ class NodeMatcher:
 
     def __init__(self, cluster: Cluster) -> None:
         self._pools = list(cluster.pools.values())
+        self._is_in_a_cloud = cluster.distribution.cloud is not None
         self._labels = {pool.name: _node_labels(pool) for pool in self._pools}
         # A node has one of these only if its pool gives it.
         self._ours = {POOL_LABEL, MIG_STATE_LABEL, *(k for p in self._pools for k in p.labels)}
@@ -47,6 +50,13 @@ class NodeMatcher:
     def pools_for(self, template: dict[str, Any]) -> list[Pool]:
         terms = [(term, self._selector_keys(term)) for term in _terms(template)]
         tolerations, pinned = dig_maps(template, "spec", "tolerations"), self.pinned(template)
+        if self._is_in_a_cloud:
+            # Their API servers run the admission plugin ExtendedResourceToleration.
+            asked = (key for key in pod_requests(template) if "/" in key)
+            tolerations = [
+                *tolerations,
+                *(Taint(key, "", "NoSchedule").toleration() for key in asked),
+            ]
         # Most pods name their pool, which spares a look at every other.
         named = dig(template, "spec", "nodeSelector", POOL_LABEL)
         return [
@@ -104,21 +114,8 @@ def _terms(template: dict[str, Any]) -> Selector:
 
 def untolerated(tolerations: list[dict[str, Any]], pool: Pool) -> list[str]:
     """The pool's taints that keep such a pod away."""
-    return [
-        written
-        for written, taint in zip(pool.spec.tolerate, pool.tolerations, strict=True)
-        if taint["effect"] != "PreferNoSchedule"
-        and not any(_tolerates(toleration, taint) for toleration in tolerations)
-    ]
-
-
-def _tolerates(toleration: dict[str, Any], taint: dict[str, str]) -> bool:
-    if toleration.get("effect") not in (None, "", taint["effect"]):
-        return False
-    if toleration.get("operator") == "Exists":
-        return toleration.get("key") in (None, "", taint["key"])
-    same_value = bool(toleration.get("value", "") == taint.get("value", ""))
-    return same_value and toleration.get("key") == taint["key"]
+    repelling = (taint for taint in pool.taints if taint.repels)
+    return [str(t) for t in repelling if not any(map(t.is_tolerated_by, tolerations))]
 
 
 def _repels_itself(template: dict[str, Any], term: dict[str, Any]) -> bool:

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from gpufleet.extension.nccl import pod_nccl_env
 from gpufleet.kube.merging import merge_pod
-from gpufleet.kube.objects import Object, copy, make, present
+from gpufleet.kube.objects import Object, env_list, make, present
+from gpufleet.kube.selectors import REQUIRED
 from gpufleet.model.cluster import Cluster, Workload
 from gpufleet.model.pools import GPU_RESOURCE, MIG_STATE_LABEL
 from gpufleet.spec import types
@@ -11,6 +13,7 @@ from gpufleet.spec.types import Served
 
 NAME_LABEL = "gpufleet.io/workload"
 NETWORKS_ANNOTATION = "k8s.v1.cni.cncf.io/networks"
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 RUN_ANNOTATION = "gpufleet.io/run"
 
 
@@ -42,6 +45,14 @@ def container_env(variables: dict[str, str | types.SecretKey]) -> list[dict[str,
     ]
 
 
+def http_probes(path: str, port: str | int, startup_seconds: int) -> dict[str, Any]:
+    def probe(failures: int) -> dict[str, Any]:
+        timing = {"periodSeconds": 10, "timeoutSeconds": 5, "failureThreshold": failures}
+        return {"httpGet": {"path": path, "port": port}, **timing}
+
+    return {"startupProbe": probe(-(-startup_seconds // 10)), "readinessProbe": probe(3)}
+
+
 def claim_name(workload: Workload, volume: str) -> str:
     return f"{workload.name}-{volume}"
 
@@ -68,15 +79,18 @@ def template(
     secrets = dict.fromkeys([*cluster.spec.pull_secrets, *workload.spec.pull_secrets])
     spec = {
         "nodeSelector": dict(workload.pool.selector),
-        "tolerations": copy(workload.pool.tolerations),
+        "tolerations": [taint.toleration() for taint in workload.pool.taints],
+        "enableServiceLinks": None if cluster.stack.defaults.service_links else False,
         "serviceAccountName": service_account(cluster, workload),
         "imagePullSecrets": [{"name": name} for name in secrets],
         **settings,
         "containers": [present({"name": "main", **container})],
     }
+    # Karpenter then replaces the job's nodes only once it has ended.
+    is_spared = workload.pool.node_class and not isinstance(workload.spec, Served)
     metadata = {
         "labels": workload.spec.labels | own_labels(workload),
-        "annotations": dict(workload.spec.annotations),
+        "annotations": ({DO_NOT_DISRUPT: "true"} if is_spared else {}) | workload.spec.annotations,
     }
     return {"metadata": present(metadata), "spec": present(spec)}
 
@@ -85,16 +99,19 @@ def gpu_template(
     cluster: Cluster, workload: Workload, container: dict[str, Any], **settings: Any
 ) -> dict[str, Any]:
     """No `runtimeClassName`: under CDI, a pod that requests a GPU gets it."""
-    volumes, mounts = _volumes(workload)
+    volumes, mounts = _volumes(cluster, workload)
     container = {**container, "resources": _resources(workload)}
+    if not workload.type.is_distributed and (nccl := pod_nccl_env(cluster, workload)):
+        derived = {name: value for name, value in nccl.items() if name not in workload.spec.env}
+        container["env"] = [*env_list(derived), *container.get("env", ())]
     container["volumeMounts"] = [*container.get("volumeMounts", ()), *mounts]
     if workload.needs_privilege:
         container["securityContext"] = _root_context(workload)
     settings["volumes"] = [*settings.get("volumes", ()), *volumes]
     pod = template(cluster, workload, container, **settings)
-    if workload.pool.has_mig and workload.offer.resource.startswith(GPU_RESOURCE):
-        # Until MIG is set up, the node offers its uncut GPUs under this same name.
-        pod["spec"]["nodeSelector"][MIG_STATE_LABEL] = "success"
+    is_cut = workload.pool.has_mig and not cluster.has_googles_plugin
+    if is_cut and workload.offer.resource.startswith(GPU_RESOURCE):
+        _wait_for_mig(workload, pod["spec"])
     if workload.fabric and workload.networks:
         namespace = workload.fabric.spec.namespace
         networks = ",".join(f"{namespace}/{network.name}" for network in workload.networks)
@@ -104,6 +121,22 @@ def gpu_template(
     if workload.spec.pod:
         pod["spec"] = merge_pod(pod["spec"], workload.spec.pod)
     return pod
+
+
+def _wait_for_mig(workload: Workload, spec: dict[str, Any]) -> None:
+    """Until MIG is set up, the node offers its uncut GPUs under the same name."""
+    if not workload.pool.spec.autoscale:
+        spec["nodeSelector"][MIG_STATE_LABEL] = "success"
+        return
+    # An autoscaler launches nothing for a pod that needs a label which comes later
+    # (kubernetes-sigs/karpenter pkg/scheduling/requirements.go, Compatible).
+    test = {
+        "key": MIG_STATE_LABEL,
+        "operator": "NotIn",
+        "values": ["pending", "rebooting", "failed"],
+    }
+    terms = {"nodeSelectorTerms": [{"matchExpressions": [test]}]}
+    spec.setdefault("affinity", {})["nodeAffinity"] = {REQUIRED: terms}
 
 
 def _resources(workload: Workload) -> dict[str, Any]:
@@ -121,11 +154,14 @@ def _root_context(workload: Workload) -> dict[str, Any]:
     return {"runAsUser": 0, "capabilities": {"add": capabilities}}
 
 
-def _volumes(workload: Workload) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
+def _volumes(
+    cluster: Cluster, workload: Workload
+) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     spec = workload.spec
     volumes: list[dict[str, Any]] = []
     mounts = []
     needs_shm = spec.shm or workload.type.is_distributed or spec.gpus > 1
+    needs_shm = needs_shm or cluster.stack.defaults.shm_for_all
     # On MPS pools the device plugin mounts a /dev/shm of its own.
     if needs_shm and workload.offer.sharing != "mps":
         memory = present({"medium": "Memory", "sizeLimit": spec.shm})
@@ -157,7 +193,9 @@ def endpoints(
     name, namespace, expose = workload.name, workload.namespace, workload.fields(Served).expose
     ports = [{"name": "http", "port": port, "targetPort": port}]
     spec: dict[str, Any] = {"selector": own_labels(workload), "ports": ports}
-    objects = [make("v1", "Service", name, namespace, spec=spec)]
+    has_labels = cluster.stack.defaults.service_labels
+    labels = workload.spec.labels | own_labels(workload) if has_labels else {}
+    objects = [make("v1", "Service", name, namespace, labels=labels, spec=spec)]
     if expose and cluster.is_openshift:
         spec = {
             "host": expose.host,

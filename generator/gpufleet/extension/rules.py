@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
 from typing import Literal, NamedTuple, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from gpufleet.extension.built import Built
 from gpufleet.findings import RULES, Finding, KeyPath, Place, Rule, Severity, suggest
@@ -58,6 +58,16 @@ class Outcome(Struct, frozen=True, dict=True):
     @cached_property
     def capacity(self) -> Capacity:
         return place(self.cluster, self.built.demands, self.built.quotas)
+
+    @cached_property
+    def capacity_once_repaired(self) -> Capacity:
+        """With the nodes in `maintenance` back in service."""
+        pools = self.cluster.pools
+        if not any(pool.maintenance for pool in pools.values()):
+            return self.capacity
+        whole = {name: structs.replace(pool, maintenance=[]) for name, pool in pools.items()}
+        cluster = structs.replace(self.cluster, pools=whole)
+        return place(cluster, self.built.demands, self.built.quotas)
 
     @cached_property
     def edited(self) -> list[Object]:

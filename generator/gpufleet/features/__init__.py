@@ -4,7 +4,7 @@ Code outside this package names none of them.
 """
 
 from gpufleet.extension.descriptors import Features
-from gpufleet.features import containers, gpu, mpi, network, nfd, stable_diffusion
+from gpufleet.features import autoscaling, containers, efa, gpu, mpi, network, nfd, stable_diffusion
 
-_PACKAGES = (nfd, gpu, network, mpi, stable_diffusion, containers)
+_PACKAGES = (nfd, gpu, network, efa, autoscaling, mpi, stable_diffusion, containers)
 FEATURES = Features(tuple(package.FEATURE for package in _PACKAGES))

@@ -15,6 +15,7 @@ from gpufleet.findings import Finding, GpufleetError, listing
 from gpufleet.importer import checking
 from gpufleet.importer.machines import describe_platform, find_machines
 from gpufleet.importer.patches import COMMON_KINDS, add_patches
+from gpufleet.importer.refining import refine
 from gpufleet.importer.releases import find_releases
 from gpufleet.output.commented_yaml import WIDTH, commented_yaml
 from gpufleet.yamltext import dump as as_yaml
@@ -55,6 +56,7 @@ def import_cluster(dump: Dump, card: Card | None = None) -> Imported:
     checking.drop_invalid_keys(site, draft)
     checking.drop_own_values(draft)
     _patch(site, draft, features)
+    refine(site, draft)
     if variables := re.findall(r"\$\{[^}\n]{1,80}\}", as_yaml(draft.spec)):
         unfilled = listing(dict.fromkeys(variables))
         site.notes.ask(f"Fill in {unfilled}: gpufleet substitutes nothing.")

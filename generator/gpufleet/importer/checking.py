@@ -23,7 +23,7 @@ from gpufleet.yamltext import dump
 _MOST_TRIALS = 100
 # Without these a pool or fabric would be another one.
 _ESSENTIAL = ("pools", "fabrics")
-_OPTIONAL_IN_POOLS = ("configName", "labels", "selector", "tolerate", "nodeOS", "driver")
+_OPTIONAL_IN_POOLS = ("configName", "labels", "selector", "taints", "tolerate", "nodeOS", "driver")
 
 
 class _OneFile(Repository):

@@ -11,12 +11,14 @@ from gpufleet.dumps.gpus import NodeGpus, cloud_card, node_gpus, present_resourc
 from gpufleet.dumps.mistakes import stop
 from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.draft import Draft
-from gpufleet.extension.importing.nodes import Card, Machine
+from gpufleet.extension.importing.nodes import Card, Machine, node_os
 from gpufleet.extension.importing.site import Site, labels_of, name_of, namespace_of
 from gpufleet.extension.importing.values import commonest, new_name, number
 from gpufleet.findings import count, listing
 from gpufleet.kube.objects import dig_map, dig_maps, put, text
 from gpufleet.kube.sorting import natural_key
+from gpufleet.kube.taints import Taint
+from gpufleet.model.pools import DRIVER_LABEL, MAINTENANCE
 from gpufleet.spec.fields import DISTRIBUTION_MARKS
 
 # Set by Kubernetes and autoscalers for a while, and not by the site.
@@ -31,18 +33,27 @@ _DUMP_LATER = (
     "nvidia.com/gpu already, name the card with --gpu; `nvidia-smi -L` prints it."
 )
 _ASSUMED = {"openshift": "4.20", "kubernetes": "1.34"}
+_LABEL_MARKS = {
+    "microk8s.io/cluster": "microk8s",
+    "kubernetes.azure.com/cluster": "aks",
+    "kubernetes.azure.com/agentpool": "aks",
+    "eks.amazonaws.com/nodegroup": "eks",
+}
 _OPENSHIFT_LABEL = "node.openshift.io/os_id"
 
 
 def find_machines(site: Site, draft: Draft) -> list[Machine]:
     fallback = draft.fallback_card
-    machines, plain, unnamed, without_product = [], [], [], []
+    machines, plain, unnamed, without_product, automatic = [], [], [], [], []
     cards: dict[str, Card] = {}
     for dumped in sorted(site.of("Node"), key=lambda dumped: natural_key(name_of(dumped))):
         site.use(dumped)
         gpus = node_gpus(dumped.obj)
         if gpus is None:
             plain.append(name_of(dumped))
+            continue
+        if labels_of(dumped).get("eks.amazonaws.com/compute-type") == "auto":
+            automatic.append(dumped)
             continue
         if gpus.product and gpus.product not in cards:
             cards[gpus.product] = _card(site, draft, dumped, gpus)
@@ -58,7 +69,19 @@ def find_machines(site: Site, draft: Draft) -> list[Machine]:
         resources = present_resources(dumped.obj)
         info = dig_map(dumped.obj, "status", "nodeInfo")
         name, labels = name_of(dumped), labels_of(dumped)
-        machines.append(Machine(name, labels, gpus, card, _taints(dumped), resources, info))
+        machines.append(
+            _machine(Machine(name, labels, gpus, card, _taints(dumped), resources, info))
+        )
+    if automatic and not machines:
+        message = (
+            f"node {name_of(automatic[0])} is in EKS Auto Mode, which gpufleet does not support"
+        )
+        raise stop(
+            automatic[0].place, message, "Use managed node groups or Karpenter for GPU nodes."
+        )
+    if automatic:
+        names = listing(map(name_of, automatic), 3)
+        site.notes.leave(f"The nodes of EKS Auto Mode, which gpufleet does not support: {names}.")
     if without_product and not machines:
         message = f"node {name_of(without_product[0])} does not name its card: {_TOO_LONG}"
         raise stop(without_product[0].place, message, _NAME_IT)
@@ -81,13 +104,19 @@ def find_machines(site: Site, draft: Draft) -> list[Machine]:
     return machines
 
 
+def _machine(found: Machine) -> Machine:
+    """A repair or a canary does not set a node apart from its pool."""
+    found.is_in_maintenance = str(MAINTENANCE) in found.taints
+    found.taints = tuple(taint for taint in found.taints if taint != str(MAINTENANCE))
+    if found.labels.get(DRIVER_LABEL, "").startswith("canary-"):
+        found.canary = found.labels[DRIVER_LABEL]
+        found.labels = {key: value for key, value in found.labels.items() if key != DRIVER_LABEL}
+    return found
+
+
 def _taints(node: Dumped) -> tuple[str, ...]:
-    taints = {
-        f"{text(t, 'key')}={text(t, 'value')}".removesuffix("=") + f":{text(t, 'effect')}"
-        for t in dig_maps(node.obj, "spec", "taints")
-        if not _PASSING_TAINT.match(text(t, "key"))
-    }
-    return tuple(sorted(taints))
+    taints = map(Taint.read, dig_maps(node.obj, "spec", "taints"))
+    return tuple(sorted({str(taint) for taint in taints if not _PASSING_TAINT.match(taint.key)}))
 
 
 def _card(site: Site, draft: Draft, node: Dumped, gpus: NodeGpus) -> Card:
@@ -147,7 +176,11 @@ def describe_platform(site: Site, draft: Draft, *, is_openshift_suggested: bool)
         site.notes.guess(f"The platform and version, {platform} {version}: no node tells them.")
     draft.spec |= {"platform": platform, "version": version}
     marks = [name for k in kubelets for mark, name in DISTRIBUTION_MARKS.items() if mark in k]
-    marks += ["microk8s" for node in nodes if "microk8s.io/cluster" in labels_of(node)]
+    marks += [
+        name for node in nodes for key, name in _LABEL_MARKS.items() if key in labels_of(node)
+    ]
+    systems = (node_os(labels_of(n), dig_map(n.obj, "status", "nodeInfo")) for n in nodes)
+    marks += [system for system in systems if system == "talos"]
     if not is_openshift and (distribution := commonest(marks)):
         draft.spec["distribution"] = distribution
 

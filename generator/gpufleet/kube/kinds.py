@@ -36,6 +36,10 @@ Trait = Literal[
 ]
 
 
+# The annotation of an object that is pruned although its kind is retained.
+PRUNED = "gpufleet.io/pruned"
+
+
 class Kind(NamedTuple):
     group: str
     name: str
@@ -108,6 +112,12 @@ KINDS = (
         SriovNetworkPoolConfig=("selects-nodes",),
         SriovOperatorConfig=("retained", "singleton"),
     ),
+    *_in(
+        "karpenter.sh",
+        NodePool=("cluster-scoped", "retained", "common-name"),
+        NodeOverlay=("cluster-scoped",),
+    ),
+    *_in("karpenter.k8s.aws", EC2NodeClass=("cluster-scoped",)),
     *_in("k8s.cni.cncf.io", NetworkAttachmentDefinition=("data",)),
 )
 

@@ -8,13 +8,14 @@ from msgspec import Struct
 
 from gpufleet.kube.objects import Object, dig, dig_map, dig_maps
 from gpufleet.kube.selectors import label_text
+from gpufleet.kube.taints import Taint
 
 _NAMES, _PATTERNS = ("system.name", "nodename", "In"), ("system.name", "nodename", "InRegexp")
 _DEVICES, _VENDOR = ("pci.device", "device", "In"), ("pci.device", "vendor", "In")
 _READ = (_NAMES, _PATTERNS, _DEVICES)
-# What a rule can do to a node that it takes, beside fixed labels. Any other field may narrow it
-# (kubernetes-sigs/node-feature-discovery api/nfd/v1alpha1/types.go, Rule).
-_EFFECTS = ("annotations", "taints", "extendedResources", "vars", "varsTemplate", "labelsTemplate")
+# What a rule can do to a node that it takes, beside fixed labels and taints. Any other field may
+# narrow it (kubernetes-sigs/node-feature-discovery api/nfd/v1alpha1/types.go, Rule).
+_EFFECTS = ("annotations", "extendedResources", "vars", "varsTemplate", "labelsTemplate")
 _GPU_CLASS = "0302"
 _NIC_CLASSES = {"ethernet": "0200", "infiniband": "0207"}
 # kubernetes-sigs/node-feature-discovery source/pci/pci.go, newDefaultConfig
@@ -26,6 +27,7 @@ class LabelRule(Struct, frozen=True):
 
     name: str
     labels: dict[str, str]
+    taints: tuple[Taint, ...]
     names: frozenset[str] | None
     patterns: frozenset[str] | None
     devices: frozenset[str] | None
@@ -49,7 +51,9 @@ def read_rules(objects: Iterable[Object]) -> list[LabelRule]:
 def read_rule(rule: dict[str, Any]) -> LabelRule:
     tests: dict[tuple[str, ...], frozenset[str]] = {}
     unless = set()
-    unread = [[k, v] for k, v in rule.items() if k not in ("name", "labels", "matchFeatures")]
+    unread = [
+        [k, v] for k, v in rule.items() if k not in ("name", "labels", "taints", "matchFeatures")
+    ]
     if rule.get("matchFeatures", []) != dig_maps(rule, "matchFeatures"):
         unread.append(["matchFeatures", rule["matchFeatures"]])
     for term in dig_maps(rule, "matchFeatures"):
@@ -77,6 +81,7 @@ def read_rule(rule: dict[str, Any]) -> LabelRule:
     return LabelRule(
         name,
         labels,
+        tuple(map(Taint.read, dig_maps(rule, "taints"))),
         names=tests.get(_NAMES),
         patterns=tests.get(_PATTERNS),
         devices=tests.get(_DEVICES),

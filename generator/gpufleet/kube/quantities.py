@@ -78,3 +78,8 @@ def pod_requests(template: dict[str, Any]) -> dict[str, int]:
     running = sum(map(container_requests, dig_maps(template, "spec", "containers")), sidecars)
     whole_pod = amounts(dig_map(template, "spec", "resources", "requests"))
     return dict(running | starting | Counter(whole_pod))
+
+
+def seconds(duration: str) -> int:
+    """Of `90s`, `30m` or `2h`."""
+    return int(duration[:-1]) * {"s": 1, "m": 60, "h": 3600}[duration[-1]]

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from gpufleet.kube.objects import dig, dig_map, dig_maps
 
 HOSTNAME = "kubernetes.io/hostname"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+ZONE = "topology.kubernetes.io/zone"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 

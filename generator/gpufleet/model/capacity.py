@@ -113,7 +113,7 @@ def place(cluster: Cluster, demands: list[Demand], quotas: Mapping[str, Resource
 
 
 def _node_sets(cluster: Cluster, demands: list[Demand]) -> dict[str, list[NodeSet]]:
-    """Each pool's nodes, split only where some demand names them."""
+    """Each pool's nodes that take new work, split only where some demand names them."""
     rooms = {name: node_resources(cluster, pool) for name, pool in cluster.pools.items()}
     requested = {key for demand in demands for key in demand.requests}
     # The spec says nothing of other vendors' devices, so they hold no pod back.
@@ -125,10 +125,11 @@ def _node_sets(cluster: Cluster, demands: list[Demand]) -> dict[str, list[NodeSe
             pins[node] = (*pins.get(node, ()), index)
     sets = {}
     for name, pool in cluster.pools.items():
-        sizes = Counter(pins.get(node, ()) for node in pool.nodes) if pins else None
+        serving = set(pool.nodes).difference(pool.maintenance) if pins else ()
+        sizes = Counter(pins.get(node, ()) for node in serving)
         sets[name] = [
             NodeSet(name, size, foreign | rooms[name], pinned_by)
-            for pinned_by, size in sorted((sizes or {(): pool.node_count}).items())
+            for pinned_by, size in sorted((sizes or {(): pool.in_service}).items())
         ]
     return sets
 

@@ -9,9 +9,12 @@ from typing import TYPE_CHECKING, Literal, TypeVar
 
 from msgspec import Struct
 
+from gpufleet.catalog.distributions import DISTRIBUTIONS, Distribution, NodeImage
 from gpufleet.catalog.gpus import Gpu
+from gpufleet.catalog.machines import Machine
 from gpufleet.catalog.stacks import Stack, stacks
 from gpufleet.findings import KeyPath
+from gpufleet.kube.taints import Taint
 from gpufleet.spec import types
 from gpufleet.spec.loading import Source
 
@@ -25,6 +28,7 @@ Address = IPv4Address | IPv6Address
 
 # The key of an offer of whole GPUs; other offers are keyed by their MIG profile.
 WHOLE = "gpu"
+EFA_RESOURCE = "vpc.amazonaws.com/efa"
 
 
 class Offer(Struct, frozen=True):
@@ -64,6 +68,17 @@ class Driver(Struct, frozen=True):
     drain: bool | Literal["force"]
 
 
+class Canary(Struct, frozen=True):
+    """The nodes of one pool that try another driver."""
+
+    # Of its NVIDIADriver, and the value of the label that this selects.
+    name: str
+    nodes: list[str]
+    driver: Driver
+    # Its key in the spec: the cluster's or the pool's.
+    path: KeyPath
+
+
 class Network(Struct, frozen=True):
     """What a rail's pods attach and request. With `perRail: false`, all rails have the same."""
 
@@ -87,6 +102,8 @@ class Port(Struct, frozen=True):
     # The pods that it serves: its VFs, or the shared plugin's limit.
     slots: int
     policy_name: str
+    # A cloud's VF, which is known by its link type alone.
+    is_virtual: bool
 
     @property
     def name(self) -> str:
@@ -100,7 +117,11 @@ class Pool(Struct, frozen=True):
     gpu: Gpu
     # Empty where nodes are found by pattern, selector or card.
     nodes: list[str]
+    # Without names, the nodes to plan with: for an autoscaled pool, its maximum.
     node_count: int
+    maintenance: list[str]
+    machine_id: str | None
+    machine: Machine | None
     # The MIG instances of each GPU, by index; empty for a whole GPU.
     layouts: list[dict[str, int]]
     offers: list[Offer]
@@ -114,12 +135,36 @@ class Pool(Struct, frozen=True):
     # What a NodeFeatureRule sets on its nodes, or else what their provisioner must.
     labels: dict[str, str]
     found_by: Literal["name", "pattern", "card", "selector"]
-    tolerations: list[dict[str, str]]
+    # Every taint of its nodes, whoever sets it.
+    taints: list[Taint]
+    # None unless it is one that brings its own driver, and the spec's keys follow from that.
+    image: NodeImage | None
     driver: Driver | None
+    # What its own NVIDIADriver selects, if it has one.
+    driver_selector: dict[str, str] | None
+    canary: Canary | None
 
     @property
     def path(self) -> KeyPath:
         return ("pools", self.name)
+
+    @property
+    def in_service(self) -> int:
+        """How many of its nodes take new work."""
+        return max(self.node_count - len(self.maintenance), 0)
+
+    @property
+    def own_taints(self) -> list[Taint]:
+        """Those that gpufleet sets."""
+        return list(dict.fromkeys(map(Taint.parse, self.spec.taints)))
+
+    @property
+    def node_class(self) -> str | None:
+        """Set where Karpenter launches its nodes."""
+        return self.spec.autoscale.node_class if self.spec.autoscale else None
+
+    def driver_of(self, node: str) -> Driver | None:
+        return self.canary.driver if self.canary and node in self.canary.nodes else self.driver
 
     @property
     def has_mig(self) -> bool:
@@ -128,6 +173,14 @@ class Pool(Struct, frozen=True):
     @property
     def uses_mps(self) -> bool:
         return any(offer.sharing == "mps" for offer in self.offers)
+
+    def path_of(self, port: Port) -> KeyPath:
+        return (
+            *self.path,
+            "fabrics",
+            port.fabric,
+            "interfaces" if port.interface else "pciAddresses",
+        )
 
     def ports_on(self, fabric: str) -> list[Port]:
         return [port for port in self.ports if port.fabric == fabric]
@@ -148,6 +201,10 @@ class Fabric(Struct, frozen=True):
     def is_attached(self) -> bool:
         """Whether pods get interfaces. The shared plugin without subnets gives devices alone."""
         return self.spec.mode != "shared" or self.spec.subnets is not None
+
+    @property
+    def is_efa(self) -> bool:
+        return self.spec.link == "efa" or EFA_RESOURCE in self.spec.resources
 
     @property
     def has_isolated_rails(self) -> bool:
@@ -245,6 +302,16 @@ class Cluster(Struct, frozen=True, dict=True):
     @cached_property
     def stack(self) -> Stack:
         return stacks()[self.spec.stack or ""]
+
+    @property
+    def distribution(self) -> Distribution:
+        return DISTRIBUTIONS[self.spec.distribution]
+
+    @property
+    def has_googles_plugin(self) -> bool:
+        """GKE's own driver and device plugin, with no GPU Operator."""
+        is_derived = self.spec.distribution == "gke" and self.stack.defaults.from_distribution
+        return is_derived and not self.configures("gpu")
 
     @cached_property
     def fabric_pools(self) -> list[Pool]:

@@ -14,6 +14,16 @@ def given(*values: _T | None, default: _T) -> _T:
     return next((value for value in values if value is not None), default)
 
 
+def overrides_driver(pool: types.Pool) -> bool:
+    """A canary alone does not count: the pool's other nodes must keep the driver that they have."""
+    own = pool.driver
+    return own is not None and not (own.canary and own == types.PoolDriver(canary=own.canary))
+
+
+def has_own_driver(spec: types.Spec, pool: types.Pool) -> bool:
+    return bool(spec.driver.per_pool and not spec.driver.preinstalled and overrides_driver(pool))
+
+
 def resolve_driver(spec: types.Spec, override: types.PoolDriver | None = None) -> Driver | None:
     if spec.stack is None:
         return None

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 from ipaddress import ip_address, ip_network
 
+from gpufleet.catalog.machines import Machine
 from gpufleet.model.cluster import Fabric, Network, Port, Subnet
 from gpufleet.spec import types
 from gpufleet.spec.ranges import expand
@@ -25,7 +26,7 @@ def resolve_fabric(name: str, spec: types.Spec, vf_prefix: str) -> Fabric:
     subnets, gateways = expand(fabric.subnets), expand(fabric.gateways)
     members = [pool.fabrics[name] for pool in spec.pools.values() if name in pool.fabrics]
     rails = max((len(port_names(ports)) for ports in members), default=0)
-    if fabric.mode == "existing":
+    if not fabric.has_ports:
         rails = len(names)
     prefix = "rdma" if fabric.mode == "shared" else vf_prefix
     networks = []
@@ -46,8 +47,10 @@ def resolve_fabric(name: str, spec: types.Spec, vf_prefix: str) -> Fabric:
     return Fabric(name=name, spec=fabric, networks=networks, excluded=excluded, routes=routes)
 
 
-def resolve_ports(pool: str, ports: types.PoolFabric, fabric: Fabric) -> list[Port]:
-    if fabric.spec.mode == "existing":
+def resolve_ports(
+    pool: str, ports: types.PoolFabric, fabric: Fabric, machine: Machine | None
+) -> list[Port]:
+    if not fabric.spec.has_ports:
         return []
     policy_names = expand(ports.policy_names)
     return [
@@ -64,6 +67,7 @@ def resolve_ports(pool: str, ports: types.PoolFabric, fabric: Fabric) -> list[Po
                 if rail < len(policy_names)
                 else f"{pool}-{re.sub('[^a-z0-9]', '-', name.lower())}".rstrip("-")
             ),
+            is_virtual=bool(machine and machine.has_virtual_rails and not ports.interfaces),
         )
         for rail, name in enumerate(port_names(ports))
     ]

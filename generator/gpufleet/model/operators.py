@@ -60,6 +60,8 @@ def resolve_operators(spec: types.Spec, features: Features) -> dict[str, Operato
             continue
         settings: types.Operator = getattr(spec.operators, key)
         install, installed = each.install(spec, stacks()[spec.stack]), settings.manage == "all"
+        if install is None:
+            continue
         if isinstance(install, Subchart):
             parent = operators[install.parent]
             namespace = install.namespace or parent.namespace

@@ -6,10 +6,14 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from gpufleet.catalog.distributions import NodeImage
 from gpufleet.catalog.gpus import Gpu, profile_memory_gb
+from gpufleet.catalog.stacks import Defaults, stacks
 from gpufleet.kube.quantities import GIB
-from gpufleet.model.cluster import WHOLE, Offer, Pool, Port
-from gpufleet.model.drivers import resolve_driver
+from gpufleet.kube.taints import Taint
+from gpufleet.model.cluster import EFA_RESOURCE, WHOLE, Offer, Pool, Port
+from gpufleet.model.defaults import machine_of
+from gpufleet.model.drivers import has_own_driver, resolve_driver
 from gpufleet.model.gres import slurm_offers
 from gpufleet.spec import types
 from gpufleet.spec.ranges import expand, indexes
@@ -19,6 +23,10 @@ PLUGIN_LABEL = "nvidia.com/device-plugin.config"
 MIG_LABEL = "nvidia.com/mig.config"
 MIG_STATE_LABEL = "nvidia.com/mig.config.state"
 MOFED_WAIT_LABEL = "network.nvidia.com/operator.mofed.wait"
+FABRIC_LABEL = "gpufleet.io/fabric"
+# Its value is the name of the NVIDIADriver that is to serve the node.
+DRIVER_LABEL = "gpufleet.io/driver"
+MAINTENANCE = Taint("gpufleet.io/maintenance", "true", "NoSchedule")
 MIG_DISABLED = "all-disabled"
 GPU_RESOURCE = "nvidia.com/gpu"
 _MIG_PREFIX = "nvidia.com/mig-"
@@ -48,7 +56,10 @@ def is_gpu_resource(resource: str) -> bool:
     return resource.removesuffix(".shared") == GPU_RESOURCE or resource.startswith(_MIG_PREFIX)
 
 
-def resolve_pool(name: str, spec: types.Spec, card: tuple[str, Gpu], ports: list[Port]) -> Pool:
+def resolve_pool(
+    name: str, spec: types.Spec, card: tuple[str, Gpu], ports: list[Port], image: NodeImage | None
+) -> Pool:
+    """Its canary comes later, since that may be a part of the cluster's."""
     pool = spec.pools[name]
     gpu_id, gpu = card
     layouts = _layouts(pool)
@@ -66,26 +77,45 @@ def resolve_pool(name: str, spec: types.Spec, card: tuple[str, Gpu], ports: list
         resource = port.network.resource
         is_shared = spec.fabrics[port.fabric].mode == "shared"
         advertised[resource] = port.slots + (0 if is_shared else advertised.get(resource, 0))
+    machine_id, machine = machine_of(pool) or (None, None)
+    fabrics = [spec.fabrics[key] for key in pool.fabrics if key in spec.fabrics]
+    if machine and any(each.link == "efa" and each.mode != "existing" for each in fabrics):
+        advertised[EFA_RESOURCE] = machine.efa_devices
     nodes = expand(pool.nodes)
     config_name = pool.config_name or name
+    selector = pool.selector or {POOL_LABEL: name}
+    labels = _labels(name, pool, gpu, config_name, has_mig=any(layouts))
+    defaults = stacks()[spec.stack].defaults if spec.stack else Defaults()
+    if ports and defaults.fabric_label and spec.operators.network.manage != "none":
+        labels[FABRIC_LABEL] = "true"
+    driver_selector = dict(selector) if has_own_driver(spec, pool) else None
+    if driver_selector and defaults.driver_label and is_ruled(spec, pool):
+        labels[DRIVER_LABEL] = f"pool-{name}"
+        driver_selector = {DRIVER_LABEL: labels[DRIVER_LABEL]}
     return Pool(
         name=name,
         spec=pool,
         gpu_id=gpu_id,
         gpu=gpu,
         nodes=nodes,
-        node_count=len(nodes) or pool.node_count or 1,
+        node_count=len(nodes) or (pool.autoscale.max if pool.autoscale else pool.node_count) or 1,
+        maintenance=expand(pool.maintenance),
+        machine_id=machine_id,
+        machine=machine,
         layouts=layouts,
         offers=offers,
         ports=ports,
         advertised=advertised,
         config_name=config_name,
         mig_strategy=strategy,
-        selector=pool.selector or {POOL_LABEL: name},
-        labels=_labels(name, pool, gpu, config_name, has_mig=any(layouts)),
+        selector=selector,
+        labels=labels | pool.labels,
         found_by=_found_by(pool),
-        tolerations=[_toleration(taint) for taint in pool.tolerate],
+        taints=list(map(Taint.parse, [*dict.fromkeys(pool.taints), *pool.tolerate])),
+        image=image,
         driver=resolve_driver(spec, pool.driver),
+        driver_selector=driver_selector,
+        canary=None,
     )
 
 
@@ -122,23 +152,21 @@ def _found_by(pool: types.Pool) -> Literal["name", "pattern", "card", "selector"
         return "name"
     if pool.node_pattern:
         return "pattern"
-    return "selector" if pool.selector else "card"
+    # An autoscaler must know a node's labels before there is one, so it gives them itself.
+    return "selector" if pool.selector or pool.autoscale else "card"
+
+
+def is_ruled(spec: types.Spec, pool: types.Pool) -> bool:
+    """Whether gpufleet's NodeFeatureRule labels the pool's nodes."""
+    return _found_by(pool) != "selector" and spec.operators.nfd.manage != "none"
 
 
 def _labels(name: str, pool: types.Pool, gpu: Gpu, config: str, *, has_mig: bool) -> dict[str, str]:
-    has_rule = _found_by(pool) != "selector"
-    labels = {POOL_LABEL: name} if has_rule else {}
+    is_ours = _found_by(pool) != "selector" or pool.autoscale
+    labels = {POOL_LABEL: name} if is_ours else {}
     # Whole GPUs also work under the config for unlabelled nodes.
-    if has_rule or has_mig or pool.sharing:
+    if is_ours or has_mig or pool.sharing:
         labels[PLUGIN_LABEL] = config
     if has_mig or gpu.mig_capable:
         labels[MIG_LABEL] = config if has_mig else MIG_DISABLED
-    return labels | pool.labels
-
-
-def _toleration(taint: str) -> dict[str, str]:
-    pair, _, effect = taint.rpartition(":")
-    key, _, value = pair.partition("=")
-    if not value:
-        return {"key": key, "operator": "Exists", "effect": effect}
-    return {"key": key, "operator": "Equal", "value": value, "effect": effect}
+    return labels

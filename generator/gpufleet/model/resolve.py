@@ -5,10 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from gpufleet.catalog.distributions import node_image
 from gpufleet.catalog.gpus import find_gpu, profile_memory_gb
 from gpufleet.catalog.stacks import stacks
 from gpufleet.findings import Finding, KeyPath, Rule, count, listing, suggest
-from gpufleet.model.cluster import WHOLE, Cluster, Fabric, Network, Offer, Pool, Tenant, Workload
+from gpufleet.model import machine_fabrics, named_nodes
+from gpufleet.model.cluster import (
+    EFA_RESOURCE,
+    WHOLE,
+    Cluster,
+    Fabric,
+    Network,
+    Offer,
+    Pool,
+    Port,
+    Tenant,
+    Workload,
+)
+from gpufleet.model.defaults import images_decide, machine_of, with_defaults
 from gpufleet.model.drivers import resolve_driver
 from gpufleet.model.fabrics import port_names, resolve_fabric, resolve_ports
 from gpufleet.model.operators import resolve_operators, vf_prefix
@@ -45,7 +59,7 @@ NO_SUCH_RAIL = Rule(
 STACK_NOT_HERE = Rule(
     "stack-not-on-platform",
     "Before 26.7 the GPU Operator's chart always makes a ClusterPolicy of its own.",
-    'Use stack "26.7".',
+    'Use stack "26.7-2".',
     "NVIDIA/gpu-operator deployments/gpu-operator/templates/clusterpolicy.yaml",
 )
 
@@ -54,7 +68,7 @@ def resolve(
     spec: types.Spec, source: Source, features: Features
 ) -> tuple[Cluster | None, list[Finding]]:
     """The cluster, without the entries that cannot be resolved, and why they cannot."""
-    resolver = _Resolver(spec, source, features)
+    resolver = _Resolver(with_defaults(spec, source), source, features)
     cluster = resolver.cluster()
     return cluster, [source.finding(mistake) for mistake in resolver.mistakes]
 
@@ -86,7 +100,10 @@ class _Resolver:
             self._refuse(STACK_NOT_HERE, ("stack",), f"stack {spec.stack} is only for OpenShift")
             return None
         self._fabrics = {name: resolve_fabric(name, spec, vf_prefix(spec)) for name in spec.fabrics}
-        self._pools = {name: pool for name in spec.pools if (pool := self._pool(name))}
+        pools = {name: pool for name in spec.pools if (pool := self._pool(name))}
+        all_known = len(pools) == len(self._source.data.get("pools", pools))
+        self.mistakes += named_nodes.strays(spec, pools, all_known=all_known)
+        self._pools = named_nodes.with_canaries(spec, pools)
         self._tenants = {name: self._tenant(name) for name in spec.tenants}
         workloads = {name: each for name in spec.workloads if (each := self._workload(name))}
         return Cluster(
@@ -122,24 +139,50 @@ class _Resolver:
         pool, path = self._spec.pools[name], ("pools", name)
         self._one_of(path, "nodes", "nodePattern")
         self._one_of(path, "nodes", "nodeCount")
-        if not pool.nodes and not pool.node_count:
+        for key in ("nodes", "nodePattern", "nodeCount", "maintenance"):
+            self._one_of(path, "autoscale", key)
+        if not (pool.nodes or pool.node_count or pool.autoscale):
             fix = "List them in `nodes`, or say how many to plan with in `nodeCount`."
             self._refuse(MISSING_KEY, path, f"pool {name} does not say how many nodes it has", fix)
-        ports = []
-        for fabric_name, attached in pool.fabrics.items():
-            at = (*path, "fabrics", fabric_name)
-            self._check_name("fabrics", fabric_name, at)
-            self._one_of(at, "interfaces", "pciAddresses")
-            if fabric := self._fabrics.get(fabric_name):
-                if fabric.spec.mode != "existing" and not port_names(attached):
-                    fix = "Add `interfaces` or `pciAddresses`, with one port for each rail."
-                    self._refuse(MISSING_KEY, at, f"{dotted(at)} names no ports", fix)
-                ports += resolve_ports(name, attached, fabric)
+        sizes = {"cpus": pool.cpus, "memory": pool.memory} if self._spec.platform == "slurm" else {}
+        if missing := [f"`{key}`" for key, size in sizes.items() if not size]:
+            message = (
+                f"pool {name} needs {listing(missing)}, which its machine is sold with several of"
+            )
+            self._refuse(MISSING_KEY, path, message, "Copy them from `slurmd -C` on a node.")
+        if (ports := self._ports(name)) is None:
+            return None
         card = find_gpu(pool.gpu, self._spec.gpu_models)
         if not card:
             self.mistakes.append(unknown_gpu(name, pool.gpu, list(self._spec.gpu_models)))
             return None
-        return resolve_pool(name, self._spec, card, ports)
+        image = node_image(pool.node_os or self._spec.node_os)
+        image = image if image and images_decide(self._spec, self._source) else None
+        return resolve_pool(name, self._spec, card, ports, image)
+
+    def _ports(self, name: str) -> list[Port] | None:
+        """None if the pool's machine cannot be on one of its fabrics."""
+        pool, ports = self._spec.pools[name], []
+        _, machine = machine_of(pool) or ("", None)
+        for fabric_name, attached in pool.fabrics.items():
+            at = ("pools", name, "fabrics", fabric_name)
+            self._check_name("fabrics", fabric_name, at)
+            self._one_of(at, "interfaces", "pciAddresses")
+            if not (fabric := self._fabrics.get(fabric_name)):
+                continue
+            if obstacle := machine_fabrics.why_not(self._spec, pool, fabric.spec):
+                message = f"pool {name} cannot be on fabric {fabric_name}: {obstacle[0]}"
+                self._refuse(machine_fabrics.NOT_ON_MACHINE, at, message, obstacle[1])
+                return None
+            if fabric.spec.has_ports and not port_names(attached):
+                fix = "Add `interfaces` or `pciAddresses`, with one port for each rail."
+                if pool.machine:
+                    fix = (
+                        "Add `interfaces`: a shared fabric goes by names, and these are not known."
+                    )
+                self._refuse(MISSING_KEY, at, f"{dotted(at)} names no ports", fix)
+            ports += resolve_ports(name, attached, fabric, machine)
+        return ports
 
     def _tenant(self, name: str) -> Tenant:
         tenant = self._spec.tenants[name]
@@ -173,6 +216,10 @@ class _Resolver:
         requests = {offer.resource: workload.gpus * offer.unit}
         if fabric and fabric.spec.mode == "existing":
             requests |= fabric.spec.resources
+        elif fabric and fabric.is_efa:
+            # A device belongs to one pod, so each gets the part that goes with its GPUs.
+            devices = pool.advertised[EFA_RESOURCE]
+            requests[EFA_RESOURCE] = min(max(devices * workload.gpus // offer.count, 1), devices)
         else:
             for network in rails:
                 requests[network.resource] = requests.get(network.resource, 0) + 1
@@ -236,7 +283,7 @@ class _Resolver:
         is_existing = fabric.spec.mode == "existing"
         ports = pool.ports_on(fabric.name)
         rails = fabric.networks if is_existing else [port.network for port in ports]
-        if not is_existing and not ports:
+        if not (is_existing or ports or (fabric.is_efa and fabric.name in pool.spec.fabrics)):
             message = f"pool {pool.name} has no ports on fabric {fabric.name}"
             self._refuse(NO_SUCH_RAIL, (*path, "fabric"), message)
             return []

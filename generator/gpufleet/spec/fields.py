@@ -2,7 +2,8 @@
 
 Beside the standard keywords, the schema carries these for gpufleet's own messages:
 `x-expects` (the value in words), `x-format` (a check that no pattern can make), `x-each` and
-`x-most` (the names in a range list), `x-only` and `x-required` (where a key applies or is needed).
+`x-most` (the names in a range list), `x-only`, `x-required` and `x-unless` (where a key applies or
+is needed).
 """
 
 from typing import Annotated, Any
@@ -28,9 +29,20 @@ class Section(Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     """A map with fixed keys."""
 
 
-def doc(description: str, only: Where | None = None, *, required: Where | None = None) -> Meta:
-    """A key's description, where it applies, and where it must be given."""
-    notes = {name: where for name, where in (("x-only", only), ("x-required", required)) if where}
+def doc(
+    description: str,
+    only: Where | None = None,
+    *,
+    required: Where | None = None,
+    unless: Where | None = None,
+) -> Meta:
+    """A key's description, where it applies, and where it must be given.
+
+    `unless` names a key beside it that spares it: by one of those values, or with none by any.
+    Without `required`, the key is needed everywhere else.
+    """
+    given = {"x-only": only, "x-required": required, "x-unless": unless}
+    notes = {name: where for name, where in given.items() if where}
     return Meta(description=description, extra_json_schema=notes or None)
 
 
@@ -102,7 +114,7 @@ VERSION_NUMBER = r"[0-9]{1,2}\.[0-9]{1,2}(?:\.[0-9]{1,3})?"
 _PRINTED = rf"(?:[vV]|slurm(?:-wlm)? )?{VERSION_NUMBER}(?:\+|[-+][A-Za-z0-9][-+.A-Za-z0-9]*)?"
 PlatformVersion = Annotated[str, text(_PRINTED, 'a version such as "4.20" or "1.34"', 100)]
 # What a distribution adds to the version of its API server and kubelets.
-DISTRIBUTION_MARKS = {"+rke2": "rke2", "+k3s": "k3s", "+k0s": "k0s", "-gke.": "gke"}
+DISTRIBUTION_MARKS = {"+rke2": "rke2", "+k3s": "k3s", "+k0s": "k0s", "-gke.": "gke", "-eks-": "eks"}
 OperatorVersion = Annotated[
     str, text(r"v?[0-9]+\.[0-9]+\.[0-9]+[-A-Za-z0-9.+]*", "a version such as v26.7.1", 100)
 ]
@@ -134,6 +146,9 @@ SlurmTime = Annotated[
     str, text(r"(?:[0-9]{1,4}-)?[0-9]{1,4}:[0-5][0-9]:[0-5][0-9]", "[D-]HH:MM:SS, such as 01:00:00")
 ]
 
+Duration = Annotated[
+    str, text(r"[1-9][0-9]{0,4}[smh]", "a time with a unit, such as 90s, 30m or 2h")
+]
 Replicas = Annotated[int, Meta(ge=0, le=limits.REPLICAS)]
 Count = Annotated[int, Meta(ge=1, le=limits.REPLICAS)]
 Ignore = Annotated[

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any
 
 from gpufleet.catalog.gpus import candidate_gpus, catalogue, find_gpu
+from gpufleet.catalog.machines import find_machine, similar_machines
 from gpufleet.catalog.stacks import stacks
 from gpufleet.findings import KeyPath, Rule, close_matches, did_you_mean, listing, suggest
 from gpufleet.spec import limits
@@ -28,9 +29,21 @@ UNKNOWN_GPU = Rule(
 )
 
 
+UNKNOWN_MACHINE = Rule(
+    "unknown-machine",
+    "A machine's cards, size and ports come from the catalogue.",
+    "Use one that `gpufleet explain machines` lists, or write `gpu` and `gpusPerNode` instead.",
+)
+
+
 def format_mistakes(data: dict[str, Any]) -> list[Mistake]:
     """Safe on data that the schema refuses, so that both kinds of mistake show in one run."""
-    return [*_walk(data, strict_schema(), (), _Budget()), *_gpus(data), *_copies(data)]
+    return [
+        *_walk(data, strict_schema(), (), _Budget()),
+        *_gpus(data),
+        *_machines(data),
+        *_copies(data),
+    ]
 
 
 class _Budget:
@@ -112,7 +125,9 @@ def _copies(data: dict[str, Any]) -> Iterator[Mistake]:
     """What is written once and copied into every workload multiplies as an alias does."""
     pools = _maps(data.get("pools")).values()
     shared = [data.get("proxy"), data.get("pullSecrets"), data.get("gitops"), data.get("airgap")]
-    per_pool = (len(str((pool.get("tolerate"), pool.get("selector")))) for pool in pools)
+    per_pool = (
+        len(str([pool.get(key) for key in ("taints", "tolerate", "selector")])) for pool in pools
+    )
     each, workloads = len(str(shared)) + max(per_pool, default=0), len(_maps(data.get("workloads")))
     if each * workloads > (most := limits.ADDED_VALUES * limits.CHARACTERS_PER_VALUE):
         message = f"{workloads:,} workloads would repeat over {most:,} characters in all"
@@ -133,6 +148,16 @@ def _gpus(data: dict[str, Any]) -> Iterator[Mistake]:
         gpu = pool.get("gpu")
         if isinstance(gpu, str) and gpu and not find_gpu(gpu):
             yield unknown_gpu(name, gpu, [])
+
+
+def _machines(data: dict[str, Any]) -> Iterator[Mistake]:
+    for name, pool in _maps(data.get("pools")).items():
+        machine = pool.get("machine")
+        if isinstance(machine, str) and machine and not find_machine(machine):
+            similar = similar_machines(machine)
+            fix = UNKNOWN_MACHINE.fix + (f" It has {listing(similar, 8)}." if similar else "")
+            message = f"the catalogue has no machine {shown(machine)}{odd_character(machine)}"
+            yield Mistake(UNKNOWN_MACHINE, ("pools", name, "machine"), message, fix)
 
 
 def unknown_gpu(pool: str, gpu: str, own_ids: list[str]) -> Mistake:

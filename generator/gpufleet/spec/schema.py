@@ -44,6 +44,14 @@ def types_of(schema: Schema) -> list[str]:
     return [kinds] if isinstance(kinds, str) else kinds
 
 
+def unless_words(schema: Schema) -> str:
+    """What spares a key that is otherwise required."""
+    given = (
+        f"`{key}` is {' or '.join(values) or 'set'}" for key, values in schema["x-unless"].items()
+    )
+    return f"unless {' and '.join(given)}"
+
+
 def child(schema: Schema, step: str | int) -> Schema | None:
     """The schema of a key or list item, or None if there may be no such thing."""
     if isinstance(step, int):

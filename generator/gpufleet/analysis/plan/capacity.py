@@ -12,6 +12,7 @@ from gpufleet.analysis.plan.model import CapacityChange, Misfit
 from gpufleet.extension.planning.changes import Snapshot
 from gpufleet.extension.planning.comparison import Comparison
 from gpufleet.model.capacity import Placement, place
+from gpufleet.model.pools import MAINTENANCE
 
 # How much of each resource, by pool.
 Totals = dict[str, Counter[str]]
@@ -22,7 +23,7 @@ def spec_totals(snapshot: Snapshot) -> Totals | None:
     if snapshot.cluster is None:
         return None if snapshot.exists else {}
     return {
-        name: Counter({key: n * pool.node_count for key, n in pool.advertised.items()})
+        name: Counter({key: n * pool.in_service for key, n in pool.advertised.items()})
         for name, pool in snapshot.cluster.pools.items()
     }
 
@@ -34,10 +35,10 @@ def object_totals(c: Comparison) -> tuple[Totals, Totals]:
         for side, view in enumerate(group.views):
             if (pool := view.pool or group.pool) is None or view.pool_name is None:
                 continue
-            nodes = len(group.names)
-            if not pool.nodes and not (c.is_live and nodes):
+            nodes = 0 if MAINTENANCE in view.taints else len(group.names)
+            if not pool.nodes and not (c.is_live and group.names):
                 # A pool without names has the size that its spec plans with.
-                nodes = 0 if view.pool_name in totals[side] else pool.node_count
+                nodes = 0 if view.pool_name in totals[side] else pool.in_service
             total = totals[side].setdefault(view.pool_name, Counter())
             # What the objects do not tell is taken from the spec.
             resources = dict(pool.advertised)
@@ -80,8 +81,8 @@ def _placements(snapshot: Snapshot, totals: Totals | None) -> dict[str, Placemen
         return {}
     pools = dict(cluster.pools)
     for name, total in (totals or {}).items():
-        if name in pools:
-            each = {key: n // pools[name].node_count for key, n in total.items()}
+        if name in pools and pools[name].in_service:
+            each = {key: n // pools[name].in_service for key, n in total.items()}
             pools[name] = replace(pools[name], advertised=each)
     placed = place(replace(cluster, pools=pools), built.demands, built.quotas).placements
     return {placement.demand.name: placement for placement in placed}

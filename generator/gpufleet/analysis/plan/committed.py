@@ -11,7 +11,8 @@ from gpufleet.extension.built import Built
 from gpufleet.extension.planning.changes import Snapshot
 from gpufleet.features import FEATURES
 from gpufleet.findings import GpufleetError, Place
-from gpufleet.kube.objects import Object, identity
+from gpufleet.kube.kinds import PRUNED
+from gpufleet.kube.objects import Object, dig, identity
 from gpufleet.model.cluster import Cluster
 from gpufleet.model.resolve import resolve
 from gpufleet.output.overlays import KUSTOMIZATION
@@ -126,7 +127,7 @@ class CommittedOverlays:
                 else:
                     objects = kustomization.documents(files, path)
                 for obj in objects:
-                    if not flaw(obj):
+                    if not flaw(obj) and not dig(obj, "metadata", "annotations", PRUNED):
                         found.setdefault(identity(obj), obj)
         return list(found.values())
 

@@ -14,13 +14,14 @@ from gpufleet.extension.planning.changes import unnamed_nodes
 from gpufleet.extension.planning.nodes import NodeGroup, NodeView
 from gpufleet.extension.planning.state import State
 from gpufleet.kube.label_rules import LabelRule, read_rules
-from gpufleet.kube.objects import Object, dig, dig_map
+from gpufleet.kube.objects import Object, dig, dig_map, dig_maps
 from gpufleet.kube.selectors import HOSTNAME, by_labels, selected_keys
+from gpufleet.kube.taints import Taint
 from gpufleet.model.cluster import Pool
 from gpufleet.model.membership import Membership, Probe, anchored_pattern
-from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
+from gpufleet.model.pools import DRIVER_LABEL, FABRIC_LABEL, MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
 
-_OUR_KEYS = frozenset((POOL_LABEL, MIG_LABEL, PLUGIN_LABEL))
+_OUR_KEYS = frozenset((POOL_LABEL, MIG_LABEL, PLUGIN_LABEL, FABRIC_LABEL, DRIVER_LABEL))
 
 
 def _is_assumed(rule: LabelRule) -> bool:
@@ -49,7 +50,8 @@ def _run_rules(
     effects = tuple(rule.effects for rule in taken if rule.effects)
     # A variable of the pool label's name decides which later rules match.
     hides_labels = any(rule.is_dynamic or POOL_LABEL in rule.variables for rule in taken)
-    return NodeView(labels, None, pool, effects, hides_labels)
+    taints = frozenset(taint for rule in taken for taint in rule.taints)
+    return NodeView(labels, None, pool, effects, hides_labels, taints)
 
 
 class _Side:
@@ -84,10 +86,22 @@ class _Grouper:
         objects = [obj for state in (before, after) for obj in state.objects.values()]
         self.wanted = self.known.union(selected_keys([obj.get("spec") for obj in objects]))
         self.groups: dict[object, NodeGroup] = {}
+        # A pool that goes by a label or a card can still name nodes, for a repair or a canary.
+        named = {
+            name: pool
+            for pool in self.pools
+            for name in (*pool.maintenance, *(pool.canary.nodes if pool.canary else ()))
+        }
+        self._carried = {n: dict(p.selector) for n, p in named.items() if p.found_by == "selector"}
+        self._cards = {n: frozenset(p.gpu.pci_device_ids) for n, p in named.items()}
 
     def add(self, probe: Probe, carried: Mapping[str, str], words: str | None = None) -> None:
         """Nodes that only specs and rules tell of."""
+        carried = self._carried.get(probe.name or "", carried)
         pools = [side.membership.pool_of(probe, carried) for side in self.sides]
+        if probe.name in self._cards and not any(pools):
+            probe = probe._replace(devices=self._cards[probe.name])
+            pools = [side.membership.pool_of(probe, carried) for side in self.sides]
         if (card := pools[1] or pools[0]) and card.found_by != "selector" and not probe.devices:
             probe = probe._replace(devices=frozenset(card.gpu.pci_device_ids))
             pools = [side.membership.pool_of(probe, carried) for side in self.sides]
@@ -113,6 +127,9 @@ class _Grouper:
                 words=self._narrowed_words(words, old, new),
                 by_hand={key: value for key, value in by_hand.items() if key not in then.labels},
             )
+            # Karpenter has launched none of them yet, and they start as the spec says.
+            is_unborn = new and new.node_class and not old and new.name not in self.old.pools
+            group.has_gpus = not (is_unborn and (self.old.pools or self.is_new))
             self._enter(group, probe.name)
 
     def _outcomes(self, probe: Probe) -> list[set[str]]:
@@ -146,13 +163,15 @@ class _Grouper:
             before = {**first.labels, **{k: v for k, v in labels.items() if k in self.wanted}}
             kept = {key: value for key, value in before.items() if first.labels.get(key) != value}
             after = {**self.new.provisioned(pool), **kept, **then.labels}
-            group = NodeGroup(replace(first, labels=before), replace(then, labels=after))
+            carried = then.taints.intersection(map(Taint.read, dig_maps(node, "spec", "taints")))
+            first = replace(first, labels=before, taints=first.taints | carried)
+            group = NodeGroup(first, replace(then, labels=after))
             group.has_gpus, group.instances = bool(gpus or pool), gpus.instances if gpus else None
             self._enter(group, name)
 
     def _enter(self, group: NodeGroup, name: str | None) -> None:
         views = [
-            (v.pool_name, v.known is None, v.effects, v.hides_labels, *v.labels.items())
+            (v.pool_name, v.known is None, v.effects, v.hides_labels, v.taints, *v.labels.items())
             for v in group.views
         ]
         key = (*views, group.words, group.has_gpus, str(group.instances))

@@ -6,9 +6,13 @@ from fractions import Fraction
 
 from msgspec import Struct
 
+from gpufleet.analysis.capacity import size_note
 from gpufleet.analysis.report.cards import Card, Mode, cards, is_workstation
-from gpufleet.model.cluster import WHOLE, Cluster, Fabric, Network, Offer, Pool
+from gpufleet.findings import listing
+from gpufleet.model.cluster import EFA_RESOURCE, WHOLE, Cluster, Fabric, Network, Offer, Pool
 from gpufleet.spec.ranges import fold
+
+_MODES = {"sriov": "SR-IOV", "shared": "shared RDMA", "existing": "set up by others"}
 
 
 class Usage(Struct, frozen=True):
@@ -32,7 +36,7 @@ class Rail:
         self, pool: Pool, fabric: Fabric, network: Network, used: Mapping[str, int]
     ) -> None:
         spec, resource = fabric.spec, network.resource
-        total = pool.advertised.get(resource, 0) * pool.node_count
+        total = pool.advertised.get(resource, 0) * pool.in_service
         unit = "VFs" if spec.mode == "sriov" else "slots"
         self.ports = [port.name for port in pool.ports if port.network is network]
         self.resource = resource if self.ports else ", ".join(spec.resources)
@@ -46,11 +50,11 @@ class Wiring:
     """A pool on one fabric."""
 
     def __init__(self, pool: Pool, fabric: Fabric, used: Mapping[str, int]) -> None:
-        spec = fabric.spec
+        spec, devices = fabric.spec, pool.advertised.get(EFA_RESOURCE)
         self.fabric = fabric.name
         self.facts = [
-            "InfiniBand" if spec.link == "infiniband" else "RoCE",
-            {"sriov": "SR-IOV", "shared": "shared RDMA", "existing": "set up by others"}[spec.mode],
+            "EFA" if fabric.is_efa else "InfiniBand" if spec.link == "infiniband" else "RoCE",
+            f"{devices} devices on each node" if fabric.is_efa and devices else _MODES[spec.mode],
             *([f"MTU {spec.mtu}"] if spec.mtu else []),
             *([f"VLAN {spec.vlan}"] if spec.vlan else []),
         ]
@@ -71,12 +75,12 @@ class PoolView:
             "selector": [f"{key}={value}" for key, value in pool.selector.items()],
             "card": [],
         }[pool.found_by]
-        self.facts = _facts(pool)
+        self.facts, self.note = _facts(pool), size_note(pool)
         self.cards = cards(cluster, pool)
         # The pool's GPUs, by how they are cut.
         self.modes: Counter[Mode] = Counter()
         for card in self.cards:
-            self.modes[card.mode] += card.count * pool.node_count
+            self.modes[card.mode] += card.count * pool.in_service
         self.usage = _requested(pool, used)
         self.open_to_users = _assigned(pool, self.cards) if is_workstation(cluster) else None
         self.wiring = [
@@ -88,18 +92,23 @@ class PoolView:
     @property
     def taken(self) -> Fraction:
         """How many of its GPUs are taken. Units of different sizes count by their memory."""
-        held = sum(Fraction(usage.memory * usage.used, usage.total) for usage in self.usage)
+        held = sum(
+            Fraction(usage.memory * usage.used, usage.total) for usage in self.usage if usage.total
+        )
         return Fraction(self.modes.total() * held, sum(usage.memory for usage in self.usage) or 1)
 
 
 def _facts(pool: Pool) -> list[str]:
     spec = pool.spec
     facts = [
+        pool.machine_id,
         pool.driver and not pool.driver.preinstalled and f"driver {pool.driver.version}",
+        pool.canary
+        and f"canary {pool.canary.driver.version} on {listing(fold(pool.canary.nodes))}",
         pool.driver and pool.has_mig and f"{pool.mig_strategy} MIG strategy",
         spec.cpus and f"{spec.cpus} CPUs",
         spec.memory and f"{spec.memory} memory",
-        *(f"taint {taint}" for taint in spec.tolerate),
+        *(f"taint {taint}" for taint in pool.taints),
     ]
     return [fact for fact in facts if isinstance(fact, str)]
 
@@ -118,10 +127,10 @@ def _usage(pool: Pool, offers: list[Offer], used: Mapping[str, int]) -> Usage:
     return Usage(
         resource=first.resource,
         used=used.get(first.resource, 0) // first.unit,
-        total=sum(offer.devices * offer.replicas for offer in offers) * pool.node_count,
+        total=sum(offer.devices * offer.replicas for offer in offers) * pool.in_service,
         unit=units.get(first.sharing or "", "GPUs" if is_whole else "instances"),
         mode=(first.sharing or "whole") if is_whole else "mig",
-        memory=sum(offer.devices * offer.memory for offer in offers) * pool.node_count,
+        memory=sum(offer.devices * offer.memory for offer in offers) * pool.in_service,
     )
 
 

@@ -10,6 +10,17 @@
 - path: argoproj/argo-cd/v3.5.1/manifests/crds/appproject-crd.yaml
   sha256: "ab225266944322750136f1198d93786e4a79a0e43c8d149abfba44da30a3eac8"
   kinds: [argoproj.io/AppProject]
+- path: aws/eks-charts/v0.0.242/stable/aws-efa-k8s-device-plugin/values.yaml
+  sha256: "a2ca624e12b53dab0317a8437c8a4d095d695daad40bc616299c50083efd2441"
+- path: aws/karpenter-provider-aws/v1.14.1/pkg/apis/crds/karpenter.k8s.aws_ec2nodeclasses.yaml
+  sha256: "62dec59f01c0972d4503ca3ed25f243ba9c2f561be0d964ce7a14c8df406132f"
+  kinds: [karpenter.k8s.aws/EC2NodeClass]
+- path: aws/karpenter-provider-aws/v1.14.1/pkg/apis/crds/karpenter.sh_nodeoverlays.yaml
+  sha256: "6ff6199aff096cc87cd9508f8c5ae62c6d3452aa90c2828ee36380340f3ece62"
+  kinds: [karpenter.sh/NodeOverlay]
+- path: aws/karpenter-provider-aws/v1.14.1/pkg/apis/crds/karpenter.sh_nodepools.yaml
+  sha256: "3bb64a20c80776b77aa19a699ebdaf34480a7b2e7ec4ef890b43225b3517f878"
+  kinds: [karpenter.sh/NodePool]
 - path: fluxcd/helm-controller/v1.6.3/config/crd/bases/helm.toolkit.fluxcd.io_helmreleases.yaml
   sha256: "aa8638ac68465ceac1f93a617baf5be833c589c51fd78a7384a4a274c252becc"
   kinds: [helm.toolkit.fluxcd.io/HelmRelease]

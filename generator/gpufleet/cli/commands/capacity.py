@@ -51,6 +51,7 @@ def capacity_table(name: str, capacity: ClusterCapacity) -> str:
     pools = [row for pool in capacity.pools for row in _pool_rows(pool)]
     headings = ["Pool", "GPU", "Nodes", "Resource", "Per node", "Used", ""]
     lines = [paint(name, "cyan"), *columns([headings, *pools], right=(2, 4, 5))]
+    lines += [f"  Pool {pool.name} {pool.note}." for pool in capacity.pools if pool.note]
     if capacity.workloads:
         rows = [_workload_row(workload) for workload in capacity.workloads]
         lines += ["", *columns([["Workload", "Running", "", ""], *rows], right=(1,))]

@@ -3,7 +3,7 @@ from typing import BinaryIO
 
 import click
 
-from gpufleet.analysis.drift import Comparison, compare
+from gpufleet.analysis.drift import Comparison, Drift, compare
 from gpufleet.cli import options
 from gpufleet.cli.console import as_json, paint, printable_line, say
 from gpufleet.cli.findings import stop_on_errors
@@ -49,7 +49,8 @@ def command(
 ) -> None:
     """Compare a cluster's spec with its live nodes. Only reads.
 
-    Exits with 1 if they differ, and with 2 if kubectl is missing or cannot list the nodes.
+    Exits with 1 if they differ, and with 2 if kubectl is missing or cannot list the nodes. Nodes
+    in `maintenance` are listed apart, and do not count.
 
     \b
     Example:
@@ -78,15 +79,17 @@ def command(
         source = f"context {context}" if context else "kubectl"
     comparison = compare(compiled.outcome, live_nodes(objects))
     if form == "json":
-        drift = [
-            {"node": d.node, "pool": d.pool} | d.difference._asdict() for d in comparison.drift
-        ]
-        document = {"cluster": name, "pools": comparison.pools, "drift": drift}
+        document = {"cluster": name, "pools": comparison.pools, "drift": _entries(comparison.drift)}
+        document["maintenance"] = {n: _entries(d) for n, d in comparison.maintenance.items()}
         click.echo(as_json(document))
     else:
         _print(comparison, name, source)
     if comparison.drift:
         raise click.exceptions.Exit(1)
+
+
+def _entries(found: list[Drift]) -> list[dict[str, str | None]]:
+    return [{"node": each.node, "pool": each.pool} | each.difference._asdict() for each in found]
 
 
 def _print(comparison: Comparison, name: str, source: str) -> None:
@@ -99,6 +102,10 @@ def _print(comparison: Comparison, name: str, source: str) -> None:
         where = f" (pool {pool})" if pool else ""
         click.echo(f"{paint(printable_line(names), 'red')}{where}: {message} [{kind}]")
         click.echo(f"  likely cause: {cause}\n  fix: {fix}")
+    for node, differences in comparison.maintenance.items():
+        notes = "; ".join(each.difference.message for each in differences)
+        state = f"is in maintenance, and {notes}" if notes else "is in maintenance"
+        click.echo(f"{paint(printable_line(node), 'yellow')}: {printable_line(state)}")
     found = ", ".join(f"{pool}: {len(nodes)}" for pool, nodes in comparison.pools.items())
     drifted = len({drift.node for drift in comparison.drift})
     verdict = f"Drift on {count(drifted, 'node')}" if drifted else "No drift"

@@ -4,18 +4,24 @@ import click
 
 from gpufleet.analysis.explain import every_key, every_rule, find_keys
 from gpufleet.catalog.gpus import candidate_gpus, catalogue, find_gpu
+from gpufleet.catalog.machines import find_machine, machine_catalogue, similar_machines
+from gpufleet.cli import machines
 from gpufleet.cli.cards import card_facts, card_list, mig_drawings
 from gpufleet.cli.console import columns, paint
 from gpufleet.extension.rules import platforms_of
 from gpufleet.findings import Rule, UsageError, listing, suggest
 
 _WIDTH = 88
-_LISTS = ("rules", "keys", "gpus")
+_LISTS = ("rules", "keys", "gpus", "machines")
 
 
 def _topics() -> list[str]:
     keys = (str(key.path[-1]) for key in every_key())
-    return list(dict.fromkeys([*_LISTS, *every_rule(), *catalogue().models, *keys]))
+    return list(
+        dict.fromkeys(
+            [*_LISTS, *every_rule(), *catalogue().models, *machine_catalogue().machines, *keys]
+        )
+    )
 
 
 def _complete(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
@@ -23,17 +29,20 @@ def _complete(ctx: click.Context, param: click.Parameter, start: str) -> list[st
 
 
 @click.command("explain")
-@click.argument("words", metavar="RULE|KEY|GPU", nargs=-1, required=True, shell_complete=_complete)
+@click.argument(
+    "words", metavar="RULE|KEY|GPU|MACHINE", nargs=-1, required=True, shell_complete=_complete
+)
 def command(words: tuple[str, ...]) -> None:
-    """Explain a rule, a key of the spec, or a card with its MIG layouts.
+    """Explain a rule, a key of the spec, a card with its MIG layouts, or a machine.
 
-    `rules`, `keys` and `gpus` list what there is. It needs no config repository.
+    `rules`, `keys`, `gpus` and `machines` list what there is. It needs no config repository.
 
     \b
     Example:
       gpufleet explain mig-layout-does-not-fit
       gpufleet explain sharing.replicas
       gpufleet explain a100-sxm4-80gb
+      gpufleet explain dgx-h100
       gpufleet explain rules
     """
     click.echo("\n".join(_lines(" ".join(words).strip("[] "))))
@@ -47,6 +56,12 @@ def _lines(topic: str) -> list[str]:
         return [f"  {key.name}" for key in every_key()]
     if topic == "gpus":
         return card_list()
+    if topic == "machines":
+        return machines.machine_list()
+    if found := find_machine(topic):
+        name, machine = found
+        about = _entry(name, machines.machine_title(machine), machines.machine_facts(machine))
+        return [*about, "", *machines.machine_drawing(machine)]
     if rule := rules.get(topic.lower()):
         return _entry(rule.id, rule.reason, _rule_facts(rule))
     if card := find_gpu(topic):
@@ -56,9 +71,14 @@ def _lines(topic: str) -> list[str]:
     if keys := find_keys(topic):
         entries = (_entry(key.name, key.schema["description"], key.facts()) for key in keys)
         return [line for entry in entries for line in ("", *entry)][1:]
-    similar, lists = candidate_gpus(topic), "`gpufleet explain rules`, `keys` and `gpus` list them."
-    fix = f"Name one card: {listing(similar, 12)}." if similar else suggest(topic, _topics(), lists)
-    raise UsageError(f'there is no rule, key or card "{topic}"', fix)
+    fix = suggest(
+        topic, _topics(), "`gpufleet explain rules`, `keys`, `gpus` and `machines` list them."
+    )
+    if similar := candidate_gpus(topic):
+        fix = f"Name one card: {listing(similar, 12)}."
+    elif similar := similar_machines(topic):
+        fix = f"Name one machine: {listing(similar, 12)}."
+    raise UsageError(f'there is no rule, key, card or machine "{topic}"', fix)
 
 
 def _rule_facts(rule: Rule) -> dict[str, str]:

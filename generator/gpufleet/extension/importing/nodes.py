@@ -4,12 +4,14 @@ import re
 
 from msgspec import Struct
 
+from gpufleet.catalog.distributions import image_name
 from gpufleet.catalog.gpus import Gpu
+from gpufleet.catalog.machines import find_machine, machine_of_product
 from gpufleet.dumps.gpus import NodeGpus
 from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing.values import Data
 from gpufleet.kube.objects import text
-from gpufleet.kube.selectors import by_labels, selects
+from gpufleet.kube.selectors import INSTANCE_TYPE, by_labels, selects
 
 # By `osImage`: the id in /etc/os-release, and the version as driver images' tags have it.
 _SYSTEMS = (
@@ -17,7 +19,10 @@ _SYSTEMS = (
     (r"Red Hat Enterprise Linux ([0-9]+)", "rhel"),
     (r"Rocky Linux ([0-9]+)", "rocky"),
     (r"Debian GNU/Linux ([0-9]+)", "debian"),
+    (r"Amazon Linux (2023)", "al"),
     (r"Amazon Linux ([0-9]+)", "amzn"),
+    (r"Bottlerocket()", "bottlerocket"),
+    (r"Talos()", "talos"),
     (r"Container-Optimized OS()", "cos"),
 )
 _OS_RELEASE = "feature.node.kubernetes.io/system-os_release"
@@ -39,6 +44,11 @@ class Machine(Struct):
     # The keys that find it, where they are not `nodes`, and its pool's `labels`.
     found_by: Data = {}
     extra_labels: dict[str, str] = {}
+    # Those of its taints that a rule of the site's sets, which the pool's rule then replaces.
+    ruled_taints: tuple[str, ...] = ()
+    is_in_maintenance: bool = False
+    # The name of the NVIDIADriver that it tries as a canary.
+    canary: str = ""
 
 
 class NodeSelection(Struct, eq=False):
@@ -77,4 +87,12 @@ def node_os(labels: dict[str, str], info: Data) -> str:
             return system + match[1]
     system, version = (labels.get(f"{_OS_RELEASE}.{key}", "") for key in ("ID", "VERSION_ID"))
     tag = (system + version.lstrip("v")) or text(info, "osImage").partition(" ")[0].lower()
-    return tag if re.fullmatch(r"[a-z][-a-z]*[0-9.]*", tag) else ""
+    return (image_name(tag) or tag) if re.fullmatch(r"[a-z][-a-z]*[0-9.]*", tag) else ""
+
+
+def machine_id(machine: Machine) -> str | None:
+    """The catalogue's machine that a node's labels tell, if that has the node's card."""
+    found = find_machine(machine.labels.get(INSTANCE_TYPE, ""))
+    if found and found[1].gpu == machine.card[0]:
+        return found[0]
+    return machine_of_product(machine.labels.get("nvidia.com/gpu.machine", ""), machine.card[0])

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from gpufleet.extension.planning.changes import Change, Pace, Verdict
 from gpufleet.extension.planning.comparison import Clash, Comparison, change
@@ -49,8 +50,8 @@ class ValueImpacts(Struct, frozen=True, kw_only=True):
 
 
 class OperatorImpacts(Struct, frozen=True, kw_only=True):
-    # The kind that tells that a cluster uses it. None if every cluster does.
-    used_for: str | None
+    # Whether a cluster that does not install it relies on it all the same.
+    was_used: Callable[[State], bool]
     # Whether these nodes depend on it.
     serves: Callable[[Comparison, NodeGroup], bool]
     # What another version does, once it is installed.
@@ -86,24 +87,33 @@ class FeatureImpacts(Struct, frozen=True, kw_only=True):
     first_sync: tuple[Callable[[Comparison, FirstSync], None], ...]
 
 
+# For a feature to replace the fields that it has something to say in.
+NO_IMPACTS = FeatureImpacts(
+    operators={},
+    classifiers=(),
+    field_types={},
+    clashes=(),
+    advertised=(),
+    labels_nodes=lambda cluster: False,
+    node_policies=(),
+    leftovers={},
+    worker_pods={},
+    dumped={},
+    first_sync=(),
+)
+
+
+def has_any(*kinds: str) -> Callable[[State], bool]:
+    """Whether a state has objects of these kinds. Without kinds, whether it has any."""
+    return lambda state: bool(state.of(*kinds) if kinds else state.objects)
+
+
 def controller_only(key: str, *, used_for: str) -> FeatureImpacts:
     """For a feature whose operator has no pods on the nodes, so that an upgrade disturbs none."""
     operator = OperatorImpacts(
-        used_for=used_for,
+        was_used=has_any(used_for),
         serves=lambda c, group: True,
         upgrade=lambda c, upgrade: [upgrade.restart([])],
         values=None,
     )
-    return FeatureImpacts(
-        operators={key: operator},
-        classifiers=(),
-        field_types={},
-        clashes=(),
-        advertised=(),
-        labels_nodes=lambda cluster: False,
-        node_policies=(),
-        leftovers={},
-        worker_pods={},
-        dumped={},
-        first_sync=(),
-    )
+    return replace(NO_IMPACTS, operators={key: operator})

@@ -5,6 +5,7 @@ from collections.abc import Container, Mapping
 from msgspec import Struct
 
 from gpufleet.kube.selectors import Match, Selector, match
+from gpufleet.kube.taints import Taint
 from gpufleet.model.cluster import Pool
 from gpufleet.model.pools import POOL_LABEL
 
@@ -19,6 +20,8 @@ class NodeView(Struct, frozen=True):
     # What rules do to the nodes beside giving fixed labels. See `LabelRule`.
     effects: tuple[str, ...] = ()
     hides_labels: bool = False
+    # Those that rules give.
+    taints: frozenset[Taint] = frozenset()
 
     @property
     def pool_name(self) -> str | None:

@@ -2,9 +2,17 @@
 
 from typing import Any
 
-from gpufleet.extension.pods import container_env, deployment, endpoints, gpu_template, top_object
+from gpufleet.extension.pods import (
+    container_env,
+    deployment,
+    endpoints,
+    gpu_template,
+    http_probes,
+    top_object,
+)
 from gpufleet.features.containers.fields import DeploymentFields, JobFields
-from gpufleet.kube.objects import Object
+from gpufleet.kube.objects import Object, dig_maps
+from gpufleet.kube.quantities import seconds
 from gpufleet.model.cluster import Cluster, Workload
 
 
@@ -19,9 +27,24 @@ def _container(workload: Workload, port: int | None = None) -> dict[str, Any]:
     }
 
 
+def _probes(cluster: Cluster, spec: DeploymentFields) -> dict[str, Any]:
+    """No liveness probe: a busy server that answers late would be killed."""
+    if spec.probe:
+        return http_probes(spec.probe.path, "http", seconds(spec.probe.startup))
+    # A container can have only one handler, so one from `pod` must find none of ours.
+    has_own = any(
+        "readinessProbe" in each
+        for each in dig_maps(spec.pod, "containers")
+        if each.get("name") == "main"
+    )
+    if spec.port and cluster.stack.defaults.ready_on_port and not has_own:
+        return {"readinessProbe": {"tcpSocket": {"port": "http"}, "periodSeconds": 10}}
+    return {}
+
+
 def service(cluster: Cluster, workload: Workload) -> list[Object]:
     spec = workload.fields(DeploymentFields)
-    pod = gpu_template(cluster, workload, _container(workload, spec.port))
+    pod = gpu_template(cluster, workload, _container(workload, spec.port) | _probes(cluster, spec))
     holds_claim = any(v.size and "Once" in v.access_mode for v in spec.volumes.values())
     exposing = endpoints(cluster, workload, spec.port) if spec.port else []
     return [deployment(workload, pod, holds_claim=holds_claim), *exposing]

@@ -5,7 +5,8 @@ from gpufleet.extension.building import policy_health_check
 from gpufleet.extension.descriptors import NAMESPACES
 from gpufleet.features.gpu.build.operands import operands
 from gpufleet.features.gpu.build.policy import gpu_policy
-from gpufleet.features.gpu.install import compiles_driver, install, prerequisites
+from gpufleet.features.gpu.install import compiles_driver, install
+from gpufleet.features.gpu.prerequisites import prerequisites
 from gpufleet.spec.types.operators import GpuOperator
 
 OPERATOR = descriptors.Operator(
@@ -30,8 +31,8 @@ POLICY = descriptors.FeatureComponent(
     awaited_by="all",
     # The operator's pods do not notice a changed ConfigMap.
     hashed_kinds=("ConfigMap",),
-    # The maps depend on the pools.
-    base=lambda objects: [obj for obj in objects if obj["kind"] != "ConfigMap"],
+    # The maps depend on the pools, and not every cluster has an NVIDIADriver.
+    base=lambda objects: [obj for obj in objects if obj["kind"] == "ClusterPolicy"],
 )
 CLUSTER_POLICY = descriptors.CustomResource(
     group="nvidia.com",

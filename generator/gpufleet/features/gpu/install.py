@@ -1,11 +1,8 @@
-"""How the GPU Operator is installed, and what the GPU nodes need for it."""
+"""How the GPU Operator is installed."""
 
-from collections.abc import Iterator
 from typing import Any
 
 from gpufleet.catalog.stacks import Stack
-from gpufleet.extension.built import Built
-from gpufleet.extension.nvswitch import nvswitch_prerequisites
 from gpufleet.kube.objects import Object, make, present
 from gpufleet.model.cluster import Cluster
 from gpufleet.model.operators import Helm, Install, Olm
@@ -62,24 +59,3 @@ def compiles_driver(cluster: Cluster) -> bool:
     drivers = [cluster.driver, *(pool.driver for pool in cluster.pools.values())]
     compiles = any(each and not (each.preinstalled or each.precompiled) for each in drivers)
     return compiles and not cluster.is_openshift
-
-
-def prerequisites(cluster: Cluster, built: Built) -> Iterator[str]:
-    spec = cluster.spec
-    if spec.driver.preinstalled:
-        yield "The NVIDIA driver on every GPU node."
-    yield from nvswitch_prerequisites(cluster.pools.values(), on_host=spec.driver.preinstalled)
-    if spec.toolkit.preinstalled:
-        yield (
-            "The container toolkit on every GPU node, with a runtime handler `nvidia`, CDI turned "
-            "on and `/usr/bin/nvidia-ctk`. Its `config.toml` decides about isolation."
-        )
-    elif not cluster.is_openshift:
-        yield "A container runtime with CDI on every GPU node: containerd 1.7 or newer, or CRI-O."
-    if spec.distribution == "gke":
-        yield (
-            "GKE node pools made with `gpu-driver-version=disabled` and the label "
-            "`gke-no-default-nvidia-gpu-device-plugin=true`."
-        )
-    if spec.proxy:
-        yield "The proxy settings of the nodes' container runtime, and of the sync engine."

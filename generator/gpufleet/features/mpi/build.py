@@ -3,6 +3,7 @@
 from typing import Any
 
 from gpufleet.extension.building import selector_terms
+from gpufleet.extension.nccl import nccl_env
 from gpufleet.extension.pods import container_env, gpu_template, template, top_object
 from gpufleet.features.mpi.fields import MpiFields
 from gpufleet.kube.objects import Object, copy, dig_maps
@@ -10,7 +11,9 @@ from gpufleet.model.cluster import Cluster, Workload
 from gpufleet.spec import types
 
 API = "kubeflow.org/v2beta1"
-_NCCL_TEST = "/opt/nccl_tests/build/all_reduce_perf -b 512M -e 8G -f 2 -g 1"
+_NCCL_TEST = "/opt/nccl_tests/build/all_reduce_perf"
+_NCCL_TEST_ON_EFA = "/opt/nccl-tests/build/all_reduce_perf"
+_TEST_SIZES = ("-b", "512M", "-e", "8G", "-f", "2", "-g", "1")
 # mpirun reads these itself, where a user's `-mca` beats them. MPI stays on eth0, since UCX would
 # pair VFs of different rails; NCCL still uses RDMA.
 _MPI_ON_ETH0 = {
@@ -30,8 +33,13 @@ return {status = "Progressing", message = "not finished"}
 """
 
 
+def _is_on_efa(workload: Workload) -> bool:
+    return workload.fabric is not None and workload.fabric.is_efa
+
+
 def mpi_job(cluster: Cluster, workload: Workload) -> list[Object]:
-    image = workload.spec.image or cluster.stack.images["ncclTests"]
+    default = "ncclTestsEfa" if _is_on_efa(workload) else "ncclTests"
+    image = workload.spec.image or cluster.stack.images[default]
     # A worker without a command runs sshd.
     worker = gpu_template(cluster, workload, {"image": image})
     # The launcher prefers the pool, which has its image. It must not need it: the workers'
@@ -63,7 +71,8 @@ def mpi_job(cluster: Cluster, workload: Workload) -> list[Object]:
 
 def _launcher(workload: Workload, image: str) -> dict[str, Any]:
     spec = workload.fields(MpiFields)
-    env: dict[str, str | types.SecretKey] = {**_MPI_ON_ETH0, **_transport(workload), **spec.env}
+    env: dict[str, str | types.SecretKey] = {**_transport(workload), **spec.env}
+    test = [_NCCL_TEST_ON_EFA if _is_on_efa(workload) else _NCCL_TEST, *_TEST_SIZES]
     # Ranks start under sshd, and see only the variables that `-x` names.
     names = ["PATH", "LD_LIBRARY_PATH", *(name for name in env if not name.startswith("OMPI_MCA_"))]
     exports = [word for name in dict.fromkeys(names) for word in ("-x", name)]
@@ -72,7 +81,7 @@ def _launcher(workload: Workload, image: str) -> dict[str, Any]:
     return {
         "image": image,
         "command": ["mpirun"],
-        "args": [*options, *(spec.command or _NCCL_TEST.split()), *spec.args],
+        "args": [*options, *(spec.command or test), *spec.args],
         "env": container_env(env),
         # Otherwise OpenShift picks a random user, who cannot read the keys in /root/.ssh.
         "securityContext": {"runAsUser": 0},
@@ -80,17 +89,14 @@ def _launcher(workload: Workload, image: str) -> dict[str, Any]:
 
 
 def _transport(workload: Workload) -> dict[str, str]:
-    env = {"UCX_TLS": "tcp", "UCX_NET_DEVICES": "eth0", "NCCL_SOCKET_IFNAME": "eth0"}
-    if not workload.spec.image:
+    env = _MPI_ON_ETH0 | {"UCX_TLS": "tcp", "UCX_NET_DEVICES": "eth0", "NCCL_SOCKET_IFNAME": "eth0"}
+    if _is_on_efa(workload):
+        # AWS's images set the opposite list, and with both Open MPI turns TCP off
+        # (open-mpi/ompi opal/mca/btl/tcp/btl_tcp_component.c).
+        del env["OMPI_MCA_btl_tcp_if_include"]
+    elif not workload.spec.image:
         # The test image's own plugin would take the place of NCCL's built-in transports.
-        env |= {"NCCL_NET_PLUGIN": "none", "NCCL_DEBUG": "INFO"}
-    if workload.fabric is None:
-        return env | {"NCCL_IB_DISABLE": "1", "NCCL_NET": "Socket"}
-    # A job whose RDMA does not work must fail, not crawl over TCP.
-    env["NCCL_NET"] = "IB"
-    if not workload.fields(MpiFields).gpu_direct:
-        env["NCCL_NET_GDR_LEVEL"] = "LOC"
-    if workload.fabric.has_isolated_rails:
-        # NCCL's default may pair different rails.
-        env["NCCL_CROSS_NIC"] = "0"
-    return env
+        env["NCCL_NET_PLUGIN"] = "none"
+    if not workload.spec.image:
+        env["NCCL_DEBUG"] = "INFO"
+    return env | nccl_env(workload, gpu_direct=workload.fields(MpiFields).gpu_direct)

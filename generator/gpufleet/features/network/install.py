@@ -16,7 +16,7 @@ _STANDALONE = "sriov-network-operator"
 
 def _modes(spec: types.Spec) -> set[str]:
     used = {name for pool in spec.pools.values() for name in pool.fabrics}
-    return {f.mode for name, f in spec.fabrics.items() if name in used and f.mode != "existing"}
+    return {f.mode for name, f in spec.fabrics.items() if name in used and f.has_ports}
 
 
 def needs_network(spec: types.Spec) -> bool:
@@ -59,9 +59,13 @@ def _values(cluster: Cluster) -> dict[str, Any]:
         "sriovNetworkOperator": {"enabled": cluster.installs("sriov")},
         "imagePullSecrets": list(secrets),
     }
+    plugins = None
+    if cluster.stack.defaults.from_distribution and cluster.distribution.cni_folders:
+        plugins, configs = cluster.distribution.cni_folders
+        values["operator"] = {"cniBinDirectory": plugins, "cniNetworkDirectory": configs}
     if cluster.installs("sriov"):
         sriov = {
-            "operator": {"resourcePrefix": vf_prefix(cluster.spec)},
+            "operator": present({"resourcePrefix": vf_prefix(cluster.spec), "cniBinPath": plugins}),
             "sriovOperatorConfig": daemon_settings(cluster),
             "imagePullSecrets": list(secrets),
         }

@@ -18,6 +18,16 @@ def _fabrics(cluster: Cluster) -> Iterator[str]:
         if fabric.spec.mode == "existing":
             names = [*fabric.spec.resources, *(network.name for network in fabric.networks)]
             yield f"Fabric {fabric.name}, with {codes(names)}."
+        elif fabric.is_efa:
+            continue
+        elif any(
+            port.is_virtual for pool in cluster.fabric_pools for port in pool.ports_on(fabric.name)
+        ):
+            yield (
+                f"For fabric {fabric.name}, Azure's feature `AKSInfinibandSupport`, registered "
+                "before the node pool is made. For full speed, mount Azure's topology file of that "
+                "size in the pods, and name it in `NCCL_TOPO_FILE`."
+            )
         elif fabric.spec.link == "infiniband":
             yield f"A subnet manager on fabric {fabric.name}, with `defmember=full` partitions."
             if fabric.spec.mode == "sriov":
@@ -46,7 +56,8 @@ def _fabrics(cluster: Cluster) -> Iterator[str]:
 
 
 def _cni(cluster: Cluster) -> Iterator[str]:
-    if cluster.is_openshift or not cluster.fabric_pools:
+    ports = (port for pool in cluster.fabric_pools for port in pool.ports)
+    if cluster.is_openshift or all(port.is_virtual for port in ports):
         return
     keys = ["operator.cniBinDirectory", "operator.cniNetworkDirectory"]
     if cluster.installs("sriov"):
@@ -59,9 +70,12 @@ def _cni(cluster: Cluster) -> Iterator[str]:
         how = f"the network operator's chart needs {codes(keys)}"
     if "sriov" in cluster.operators and not cluster.installs("sriov"):
         how += ", and the SR-IOV operator's chart needs `operator.cniBinPath`"
+    is_derived = cluster.stack.defaults.from_distribution and cluster.installs("network")
+    own = cluster.distribution.cni_folders if is_derived else None
+    plugins, configs = own or ("/opt/cni/bin", "/etc/cni/net.d")
     yield (
         "A CNI that leaves Multus's configuration alone (for Cilium, `cni.exclusive=false`), "
-        f"with its files in `/opt/cni/bin` and `/etc/cni/net.d`. For other folders, {how}."
+        f"with its files in `{plugins}` and `{configs}`. For other folders, {how}."
     )
 
 

@@ -9,7 +9,7 @@ from gpufleet.extension.drifting import Difference, DriftChecks, pairs
 from gpufleet.extension.rules import Outcome
 from gpufleet.kube.objects import dig_map, dig_maps
 from gpufleet.model.cluster import Cluster, Pool
-from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
+from gpufleet.model.pools import DRIVER_LABEL, MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
 
 NFD_PREFIX = "feature.node.kubernetes.io/"
 _CONFIGS = (PLUGIN_LABEL, MIG_LABEL)
@@ -57,6 +57,13 @@ def undiscovered(cluster: Cluster, pool: Pool, node: LiveNode) -> Difference | N
 
 def label_differences(outcome: Outcome, pool: Pool, node: LiveNode) -> Iterator[Difference]:
     ruled, provisioned = _wanted_labels(outcome, pool)
+    if pool.canary and node.name in pool.canary.nodes:
+        ruled = ruled | {DRIVER_LABEL: pool.canary.name}
+    elif (stale := node.labels.get(DRIVER_LABEL)) and DRIVER_LABEL not in ruled | provisioned:
+        cause = "The cluster runs a commit in which this node has another driver."
+        yield Difference(
+            "wrong-driver", f"still has {DRIVER_LABEL}={stale}", cause, "Sync the `nfd` component."
+        )
     if lacking := _lacking(node, ruled):
         if not has_nfd(node):
             cause = "It has no label from Node Feature Discovery, whose worker should set these."

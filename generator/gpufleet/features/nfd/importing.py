@@ -18,7 +18,7 @@ from gpufleet.kube.label_rules import read_rule
 from gpufleet.kube.merging import without_nulls
 from gpufleet.kube.objects import describe, dig, dig_map, dig_maps, put, text
 from gpufleet.model.patterns import found_in, pattern_flaw
-from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
+from gpufleet.model.pools import DRIVER_LABEL, MAINTENANCE, MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
 from gpufleet.yamltext import dump
 
 _OURS = (POOL_LABEL, PLUGIN_LABEL, MIG_LABEL)
@@ -34,12 +34,14 @@ class PoolRule(Struct):
     devices: frozenset[str]
     # Whether it leaves alone the nodes that an earlier rule has labelled.
     yields: bool
+    taints: tuple[str, ...]
     # Whether it labels some machine.
     is_used: bool = False
 
     def add_labels(self, machine: Machine) -> None:
         self.is_used = True
         machine.extra_labels |= {k: v for k, v in self.labels.items() if k not in _OURS}
+        machine.ruled_taints = tuple(dict.fromkeys([*machine.ruled_taints, *self.taints]))
 
     def mark(self, machine: Machine) -> None:
         self.add_labels(machine)
@@ -66,10 +68,12 @@ class PoolRules(list[PoolRule]):
 def _label_machines(site: Site, draft: Draft) -> None:
     taken = PoolRules()
     for dumped in site.of("NodeFeatureRule"):
-        written = dig_maps(dumped.obj, "spec", "rules")
+        every = dig_maps(dumped.obj, "spec", "rules")
+        written = [rule for rule in every if not _marks_single_nodes(draft, rule)]
+        is_marking = written != every
         ours = [rule for rule in written if dig_map(rule, "labels").keys() & _OURS]
         rules = [rule for each in ours if (rule := _understood(each))]
-        if rules and len(rules) == len(written) and not taken:
+        if len(rules) == len(written) and (rules or is_marking) and not taken:
             site.use(dumped)
             draft.counterparts.append(Counterpart(dumped))
             taken += rules
@@ -88,17 +92,37 @@ def _label_machines(site: Site, draft: Draft) -> None:
             rule.add_labels(machine)
 
 
+def _marks_single_nodes(draft: Draft, written: Data) -> bool:
+    """Whether it is a rule for `maintenance` or a canary, whose nodes it then marks."""
+    rule = read_rule(written)
+    canary = rule.labels.get(DRIVER_LABEL, "") if len(rule.labels) == 1 and not rule.taints else ""
+    is_repair = rule.taints == (MAINTENANCE,) and not rule.labels
+    is_plain = rule.names and not (rule.condition or rule.effects)
+    if not (is_plain and (is_repair or canary.startswith("canary-"))):
+        return False
+    for machine in (each for each in draft.machines if each.name in (rule.names or ())):
+        machine.is_in_maintenance |= is_repair
+        machine.canary = canary or machine.canary
+    return True
+
+
 def _understood(written: Data) -> PoolRule | None:
     rule = read_rule(written)
     features = {text(term, "feature") for term in dig_maps(written, "matchFeatures")}
-    if written.keys() - {"name", "labels", "matchFeatures"} or len(features - {"rule.matched"}) > 1:
+    if (
+        written.keys() - {"name", "labels", "taints", "matchFeatures"}
+        or len(features - {"rule.matched"}) > 1
+    ):
         return None
     names, devices = rule.names or frozenset(), rule.devices or frozenset()
     pattern = "|".join(sorted(rule.patterns or ()))
     if sum(map(bool, (names, pattern, devices))) != 1 or (pattern and pattern_flaw(pattern)):
         return None
     labels = text_map(written, "labels")
-    return PoolRule(text(written, "name"), labels, names, pattern, devices, bool(rule.unless))
+    taints = tuple(map(str, rule.taints))
+    return PoolRule(
+        text(written, "name"), labels, names, pattern, devices, bool(rule.unless), taints
+    )
 
 
 def _describe_install(site: Site, draft: Draft) -> None:
@@ -146,5 +170,10 @@ IMPORTING = Importing(
         "NodeFeatureRule": KindPatching(lambda *_: {}, only_if_there=False, negotiable=False),
     },
     patch=(_spare_the_sites_rules,),
-    ignorable={},
+    ignorable={
+        "taint-not-set": (
+            "the site's own rule sets these taints already",
+            "NFD runs with `master.enableTaints` on.",
+        )
+    },
 )

@@ -1,7 +1,8 @@
 """Builds a cluster's objects: components, users' own objects, the engine, patches, the mirror."""
 
 from gpufleet.extension.built import Built, Component, Origin, TracedObject
-from gpufleet.kube.kinds import kinds
+from gpufleet.kube.kinds import PRUNED, kinds
+from gpufleet.kube.objects import dig
 from gpufleet.model.cluster import Cluster
 from gpufleet.platforms.kubernetes import argocd, flux, hub_member, imageset
 from gpufleet.platforms.kubernetes.by_hand import source_files
@@ -47,7 +48,8 @@ def build(cluster: Cluster, repository: Repository) -> Built:
         built.components.append(Component(BOOTSTRAP, bootstrap, path=("gitops",)))
         _trace(built)
         for obj in built.objects(*kinds("retained")):
-            engine.retain(obj)
+            if not dig(obj, "metadata", "annotations", PRUNED):
+                engine.retain(obj)
     apply_patches(cluster, built)
     # After the patches, so that none can take the guard away.
     hub_member.guard(cluster, built)

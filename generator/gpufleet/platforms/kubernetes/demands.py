@@ -34,7 +34,7 @@ def _gpu_pods(matcher: NodeMatcher, built: Built, obj: Object) -> Iterator[Deman
         pools, pinned = matcher.pools_for(template), matcher.pinned(template)
         if replicas is None:
             replicas = sum(
-                len(pinned.intersection(pool.nodes)) if pinned and pool.nodes else pool.node_count
+                len(pinned.intersection(pool.nodes)) if pinned and pool.nodes else pool.in_service
                 for pool in pools
             )
         own_name = () if origin.path[:1] == ("workloads",) else (obj["metadata"]["name"],)

@@ -48,13 +48,23 @@ def _pool_row(pool: Pool) -> list[str]:
         "selector": "labelled " + codes(f"{k}={v}" for k, v in pool.selector.items()),
         "card": "any other with this GPU",
     }[pool.found_by]
+    if pool.maintenance:
+        nodes += f"; in maintenance: {codes(fold(pool.maintenance))}"
     gpus = f"{pool.spec.gpus_per_node} x {escape(pool.gpu.name)}"
+    gpus += f" in a {code(pool.machine_id)}" if pool.machine_id else ""
+    if canary := pool.canary:
+        gpus += f"; driver {code(canary.driver.version)} on {codes(fold(canary.nodes))}"
     if sharing := pool.spec.sharing:
         gpus += f", {sharing.mode} x {sharing.replicas}"
     # Stated here, so that an edit to them changes the tree, and `plan` sees what stops fitting.
     stated = {"cpu": pool.spec.cpus, "memory": pool.spec.memory}
     resources = [_resources(pool.advertised), *(f"`{k}`: {v}" for k, v in stated.items() if v)]
-    return [pool.name, f"{pool.node_count}: {nodes}", gpus, ", ".join(resources)]
+    return [
+        pool.name,
+        f"{'0 to ' if pool.spec.autoscale else ''}{pool.node_count}: {nodes}",
+        gpus,
+        ", ".join(resources),
+    ]
 
 
 def _workload_row(workload: Workload) -> list[object]:

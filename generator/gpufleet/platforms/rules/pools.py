@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from gpufleet.extension.rules import ANYWHERE, Problem, checks_model, error, warning
 from gpufleet.extension.shared_rules import NODE_TWICE
 from gpufleet.findings import listing
+from gpufleet.kube.taints import Taint
 from gpufleet.model.cluster import Cluster, Pool
+from gpufleet.model.pools import MAINTENANCE
 from gpufleet.spec.fields import SUBDOMAIN
 
 SELECTORS_MAY_MEET = warning(
@@ -15,6 +17,13 @@ SELECTORS_MAY_MEET = warning(
     "and SR-IOV policies.",
     fix="Select both pools on one label, with a different value for each.",
     source="k8snetworkplumbingwg/sriov-network-operator pkg/webhook/validate.go",
+)
+TAINT_TWICE = error(
+    "taint-set-twice",
+    reason="A node has one taint of each key and effect. NFD would take over a provisioner's, and "
+    "later remove it. GKE taints every GPU node with nvidia.com/gpu itself.",
+    fix="Remove it from `taints`.",
+    source="kubernetes-sigs/node-feature-discovery pkg/nfd-master/nfd-master.go, setTaints",
 )
 BAD_NODE_NAME = error(
     "node-name-invalid",
@@ -76,3 +85,17 @@ def names_can_exist(cluster: Cluster) -> Iterator[Problem]:
     for pool in cluster.pools.values():
         if wrong := [node for node in pool.nodes if not is_valid(node)]:
             yield Problem((*pool.path, "nodes"), f"no node can be called {listing(wrong, 3)}")
+
+
+@checks_model(TAINT_TWICE)
+def taints_have_one_owner(cluster: Cluster) -> Iterator[Problem]:
+    for pool in cluster.pools.values():
+        owners = {(t.key, t.effect): "someone else" for t in map(Taint.parse, pool.spec.tolerate)}
+        owners[MAINTENANCE.key, MAINTENANCE.effect] = "`maintenance`"
+        for index, taint in enumerate(map(Taint.parse, pool.spec.taints)):
+            if owner := owners.get((taint.key, taint.effect)):
+                message = (
+                    f"{owner} sets a taint {taint.key}:{taint.effect} on pool {pool.name} already"
+                )
+                yield Problem((*pool.path, "taints", index), message)
+            owners[taint.key, taint.effect] = "an earlier entry"

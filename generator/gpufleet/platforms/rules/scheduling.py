@@ -7,6 +7,7 @@ from gpufleet.findings import count, listing, suggest
 from gpufleet.model import capacity
 from gpufleet.model.capacity import Demand, Placement, format_amount, node_resources
 from gpufleet.model.pools import is_gpu_resource
+from gpufleet.spec.ranges import fold
 
 _SCHEDULER = "the Kubernetes scheduler"
 _KEYS = {"cpu": "cpus", "memory": "memory"}
@@ -50,6 +51,13 @@ WILL_WAIT = warning(
     fix="Lower `replicas`, or add capacity. `gpufleet capacity` shows what takes it.",
     source=_SCHEDULER,
 )
+WAITS_FOR_REPAIR = warning(
+    "maintenance-leaves-too-little",
+    reason="Pods that already run on nodes in `maintenance` go on. Those that start or restart "
+    "find too little room on the others.",
+    fix="Lower the workload's size until the nodes are back, or let it wait.",
+    source=_SCHEDULER,
+)
 TOO_MANY_PODS = warning(
     "more-pods-than-nodes-run",
     reason="By default a kubelet runs 110 pods, or 250 on OpenShift, however many shares it has.",
@@ -73,8 +81,8 @@ def why_waiting(placement: Placement) -> str:
 
 
 def _placements(outcome: Outcome) -> Iterator[tuple[Demand, Placement]]:
-    """Those that no earlier finding explains."""
-    for placement in outcome.capacity.placements:
+    """Those that no earlier finding explains. A repair must be able to be committed."""
+    for placement in outcome.capacity_once_repaired.placements:
         demand = placement.demand
         is_fine = placement.running == demand.pods and placement.room_alone
         if is_fine or not _follows_from_other_mistake(outcome, demand):
@@ -187,6 +195,23 @@ def everything_runs(outcome: Outcome) -> Iterator[Problem]:
                 f"{why_waiting(placement)}"
             )
             yield _problem(demand, "workers" if demand.gang else "replicas", message)
+
+
+@checks_outcome(WAITS_FOR_REPAIR, on=SCHEDULED)
+def everything_runs_during_repairs(outcome: Outcome) -> Iterator[Problem]:
+    pools = outcome.cluster.pools
+    pairs = zip(outcome.capacity.placements, outcome.capacity_once_repaired.placements, strict=True)
+    for now, later in pairs:
+        away = [pools[name] for name in now.demand.pools if pools[name].maintenance]
+        if away and now.running < later.running:
+            noun = "pod" if outcome.cluster.is_kube else "job"
+            runs = f"{now.running} of {count(now.demand.pods, noun)} of {now.demand.name} can start"
+            nodes = listing(term for pool in away for term in fold(pool.maintenance))
+            yield Problem(
+                (*away[0].path, "maintenance"),
+                f"only {runs} without {nodes}",
+                about=now.demand.path,
+            )
 
 
 @checks_outcome(TOO_MANY_PODS)

@@ -11,6 +11,7 @@ from gpufleet.extension.planning.changes import Impact, Snapshot
 from gpufleet.model.cluster import version_tuple
 from gpufleet.platforms.host_files import FileDiff, by_transition, named
 from gpufleet.platforms.slurm import paths
+from gpufleet.platforms.slurm.partitions import hostlist
 from gpufleet.platforms.slurm.reading import Config, Node, read_config
 
 _RECONFIGURE = "run scontrol reconfigure"
@@ -38,6 +39,7 @@ def compare(diff: FileDiff) -> None:
     before, after = diff.both(read_config)
     _compare_settings(diff, before, after)
     _compare_partitions(diff, before, after)
+    _compare_maintenance(diff, before, after)
     for (old, new), nodes in by_transition(before.nodes, after.nodes).items():
         if old and new:
             _compare_gpus(diff, old, new, nodes)
@@ -115,6 +117,19 @@ def _compare_partitions(diff: FileDiff, before: Config, after: Config) -> None:
             add(f" is new; {_RECONFIGURE}", "none", _JOBS_GO_ON)
         else:
             add(" is removed; let its queue empty first", "delete", "Its jobs are lost with it.")
+
+
+def _compare_maintenance(diff: FileDiff, before: Config, after: Config) -> None:
+    """The line in the file outlasts a loss of the controller's state, and does no more."""
+    if nodes := [name for name in after.drained if name not in before.drained]:
+        step = f"scontrol update NodeName={hostlist(nodes)} State=DRAIN Reason=maintenance"
+        diff.add(
+            f"{named(nodes)} into maintenance; run {step}", "none", nodes, _JOBS_GO_ON, paths.NODES
+        )
+    if nodes := [n for n in before.drained if n not in after.drained and n in after.nodes]:
+        step = f"copy the files, then run scontrol update NodeName={hostlist(nodes)} State=RESUME"
+        reason = "Slurm remembers a drain, whatever its files say."
+        diff.add(f"{named(nodes)} back in service; {step}", "none", nodes, reason, paths.NODES)
 
 
 def _compare_membership(diff: FileDiff, new: Node | None, nodes: list[str]) -> None:

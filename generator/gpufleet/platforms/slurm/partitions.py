@@ -10,6 +10,11 @@ from gpufleet.model.gres import device_gres, shared_mib
 from gpufleet.spec.ranges import expand, fold
 
 
+def hostlist(nodes: list[str]) -> str:
+    # slurm.conf(5): a range must end the name.
+    return ",".join(t if t.endswith("]") else ",".join(expand(t)) for t in fold(nodes))
+
+
 class Partition:
     def __init__(self, cluster: Cluster, pool: Pool) -> None:
         self.pool = pool
@@ -29,9 +34,11 @@ class Partition:
 
     @cached_property
     def hostlist(self) -> str:
-        # slurm.conf(5): a range must end the name.
-        terms = fold(self.pool.nodes)
-        return ",".join(t if t.endswith("]") else ",".join(expand(t)) for t in terms)
+        return hostlist(self.pool.nodes)
+
+    @property
+    def drained(self) -> str:
+        return hostlist(self.pool.maintenance)
 
     @property
     def gres(self) -> str:

@@ -30,6 +30,7 @@ class Config(NamedTuple):
     settings: dict[str, str]
     partitions: dict[str, dict[str, str]]
     nodes: dict[str, Node]
+    drained: list[str]
 
 
 def _records(snapshot: Snapshot, path: str) -> list[dict[str, str]]:
@@ -67,6 +68,7 @@ def read_config(snapshot: Snapshot) -> Config:
     settings: dict[str, str] = {}
     partitions: dict[str, dict[str, str]] = {}
     defined: dict[str, dict[str, str]] = {}
+    drained: list[str] = []
     for record in _records(snapshot, paths.SETTINGS) + _records(snapshot, paths.CGROUP):
         settings |= record
     for record in _records(snapshot, paths.NODES):
@@ -74,6 +76,8 @@ def read_config(snapshot: Snapshot) -> Config:
             partitions[record["PartitionName"]] = record
         elif record.keys() == _NODE_KEYS:
             defined |= dict.fromkeys(_names(record, "NodeName", paths.NODES), record)
+        elif record.keys() == {"DownNodes", "State", "Reason"} and record["State"] == "DRAIN":
+            drained += _names(record, "DownNodes", paths.NODES)
         elif record.keys() == {"GresTypes"}:
             settings |= record
         else:
@@ -94,4 +98,4 @@ def read_config(snapshot: Snapshot) -> Config:
         pool, sizes = pools.get(name, ""), (record["CPUs"], record["RealMemory"], record["Gres"])
         own = tuple(devices.get(name, ())), limits.get(name, "")
         nodes[name] = Node(pool, *sizes, *own, *mig.get(pool, ("", "")))
-    return Config(settings, partitions, nodes)
+    return Config(settings, partitions, nodes, drained)

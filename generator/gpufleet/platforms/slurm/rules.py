@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from gpufleet.extension.inheritance import no_effect
 from gpufleet.extension.rules import Problem, checks_model, error, warning
+from gpufleet.extension.shared_rules import NO_EFFECT
 from gpufleet.findings import KeyPath, listing
 from gpufleet.kube.quantities import GIB, MIB, amount
 from gpufleet.model.cards import ACCOUNT_FORM, is_account
@@ -196,7 +198,8 @@ def _memory_is_what_the_os_reports(cluster: Cluster) -> Iterator[Problem]:
     for pool in () if cluster.spec.cyclecloud else cluster.pools.values():
         size = amount(pool.spec.memory) or 0
         # Like modules hold a power of two in all, or three or nine times one.
-        if size >= 8 * GIB and size // (size & -size) in (1, 3, 9):
+        is_written = cluster.source.has(*pool.path, "memory")
+        if is_written and size >= 8 * GIB and size // (size & -size) in (1, 3, 9):
             message = (
                 f"{pool.spec.memory} looks like the size of the modules, and a node reports less"
             )
@@ -312,3 +315,10 @@ def _array_size(cluster: Cluster) -> Iterator[Problem]:
         if (jobs := workload.pods) > _DEFAULT_ARRAY_SIZE:
             message = f"an array of {jobs} jobs is above Slurm's default of {_DEFAULT_ARRAY_SIZE}"
             yield Problem((*workload.path, "replicas"), message)
+
+
+@checks_model(NO_EFFECT, SLURM)
+def _maintenance_has_a_file(cluster: Cluster) -> Iterator[Problem]:
+    for pool in cluster.pools.values() if cluster.spec.cyclecloud else ():
+        why = "on CycleCloud, which writes the nodes' lines and replaces a sick node"
+        yield from no_effect(cluster, (*pool.path, "maintenance"), why, ("cyclecloud",))

@@ -29,7 +29,7 @@ class Spec(Section, frozen=True, kw_only=True):
         str | None,
         f.checked("stack"),
         doc(
-            "A set of operator and image versions: 26.7, on OpenShift also 26.3.",
+            "A set of versions and defaults: 26.7-2, 26.7, and on OpenShift also 26.3.",
             KUBE,
             required=KUBE,
         ),
@@ -40,7 +40,7 @@ class Spec(Section, frozen=True, kw_only=True):
     gpu_models: Annotated[dict[f.Word, Gpu], doc("Cards that the catalogue lacks.")] = {}
     ignore: Ignore = {}
     distribution: Annotated[
-        Literal["generic", "rke2", "k3s", "k0s", "microk8s", "gke"],
+        Literal["generic", "rke2", "k3s", "k0s", "microk8s", "gke", "eks", "aks", "talos"],
         doc(
             "Sets the container runtime's paths, and what else the operator needs. A `version` "
             "such as v1.34.2+k3s1 changes the default.",
@@ -48,7 +48,12 @@ class Spec(Section, frozen=True, kw_only=True):
         ),
     ] = "generic"
     node_os: Annotated[
-        f.NodeOS | None, doc("The nodes' OS, which ends the drivers' image tags.", KUBERNETES)
+        f.NodeOS | None,
+        doc(
+            "The nodes' OS, such as `ubuntu24.04`, which ends the drivers' image tags. The images "
+            "`al2023`, `bottlerocket`, `cos` and `talos` get their driver elsewhere.",
+            KUBERNETES,
+        ),
     ] = field(default=None, name="nodeOS")
     secure_boot: Annotated[bool, doc("The nodes refuse unsigned kernel modules.", KUBE)] = False
     proxy: Annotated[

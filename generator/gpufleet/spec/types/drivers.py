@@ -29,6 +29,11 @@ class DriverUpgrade(Section, frozen=True, kw_only=True):
 _Upgrade = Annotated[DriverUpgrade, doc("How a changed driver reaches the nodes.")]
 
 
+class Canary(Section, frozen=True, kw_only=True):
+    nodes: Annotated[f.RangeList, f.NODE_NAMES, doc("The nodes that get it.")]
+    version: Annotated[f.DriverVersion, doc("The driver's version on those nodes.")]
+
+
 class PoolDriver(Section, frozen=True, kw_only=True):
     version: Annotated[
         f.DriverVersion | None, doc("The driver's version. Default: the stack's.")
@@ -50,13 +55,20 @@ class PoolDriver(Section, frozen=True, kw_only=True):
         doc("Kernel module parameters. Other modules' take a prefix, such as `nvidia-uvm.`."),
     ] = {}
     upgrade: _Upgrade = DriverUpgrade()
+    canary: Annotated[Canary | None, doc("Another version, for a few nodes to try first.")] = None
 
 
 class Driver(PoolDriver, frozen=True, kw_only=True):
-    preinstalled: Annotated[bool, doc("The hosts already have the driver.")] = False
-    per_pool: Annotated[
-        bool, doc("Use NVIDIADriver objects, so that a pool can have a `driver` of its own.")
+    preinstalled: Annotated[
+        bool, doc("The hosts already have the driver. Some values of `nodeOS` imply it.")
     ] = False
+    per_pool: Annotated[
+        bool | None,
+        doc(
+            "Use NVIDIADriver objects, so that pools and canaries can have drivers of their own. "
+            "Default: true from stack 26.7-2 on."
+        ),
+    ] = None
 
 
 class NicDriver(Section, frozen=True, kw_only=True):
@@ -68,7 +80,9 @@ class NicDriver(Section, frozen=True, kw_only=True):
 
 
 class Toolkit(Section, frozen=True, kw_only=True):
-    preinstalled: Annotated[bool, doc("The hosts already have the container toolkit.")] = False
+    preinstalled: Annotated[
+        bool, doc("The hosts already have the container toolkit. Some values of `nodeOS` imply it.")
+    ] = False
     isolation: Annotated[
         bool, doc("An unprivileged pod cannot reach GPUs through `NVIDIA_VISIBLE_DEVICES`.")
     ] = True

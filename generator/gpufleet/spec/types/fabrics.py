@@ -8,14 +8,17 @@ from gpufleet.spec import fields as f
 from gpufleet.spec import limits
 from gpufleet.spec.fields import Section, doc
 
-_SRIOV: f.Where = {"mode": ["sriov"]}
-_MANAGED: f.Where = {"mode": ["sriov", "shared"]}
+_MELLANOX: f.Where = {"link": ["infiniband", "ethernet"]}
+_SRIOV: f.Where = {"mode": ["sriov"]} | _MELLANOX
+_MANAGED: f.Where = {"mode": ["sriov", "shared"]} | _MELLANOX
 _ETHERNET: f.Where = {"link": ["ethernet"]}
 
 
 class PoolFabric(Section, frozen=True, kw_only=True):
     interfaces: Annotated[
-        f.RangeList | None, f.INTERFACES, doc("The ports by name, one for each rail.")
+        f.RangeList | None,
+        f.INTERFACES,
+        doc("The ports by name, one for each rail. Default: the `machine`'s rails."),
     ] = None
     pci_addresses: Annotated[
         f.RangeList | None, f.PORT_ADDRESSES, doc("The ports by PCI address, instead.")
@@ -32,7 +35,10 @@ class PoolFabric(Section, frozen=True, kw_only=True):
 
 
 class Fabric(Section, frozen=True, kw_only=True):
-    link: Annotated[Literal["infiniband", "ethernet"], doc("`ethernet` means RoCE.")]
+    link: Annotated[
+        Literal["infiniband", "ethernet", "efa"],
+        doc("`ethernet` means RoCE. AWS's `efa` needs no other key."),
+    ]
     mode: Annotated[
         Literal["sriov", "shared", "existing"],
         doc("`shared` uses the shared RDMA plugin; `existing` is a fabric that others set up."),
@@ -41,7 +47,10 @@ class Fabric(Section, frozen=True, kw_only=True):
         f.RangeList | None,
         f.SUBNETS,
         doc(
-            "One for each rail. With `shared` they add IPoIB or macvlan.", _MANAGED, required=_SRIOV
+            "One for each rail. With `shared` they add IPoIB or macvlan.",
+            _MANAGED,
+            required={"mode": ["sriov"]},
+            unless={"link": ["efa"]},
         ),
     ] = None
     exclude: Annotated[
@@ -51,9 +60,13 @@ class Fabric(Section, frozen=True, kw_only=True):
     vlan: Annotated[
         Annotated[int, Meta(ge=0, le=4094)] | None, doc("The VLAN id.", _SRIOV | _ETHERNET)
     ] = None
-    namespace: Annotated[f.Name, doc("The namespace that holds its networks.")] = "default"
+    namespace: Annotated[f.Name, doc("The namespace that holds its networks.", _MELLANOX)] = (
+        "default"
+    )
     network_names: Annotated[
-        f.RangeList | None, f.OBJECT_NAMES, doc("One for each rail. Default: `<fabric>-<rail>`.")
+        f.RangeList | None,
+        f.OBJECT_NAMES,
+        doc("One for each rail. Default: `<fabric>-<rail>`.", _MELLANOX),
     ] = None
     resource_names: Annotated[
         f.RangeList | None,
@@ -65,7 +78,9 @@ class Fabric(Section, frozen=True, kw_only=True):
         doc("What each pod on it requests, such as `rdma/ib: 1`.", {"mode": ["existing"]}),
     ] = {}
     max_pods: Annotated[
-        int, Meta(ge=1, le=1000), doc("Pods that may share one port.", {"mode": ["shared"]})
+        int,
+        Meta(ge=1, le=1000),
+        doc("Pods that may share one port.", {"mode": ["shared"]} | _MELLANOX),
     ] = 63
     per_rail: Annotated[
         bool, doc("`false`: one resource, network and subnet, named `<fabric>`.", _MANAGED)
@@ -85,3 +100,8 @@ class Fabric(Section, frozen=True, kw_only=True):
     max_unavailable: Annotated[
         f.CountOrPercent, doc("Nodes of a pool that are reconfigured at once.", _SRIOV)
     ] = "1"
+
+    @property
+    def has_ports(self) -> bool:
+        """Whether gpufleet sets up ports for it, through the Network and SR-IOV operators."""
+        return self.mode != "existing" and self.link != "efa"

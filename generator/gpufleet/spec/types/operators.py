@@ -48,6 +48,7 @@ class Operators(Section, frozen=True, kw_only=True):
 
     if TYPE_CHECKING:
         # Those that code reads by name.
+        nfd: ClassVar[PackagedOperator]
         gpu: ClassVar[GpuOperator]
         network: ClassVar[PackagedOperator]
         sriov: ClassVar[SriovOperator]

@@ -11,6 +11,7 @@ from gpufleet.spec.types.drivers import PoolDriver
 from gpufleet.spec.types.fabrics import PoolFabric
 
 SharingMode = Literal["time-slicing", "mps"]
+_MACHINE: f.Where = {"machine": []}
 
 
 class MigGroup(Section, frozen=True, kw_only=True):
@@ -40,16 +41,35 @@ class Sharing(Section, frozen=True, kw_only=True):
     ] = None
 
 
+class Autoscale(Section, frozen=True, kw_only=True):
+    max: Annotated[int, Meta(ge=1, le=limits.NAMES), doc("The most nodes that it grows to.")]
+    node_class: Annotated[
+        f.ObjectName | None,
+        doc("An EC2NodeClass that exists. With it, the pool is a Karpenter NodePool.", KUBERNETES),
+    ] = None
+    zone: Annotated[f.Word | None, doc("The one zone of its nodes, such as `us-east-1a`.")] = None
+
+
 class Pool(Section, frozen=True, kw_only=True):
-    gpu: Annotated[f.Line, doc("A catalogue id, or the card's name in any case and spacing.")]
-    gpus_per_node: Annotated[int, Meta(ge=1, le=limits.GPUS_PER_NODE), doc("GPUs in each node.")]
+    machine: Annotated[
+        f.Line | None,
+        doc("A server or instance type that `gpufleet explain machines` lists."),
+    ] = None
+    gpu: Annotated[
+        f.Line,
+        doc("A catalogue id, or the card's name in any case and spacing.", unless=_MACHINE),
+    ] = ""
+    gpus_per_node: Annotated[
+        int, Meta(ge=1, le=limits.GPUS_PER_NODE), doc("GPUs in each node.", unless=_MACHINE)
+    ] = 0
     nodes: Annotated[
         f.RangeList | None,
         f.NODE_NAMES,
         doc("The nodes' names.", required={"platform": ["slurm", "workstation"]}),
     ] = None
     node_pattern: Annotated[
-        f.Line | None, doc("For autoscaled nodes: an RE2 expression for the whole name.", KUBE)
+        f.Line | None,
+        doc("For nodes that come and go: an RE2 expression for the whole name.", KUBE),
     ] = None
     node_count: Annotated[
         Annotated[int, Meta(ge=1, le=limits.NAMES)] | None,
@@ -59,13 +79,24 @@ class Pool(Section, frozen=True, kw_only=True):
             KUBE,
         ),
     ] = None
+    autoscale: Annotated[
+        Autoscale | None, doc("Instead of naming nodes: the pool grows from none.", KUBE)
+    ] = None
+    maintenance: Annotated[
+        f.RangeList | None,
+        f.NODE_NAMES,
+        doc("Those of its nodes that take no new work. What runs there goes on.", SCHEDULED),
+    ] = None
     selector: Annotated[
         dict[f.LabelKey, f.LabelValue],
         f.PER_POD,
         doc("Labels that the nodes already carry. Default: `gpufleet.io/pool: <name>`.", KUBE),
     ] = {}
     cpus: Annotated[
-        f.Cpus | None, doc("CPUs of each node that workloads can use.", SCHEDULED, required=SLURM)
+        f.Cpus | None,
+        doc(
+            "CPUs of each node that workloads can use.", SCHEDULED, required=SLURM, unless=_MACHINE
+        ),
     ] = None
     memory: Annotated[
         f.Bytes | None,
@@ -73,6 +104,7 @@ class Pool(Section, frozen=True, kw_only=True):
             "Memory of each node. On Slurm, at most what `slurmd -C` prints.",
             SCHEDULED,
             required=SLURM,
+            unless=_MACHINE,
         ),
     ] = None
     mig: Annotated[
@@ -92,8 +124,13 @@ class Pool(Section, frozen=True, kw_only=True):
         f.Word | None,
         doc("The key of its MIG and device-plugin configs. Default: the pool's name.", KUBE),
     ] = None
+    taints: Annotated[
+        list[f.Taint],
+        f.PER_POD,
+        doc("Taints to put on its nodes. Its workloads tolerate them.", KUBE),
+    ] = []
     tolerate: Annotated[
-        list[f.Taint], f.PER_POD, doc("Taints that the nodes carry. gpufleet sets none.", KUBE)
+        list[f.Taint], f.PER_POD, doc("Taints that someone else puts on its nodes.", KUBE)
     ] = []
     labels: Annotated[dict[f.LabelKey, f.LabelValue], doc("More node labels.", KUBE)] = {}
     node_os: Annotated[

@@ -59,7 +59,11 @@ class Workload(Section, frozen=True, kw_only=True):
     rails: Annotated[_Rails | None, doc("Attach only these rails, such as `[0, 1]`.", KUBE)] = None
     shm: Annotated[
         f.Bytes | None,
-        doc("The size of `/dev/shm`. MPI and pods with several GPUs get one by default.", KUBE),
+        doc(
+            "The size of `/dev/shm`. From stack 26.7-2 on, every pod outside MPS pools has one; "
+            "before, only MPI workers and pods with several GPUs.",
+            KUBE,
+        ),
     ] = None
     image: Annotated[
         f.Image | None, doc("The image. `mpi` and `stable-diffusion` have a default.", KUBE)

@@ -57,8 +57,7 @@ def _installed(c: Comparison, install: Install) -> Change:
     operator = operator_impacts(install.key)
     version = install.settings.get("version") or install.settings.get("channel")
     summary = " ".join(filter(None, (install.title, str(version or ""), "is installed")))
-    was_used = c.before.of(operator.used_for) if operator.used_for else c.before.objects
-    if c.is_live or not was_used:
+    if c.is_live or not operator.was_used(c.before):
         return change(summary, "none", objects=install.objects)
     # The base relied on this operator without installing it.
     groups = [group for group in c.groups if operator.serves(c, group)]

@@ -4,8 +4,10 @@ from typing import Any
 
 from gpufleet.catalog.stacks import image_fields
 from gpufleet.extension.building import proxy_env
+from gpufleet.kube.kinds import PRUNED
 from gpufleet.kube.objects import Object, env_list, make, present, tolerate_all
-from gpufleet.model.cluster import Cluster, Driver
+from gpufleet.model.cluster import Canary, Cluster, Driver
+from gpufleet.model.pools import DRIVER_LABEL
 
 PARAMETERS_MAP = "kernel-module-parameters"
 # The operator's own defaults.
@@ -39,18 +41,40 @@ def driver_objects(cluster: Cluster, driver: Driver) -> list[Object]:
         return []
     objects = _objects_of(cluster, "default", driver, None)
     for pool in cluster.pools.values() if cluster.spec.driver.per_pool else ():
-        if pool.driver and pool.spec.driver is not None:
-            objects += _objects_of(cluster, f"pool-{pool.name}", pool.driver, dict(pool.selector))
+        owner = f"pool-{pool.name}" if pool.driver_selector else "default"
+        if pool.driver and pool.driver_selector:
+            objects += _objects_of(cluster, owner, pool.driver, dict(pool.driver_selector))
+        if pool.canary:
+            objects.append(_canary(cluster, pool.canary, _map_name(owner)))
     return objects
+
+
+def _map_name(owner: str) -> str:
+    return PARAMETERS_MAP if owner == "default" else f"kmod-{owner}"
 
 
 def _objects_of(
     cluster: Cluster, name: str, driver: Driver, selector: dict[str, str] | None
 ) -> list[Object]:
-    map_name = PARAMETERS_MAP if selector is None else f"kmod-{name}"
-    maps = [_parameters_map(cluster, map_name, driver)] if driver.parameters else []
+    maps = [_parameters_map(cluster, _map_name(name), driver)] if driver.parameters else []
     if not cluster.spec.driver.per_pool:
         return maps
+    return [*maps, _nvidia_driver(cluster, name, driver, selector, _map_name(name))]
+
+
+def _canary(cluster: Cluster, canary: Canary, map_name: str) -> Object:
+    """Two drivers that select one node stop the operator for all nodes, so it selects a label of
+    one value (NVIDIA/gpu-operator internal/nvidiadriver/nvidiadriver.go, AssignOwners).
+    """
+    obj = _nvidia_driver(cluster, canary.name, canary.driver, {DRIVER_LABEL: canary.name}, map_name)
+    # Its nodes lose that label in the commit that removes it, so nothing is left to protect.
+    obj["metadata"]["annotations"] = {PRUNED: "true"}
+    return obj
+
+
+def _nvidia_driver(
+    cluster: Cluster, name: str, driver: Driver, selector: dict[str, str] | None, map_name: str
+) -> Object:
     spec = {
         # The default object takes the nodes that no other selects.
         "default": selector is None,
@@ -62,7 +86,7 @@ def _objects_of(
         "tolerations": tolerate_all(),
         "priorityClassName": "system-node-critical",
     }
-    return [*maps, make("nvidia.com/v1alpha1", "NVIDIADriver", name, spec=present(spec))]
+    return make("nvidia.com/v1alpha1", "NVIDIADriver", name, spec=present(spec))
 
 
 def _image(driver: Driver) -> dict[str, str]:

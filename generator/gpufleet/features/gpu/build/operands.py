@@ -6,6 +6,7 @@ from gpufleet.extension.built import Built
 from gpufleet.extension.operands import DriverTag, Operand, Operands, image_sections, os_of, selects
 from gpufleet.kube.objects import Object, dig, dig_map
 from gpufleet.model.cluster import Cluster, Pool
+from gpufleet.model.pools import DRIVER_LABEL
 
 # NVIDIA/gpu-operator controllers/state_manager.go, isStateEnabled, and each section's IsEnabled.
 SANDBOX = (
@@ -58,7 +59,13 @@ def reached_pools(cluster: Cluster, built: Built, policy: Object) -> list[Pool]:
     if policy["kind"] == "NVIDIADriver" and dig(policy, "spec", "default"):
         others = [other for other in built.objects("NVIDIADriver") if other is not policy]
         return [pool for pool in pools if not any(selects(other, pool) for other in others)]
-    return [pool for pool in pools if selects(policy, pool)] or pools
+    tried = [pool for pool in pools if is_canary_of(policy, pool)]
+    return tried or [pool for pool in pools if selects(policy, pool)] or pools
+
+
+def is_canary_of(policy: Object, pool: Pool) -> bool:
+    selected = dig(policy, "spec", "nodeSelector", DRIVER_LABEL)
+    return pool.canary is not None and selected == pool.canary.name
 
 
 def _suffix(cluster: Cluster, pool: Pool) -> str:

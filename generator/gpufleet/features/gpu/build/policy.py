@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from gpufleet.catalog.distributions import NodeImage
 from gpufleet.features.gpu.build import configs
-from gpufleet.features.gpu.build.distributions import GKE_INSTALL_DIR, TOOLKIT_ENV
 from gpufleet.features.gpu.build.drivers import driver_objects, operand_image, policy_driver
 from gpufleet.kube.objects import Object, env_list, make, present, tolerate_all
 from gpufleet.model.cluster import Cluster, Driver
@@ -28,8 +28,12 @@ def _policy(cluster: Cluster, driver: Driver) -> Object:
     def operand(key: str, *, enabled: bool = True, **settings: Any) -> dict[str, Any]:
         return {"enabled": enabled, **operand_image(cluster, key), **present(settings)}
 
-    has_googles_driver = cluster.spec.distribution == "gke" and driver.preinstalled
-    install_dir = GKE_INSTALL_DIR if has_googles_driver else None
+    distribution = cluster.distribution
+    images = [pool.image for pool in cluster.pools.values() if pool.image]
+    # Google's folder is writable on every GKE node image, so the toolkit goes there too.
+    install_dir = distribution.host_driver_folder if driver.preinstalled else None
+    runtime = distribution.host_runtime if driver.preinstalled else None
+    has_own_plugin = any(image.has_plugin for image in images)
     toolkit = operand("toolkit", env=env_list(toolkit_env(cluster)), installDir=install_dir)
     reboots = any(pool.spec.mig_reboot for pool in cluster.pools.values())
     # This also tells the device plugin to give pods the GDRCopy device, wherever the module
@@ -39,7 +43,7 @@ def _policy(cluster: Cluster, driver: Driver) -> Object:
     spec = {
         "operator": {"use_ocp_driver_toolkit": True}
         if cluster.is_openshift
-        else {"runtimeClass": "nvidia"},
+        else {"runtimeClass": runtime or "nvidia"},
         "daemonsets": {
             "tolerations": tolerate_all(),
             "priorityClassName": "system-node-critical",
@@ -51,11 +55,15 @@ def _policy(cluster: Cluster, driver: Driver) -> Object:
         "driver": policy_driver(cluster, driver),
         "toolkit": {"enabled": False} if cluster.spec.toolkit.preinstalled else toolkit,
         "devicePlugin": operand(
-            "devicePlugin", config={"name": configs.PLUGIN_MAP, "default": configs.UNLABELLED}
+            "devicePlugin",
+            enabled=not has_own_plugin,
+            config={"name": configs.PLUGIN_MAP, "default": configs.UNLABELLED},
+            env=env_list(plugin_env(cluster)),
         ),
         "gfd": operand("gfd"),
         "migManager": operand(
             "migManager",
+            enabled=not has_own_plugin,
             # With upstream's default, a node that loses its label would lose its instances.
             config={**({"name": configs.MIG_MAP} if has_mig(cluster) else {}), "default": ""},
             env=env_list({"WITH_REBOOT": "true"} if reboots else {}),
@@ -66,7 +74,7 @@ def _policy(cluster: Cluster, driver: Driver) -> Object:
         "gdrcopy": operand("gdrcopy", enabled=gdrcopy),
         "gds": operand("gds", enabled=False),
         "validator": _validator(cluster),
-        "hostPaths": present({"driverInstallDir": install_dir}),
+        "hostPaths": _host_paths(cluster, images, install_dir),
     }
     default_name = "gpu-cluster-policy" if cluster.is_openshift else "cluster-policy"
     name = cluster.spec.operators.gpu.policy_name or default_name
@@ -76,7 +84,25 @@ def _policy(cluster: Cluster, driver: Driver) -> Object:
 def toolkit_env(cluster: Cluster) -> dict[str, str]:
     # CDI injects the GPUs, so isolation takes this one variable and no device list strategy.
     isolation = {ISOLATION: "false"} if cluster.spec.toolkit.isolation else {}
-    return isolation | TOOLKIT_ENV[cluster.spec.distribution]
+    return isolation | cluster.distribution.toolkit_env
+
+
+def plugin_env(cluster: Cluster) -> dict[str, str]:
+    # Otherwise a GPU pod can be handed every EFA device, behind the back of EFA's own plugin
+    # (NVIDIA/gpu-operator assets/state-device-plugin/0400_configmap.yaml).
+    has_efa = any(fabric.spec.link == "efa" for fabric in cluster.fabrics.values())
+    return {"MOFED_ENABLED": "false"} if has_efa else {}
+
+
+def _host_paths(
+    cluster: Cluster, images: list[NodeImage], install_dir: str | None
+) -> dict[str, Any]:
+    in_image = next((image.driver_folder for image in images if image.driver_folder), None)
+    # The exporter asks there which pod has which GPU (NVIDIA/gpu-operator
+    # controllers/object_controls.go, TransformDCGMExporter).
+    is_derived = cluster.stack.defaults.from_distribution
+    kubelet = cluster.distribution.kubelet_folder if is_derived else None
+    return present({"driverInstallDir": install_dir or in_image, "kubeletRootDir": kubelet})
 
 
 def _validator(cluster: Cluster) -> dict[str, Any]:

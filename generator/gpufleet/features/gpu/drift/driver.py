@@ -70,8 +70,9 @@ def no_driver(cluster: Cluster, pool: Pool, node: LiveNode) -> Difference:
 
 def wrong_version(cluster: Cluster, pool: Pool, node: LiveNode) -> Difference | None:
     """Only where the spec names a whole version, and its own policy installs that."""
-    driver, live = pool.driver, node.labels.get("nvidia.com/cuda.driver-version.full")
-    if not (driver and driver.pinned and live and cluster.configures("gpu")):
+    driver, live = pool.driver_of(node.name), node.labels.get("nvidia.com/cuda.driver-version.full")
+    # Under a canary, the stack's own version matters too: no other node may have the new one.
+    if not (driver and (driver.pinned or pool.canary) and live and cluster.configures("gpu")):
         return None
     version = driver.version
     if driver.preinstalled or driver.precompiled or "." not in version or live == version:

@@ -18,6 +18,7 @@ from gpufleet.features.gpu.impacts import driver_pods, driver_upgrades
 from gpufleet.features.gpu.impacts.driver_pods import Driver, driver, is_default, uses_own_objects
 from gpufleet.features.gpu.impacts.driver_upgrades import Reload, policy_change, versions_first
 from gpufleet.features.gpu.impacts.policy import gpu_map, gpu_policy, gpu_spec
+from gpufleet.kube.kinds import PRUNED
 from gpufleet.kube.objects import describe, dig, identity
 from gpufleet.kube.selectors import by_labels
 
@@ -37,6 +38,14 @@ _SWAPPED = (
     "Their driver pods stop together, and no GPU pod is evicted first. To go node by node, detach "
     f"the driver pods from their DaemonSet before you merge, then {_THEN}"
 )
+_OUTRUN = (
+    "If the driver's new selector and the nodes' new labels do not arrive together, the driver "
+    "pods stop at once. Give the nodes both labels in an earlier commit, with the pool's `labels`."
+)
+_CANARY = (
+    "The driver pods of these nodes stop together, and the new ones evict what still holds a GPU. "
+    "Put the nodes in `maintenance` first, and let their work end."
+)
 _STUCK = (
     "The NVIDIADriver stays, and its pods keep these nodes until you delete it. That stops them "
     f"together. To go node by node, detach the driver pods first, then {_THEN}"
@@ -46,6 +55,12 @@ _STUCK = (
 def reload(c: Comparison, group: NodeGroup, each: Driver) -> Reload:
     evicts = "every pod" if dig(each.upgrade, "drain", "enable") else "the GPU pods"
     nodes = group.pool_size if each.has_own_object else c.gpu_nodes
+    if (
+        group.pool
+        and group.pool.canary
+        and each.owner["metadata"]["name"] == group.pool.canary.name
+    ):
+        nodes = len(group.pool.canary.nodes)
     cap = each.upgrade.get("maxUnavailable", "25%")
     return driver_upgrades.reload(each.upgrade, evicts, nodes, cap)
 
@@ -144,13 +159,17 @@ def _has_other_owner(old: Driver, new: Driver) -> bool:
 
 
 def _moved(c: Comparison, group: NodeGroup, subject: str, old: Driver, new: Driver) -> Change:
-    versions = [edit for edit in edits(old.settings, new.settings) if edit.under("version")]
+    was, now = default_versions(c)
+    is_same = old.settings.get("version", was) == new.settings.get("version", now)
+    versions = [e for e in edits(old.settings, new.settings) if e.under("version") and not is_same]
     summary = f"{subject} {_in_words(c, versions) + ', and' if versions else ''}".rstrip()
     summary += f" moves from {describe(old.owner)} to {describe(new.owner)}"
     # The ClusterPolicy hands its pods over while they run (controllers/state_manager.go, step).
     # NVIDIADrivers that were there before may still hold nodes, and hand over nothing.
     is_handed_over = not old.has_own_object and not c.before.of("NVIDIADriver")
-    reason, pace = reload(c, group, new) if is_handed_over else Reload(_SWAPPED, "at-once")
+    is_canary = any(dig(each.owner, "metadata", "annotations", PRUNED) for each in (old, new))
+    swap = Reload(_CANARY if is_canary else _SWAPPED, "at-once")
+    reason, pace = reload(c, group, new) if is_handed_over and not is_canary else swap
     return change(summary, "drain", [group], reason, [old.owner, new.owner], pace)
 
 
@@ -165,6 +184,8 @@ def _edited(
             yield change(summary, "unknown", [group], reason, owners)
         elif any(edit.under(*_OTHER_DAEMONSET) for edit in found):
             yield change(summary, "drain", [group], _SWAPPED, owners, "at-once")
+        elif _outruns_its_label(c, group, old, new):
+            yield change(summary, "drain", [group], _OUTRUN, owners, "at-once")
         elif _restarts_in_place(c) and all(e.under(*_SAME_MODULES) for e in found):
             reason = "The driver's pods restart, and the kernel modules stay loaded."
             yield change(summary, "restart", [group], reason, owners, how.pace)
@@ -172,6 +193,12 @@ def _edited(
             yield change(summary, "drain", [group], how.reason, owners, how.pace)
     if found := list(edits(old.upgrade, new.upgrade)):
         yield policy_change(f"{subject} upgrades", found, group, owners, how.pace)
+
+
+def _outruns_its_label(c: Comparison, group: NodeGroup, old: Driver, new: Driver) -> bool:
+    """Whether the driver's selector and the nodes' labels change in one commit."""
+    was, now = (by_labels(dig(each.owner, "spec", "nodeSelector")) for each in (old, new))
+    return was != now and not (group.before.match(now) and group.after.match(was))
 
 
 def _in_words(c: Comparison, found: list[Edit]) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 from gpufleet.extension.planning.changes import HARMLESS, OWN_PODS_RESTART, UNKNOWN, Change, Verdict
 from gpufleet.extension.planning.comparison import Comparison, change
-from gpufleet.extension.planning.descriptors import OperatorImpacts, Upgrade, ValueImpacts
+from gpufleet.extension.planning.descriptors import OperatorImpacts, Upgrade, ValueImpacts, has_any
 from gpufleet.extension.planning.edits import Edit, look_up
 from gpufleet.extension.planning.nodes import NodeGroup
 from gpufleet.extension.planning.state import Install
@@ -79,7 +79,7 @@ def _default_driver(c: Comparison, group: NodeGroup, how: Reload) -> Iterator[Ch
 
 
 OPERATOR_IMPACTS = OperatorImpacts(
-    used_for=None,
+    was_used=has_any(),
     serves=lambda c, group: True,
     upgrade=_upgrade,
     values=ValueImpacts(

@@ -138,7 +138,7 @@ def _stale_labels(c: Comparison, group: NodeGroup) -> Iterator[Change]:
     if isinstance(sharing(c.after, group.before), str):
         reason = "Their label names a config that goes: until it changes, they offer no GPUs."
         yield change(summary, "unknown", [group], reason)
-    else:
+    elif not (group.pool and group.pool.node_class):
         yield change(summary, "none", [group], "No rule labels them, so a sync does not.")
 
 

@@ -2,7 +2,9 @@
 
 import re
 
+from gpufleet.catalog.distributions import DISTRIBUTIONS, node_image
 from gpufleet.catalog.stacks import stacks
+from gpufleet.dumps.reading import Dumped
 from gpufleet.extension.importing import values
 from gpufleet.extension.importing.draft import Counterpart, Draft, non_empty
 from gpufleet.extension.importing.nodes import Machine, select_nodes
@@ -14,6 +16,7 @@ from gpufleet.features.gpu.importing.patches import STEADY
 from gpufleet.features.gpu.importing.policy import GpuPolicy
 from gpufleet.findings import listing
 from gpufleet.kube.objects import dig_map, put, text
+from gpufleet.model.pools import DRIVER_LABEL
 
 PROXY_KEYS = {"http": "HTTP_PROXY", "https": "HTTPS_PROXY", "noProxy": "NO_PROXY"}
 _MODULES = ("nvidia", "nvidia-uvm", "nvidia-modeset", "nvidia-peermem")
@@ -29,8 +32,26 @@ def select_driver_nodes(site: Site, draft: Draft) -> None:
     draft.selections += [
         select_nodes(dumped, draft.machines, selector)
         for dumped in site.of("NVIDIADriver")
-        if (selector := text_map(dumped.obj, "spec", "nodeSelector"))
+        if (selector := text_map(dumped.obj, "spec", "nodeSelector")) and not _canary_name(dumped)
     ]
+
+
+def _canary_name(dumped: Dumped) -> str:
+    selected = text(dumped.obj, "spec", "nodeSelector", DRIVER_LABEL)
+    return selected if selected.startswith("canary-") else ""
+
+
+def _add_canaries(site: Site, draft: Draft) -> None:
+    for dumped in filter(_canary_name, site.of("NVIDIADriver")):
+        for pool in draft.pools:
+            if nodes := [m.name for m in pool.machines if m.canary == _canary_name(dumped)]:
+                site.use(dumped)
+                draft.counterparts.append(Counterpart(dumped, f"canary-{pool.name}"))
+                canary = {
+                    "nodes": values.range_list(nodes),
+                    "version": text(dumped.obj, "spec", "version"),
+                }
+                put(pool.spec, ("driver", "canary"), canary)
 
 
 def describe_operands(site: Site, draft: Draft) -> None:
@@ -54,7 +75,13 @@ def describe_operands(site: Site, draft: Draft) -> None:
         driver = _for_old_cards(site, draft, samples) | driver
     if flag(own, "rdma", "enabled") and flag(own, "rdma", "useHostMofed") and driver.get("peermem"):
         put(draft.spec, ("nicDriver", "preinstalled"), True)
-    draft.spec |= non_empty({"driver": driver, "toolkit": _toolkit(site, policy)})
+    if draft.stack.defaults.per_pool_drivers and not driver.get("preinstalled"):
+        driver.setdefault("perPool", False)
+    toolkit = _toolkit(site, policy)
+    has_both = driver.get("preinstalled") and policy.dumped and policy.runs("toolkit")
+    if has_both and DISTRIBUTIONS[draft.spec.get("distribution", "generic")].host_runtime:
+        toolkit["preinstalled"] = False
+    draft.spec |= non_empty({"driver": driver, "toolkit": toolkit})
     if not driver.get("preinstalled"):
         draft.spec |= non_empty({"proxy": _proxy(own)})
     if secrets := texts(policy.spec, "devicePlugin", "imagePullSecrets"):
@@ -86,7 +113,10 @@ def _proxy(holder: Data) -> Data:
 
 def _from_nodes(site: Site, draft: Draft, machines: list[Machine]) -> Data:
     system = draft.spec.get("nodeOS")
-    if any("nodeOS" in pool for pool in draft.spec["pools"].values()):
+    has_several = any("nodeOS" in pool for pool in draft.spec["pools"].values())
+    if node_image(system) and not has_several:
+        return {"preinstalled": True}
+    if has_several:
         why = "one ClusterPolicy cannot serve several OSes"
     elif any(m.labels.get("nvidia.com/gpu.deploy.driver") == "pre-installed" for m in machines):
         why = "the nodes are labelled so"
@@ -129,7 +159,10 @@ def _for_old_cards(site: Site, draft: Draft, machines: list[Machine]) -> Data:
 def _per_pool(site: Site, draft: Draft) -> Data:
     selections = [each for each in draft.selections if each.dumped.obj["kind"] == "NVIDIADriver"]
     base: Data = {}
-    selecting = [each.dumped for each in selections]
+    selecting = [
+        *(each.dumped for each in selections),
+        *filter(_canary_name, site.of("NVIDIADriver")),
+    ]
     if default := next((d for d in site.of("NVIDIADriver") if d not in selecting), None):
         site.use(default)
         draft.counterparts.append(Counterpart(default, "default"))
@@ -150,6 +183,7 @@ def _per_pool(site: Site, draft: Draft) -> Data:
         own = _settings(site, draft, spec, f"kmod-{ours}", auto=True, pin="version" in base)
         for pool in members:
             pool.spec["driver"] = _over(base, own)
+    _add_canaries(site, draft)
     return base | {"perPool": True}
 
 

@@ -15,7 +15,9 @@ from gpufleet.features.gpu.importing.policy import GpuPolicy, is_older
 from gpufleet.features.gpu.install import operator_line
 from gpufleet.kube.objects import dig_map, put, text, tolerate_all
 from gpufleet.kube.releases import HELM_NAMESPACE
+from gpufleet.kube.selectors import selected_keys
 from gpufleet.model.cluster import version_tuple
+from gpufleet.model.pools import DRIVER_LABEL, FABRIC_LABEL
 
 _PATH_MARKS = {"/rke2/": "rke2", "/k3s/": "k3s", "/k0s/": "k0s", "/microk8s/": "microk8s"}
 _FORMER_REPO = "https://nvidia.github.io/gpu-operator"
@@ -43,8 +45,19 @@ def describe_stack(site: Site, draft: Draft) -> None:
 
 
 def _stack(site: Site, policy: GpuPolicy, platform: str, version: str) -> str:
-    """The one nearest to the site's channel, or else the newest that runs on its platform."""
-    here = {name: stack for name, stack in stacks().items() if platform in stack.platforms}
+    """The one nearest to the site's channel, or else the newest that runs on its platform.
+
+    A stack with other defaults only where the site's policies show them. For the rest, the last
+    step of the import tries whether it would change anything.
+    """
+    specs = [each.obj.get("spec") for each in site.of("NicClusterPolicy", "NVIDIADriver")]
+    own_drivers = (text(spec, "nodeSelector", DRIVER_LABEL).startswith("pool-") for spec in specs)
+    has_later_labels = FABRIC_LABEL in selected_keys(specs) or any(own_drivers)
+    here = {
+        name: stack
+        for name, stack in stacks().items()
+        if platform in stack.platforms and (has_later_labels or not stack.defaults.fabric_label)
+    }
     if flag(policy.spec, "driver", "useNvidiaDriverCRD"):
         here = {name: stack for name, stack in here.items() if stack.per_pool_drivers}
     names = list(here)
@@ -98,7 +111,7 @@ def _keep_bundled_nfd(draft: Draft, gpu: Data) -> None:
     if gpu.get("manage") != "config":
         put(gpu, ("values", "nfd", "enabled"), True)
         worker = ("values", "node-feature-discovery", "worker")
-        is_tainted = any("tolerate" in pool.spec for pool in draft.pools)
+        is_tainted = any(pool.spec.keys() & {"taints", "tolerate"} for pool in draft.pools)
         if is_tainted and "tolerations" not in dig_map(gpu, *worker):
             put(gpu, (*worker, "tolerations"), tolerate_all())
 

@@ -20,7 +20,14 @@ from gpufleet.findings import listing
 from gpufleet.kube.selectors import by_labels, selects
 from gpufleet.model.cluster import WHOLE
 from gpufleet.model.patterns import common_name, matching
-from gpufleet.model.pools import MIG_DISABLED, MIG_LABEL, MIG_STATE_LABEL, PLUGIN_LABEL, POOL_LABEL
+from gpufleet.model.pools import (
+    DRIVER_LABEL,
+    MIG_DISABLED,
+    MIG_LABEL,
+    MIG_STATE_LABEL,
+    PLUGIN_LABEL,
+    POOL_LABEL,
+)
 
 # Nodes that carry one of these come and go, under new names.
 _AUTOSCALED = (
@@ -81,7 +88,7 @@ def _likeness(draft: Draft, machine: Machine) -> tuple[object, ...]:
         tuple(gpus.devices.items()) if gpus.instances else gpus.invalid_mig,
         (gpus.strategy, gpus.sharing, gpus.renamed, *gpus.replicas.items()),
         (labels.get(POOL_LABEL), labels.get(PLUGIN_LABEL), mig_label),
-        machine.taints,
+        (frozenset(machine.taints).union(machine.ruled_taints), machine.ruled_taints),
         "" if draft.is_openshift else node_os(labels, machine.info),
         json.dumps([machine.found_by, machine.extra_labels]),
         tuple(machine.name in selection.members for selection in draft.selections),
@@ -158,13 +165,16 @@ def _hardware(site: Site, draft: Draft, pool: DraftPool, configs: GpuConfigs) ->
         )
     is_single = first.gpus.strategy == "single" and any(layouts) and not first.gpus.invalid_mig
     system = "" if draft.is_openshift else node_os(first.labels, first.info)
+    repaired = [machine.name for machine in pool.machines if machine.is_in_maintenance]
     settings = {
         "gpu": first.card[0],
         "gpusPerNode": len(layouts),
         "mig": mig_groups(layouts),
         "migStrategy": is_single and "single",
         "sharing": _sharing(first.gpus, configs.plugin_config(first)),
-        "tolerate": list(first.taints),
+        "maintenance": repaired and range_list(repaired),
+        "taints": list(first.ruled_taints),
+        "tolerate": [taint for taint in first.taints if taint not in first.ruled_taints],
         "labels": first.extra_labels,
         "nodeOS": system != draft.spec.get("nodeOS") and system,
     }
@@ -200,7 +210,10 @@ def _keep_selectors(site: Site, pools: list[DraftPool], selections: list[NodeSel
     """Where the site's policies tell pools apart by labels, so does the spec."""
     nodes = [labels_of(node) for node in site.of("Node")]
     # NVIDIA's labels change with sharing and MIG.
-    keys = {key for selection in selections for key in selection.selector or ()} - {POOL_LABEL}
+    keys = {key for selection in selections for key in selection.selector or ()} - {
+        POOL_LABEL,
+        DRIVER_LABEL,
+    }
     keys = {key for key in keys if not key.startswith("nvidia.com/")}
     selectors = []
     for pool in pools:

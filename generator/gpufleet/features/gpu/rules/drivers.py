@@ -58,7 +58,7 @@ GDRCOPY_PRECOMPILED = error(
 PER_POOL = error(
     "per-pool-driver-unavailable",
     reason="A pool can have its own driver only through NVIDIADriver objects, which need "
-    "`driver.perPool`, stack 26.7 and a driver that the operator installs.",
+    "`driver.perPool`, stack 26.7 or newer, and a driver that the operator installs.",
     fix="Set `driver.perPool: true`, or move the settings to the cluster's `driver`.",
     source="NVIDIA/gpu-operator controllers/nvidiadriver_controller.go",
     ignorable=False,
@@ -130,6 +130,8 @@ def gpu_driver_images_exist(outcome: Outcome) -> Iterator[Problem]:
     cluster = outcome.cluster
     for final in _nvidias_builds(outcome):
         driver, (node_os, os_path) = final.driver, node_os_of(cluster, final.pool)
+        if final.pool.image:
+            continue
         if node_os and os_tag(cluster, node_os) not in cluster.stack.driver_os:
             known = listing(cluster.stack.driver_os, 12)
             fix = f"Set `driver.preinstalled`. Images exist for {known}."
@@ -183,7 +185,7 @@ def pools_can_have_drivers(cluster: Cluster) -> Iterator[Problem]:
     driver = cluster.spec.driver
     if driver.per_pool and not (driver.preinstalled or cluster.stack.per_pool_drivers):
         message = f"stack {cluster.spec.stack} has no drivers per pool"
-        yield Problem(("driver", "perPool"), message, 'Use stack "26.7", or remove `perPool`.')
+        yield Problem(("driver", "perPool"), message, 'Use stack "26.7-2", or remove `perPool`.')
     for pool in cluster.pools.values():
         path = (*pool.path, "driver")
         if pool.spec.driver is not None and driver.preinstalled:
@@ -213,16 +215,18 @@ def isolation_has_a_toolkit_pod(cluster: Cluster) -> Iterator[Problem]:
 def driver_keys_have_an_effect(cluster: Cluster) -> Iterator[Problem]:
     # GDRCopy also tells the device plugin to give pods the host's device.
     kept = ("gdrcopy",) if cluster.spec.driver.preinstalled else None
-    yield from unused_section_keys(cluster, "driver", "gpu", kept)
+    images = [pool.image for pool in cluster.pools.values() if pool.image]
+    cause = f"on {images[0].title}, which brings its own driver" if images else None
+    yield from unused_section_keys(cluster, "driver", "gpu", kept, cause)
     yield from unused_section_keys(cluster, "toolkit", "gpu", None)
 
 
 @checks_model(shared_rules.NAME_TOO_LONG)
 def pool_driver_names_fit(cluster: Cluster) -> Iterator[Problem]:
     for pool in cluster.pools.values() if cluster.spec.driver.per_pool else ():
-        if pool.spec.driver is not None:
+        if pool.driver_selector or pool.canary:
             # The operator labels each node with the name of its NVIDIADriver.
-            name = f"pool-{pool.name}"
+            name = pool.canary.name if pool.canary else f"pool-{pool.name}"
             subject, limit = f"the NVIDIADriver {name}", shared_rules.LABEL_LENGTH
             yield from shared_rules.too_long(pool.path, subject, len(name), limit)
 

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from gpufleet.extension.inspection import blame, is_changed, is_on
 from gpufleet.extension.rules import Outcome, Problem
-from gpufleet.features.gpu.build.operands import reached_pools, runs_driver
+from gpufleet.features.gpu.build.operands import is_canary_of, reached_pools, runs_driver
 from gpufleet.kube.objects import Object, dig_map, text
 from gpufleet.model.cluster import Cluster, Driver, Pool
+from gpufleet.model.drivers import overrides_driver
 
 # A policy's field for each key of the spec's `driver`.
 _FIELDS = {
@@ -34,6 +35,8 @@ class FinalDriver(NamedTuple):
         if origin.place or any(field in edit.terms for edit in origin.edits):
             return blame(self.outcome, self.policy, field, message, fix)._replace(about=pool.path)
         paths = [(*pool.path, "driver", key), ("driver", key)]
+        if pool.canary and is_canary_of(self.policy, pool):
+            paths.insert(0, (*pool.canary.path, key))
         written = (path for path in paths if self.outcome.cluster.source.has(*path))
         return Problem(next(written, (*pool.path, "gpu")), message, fix, about=pool.path)
 
@@ -53,7 +56,7 @@ def driver_policies(outcome: Outcome) -> Iterator[tuple[Object, dict[str, Any]]]
 
 def lacks_per_pool(cluster: Cluster, pool: Pool) -> bool:
     """A pool's own `driver` without `driver.perPool` is one mistake, with a rule of its own."""
-    return pool.spec.driver is not None and not cluster.spec.driver.per_pool
+    return overrides_driver(pool.spec) and not cluster.spec.driver.per_pool
 
 
 def final_drivers(outcome: Outcome) -> Iterator[FinalDriver]:
@@ -64,7 +67,9 @@ def final_drivers(outcome: Outcome) -> Iterator[FinalDriver]:
             continue
         for pool in reached_pools(cluster, outcome.built, policy):
             if pool.driver and not lacks_per_pool(cluster, pool):
-                driver = _read(fields, pool.driver) if is_changed(outcome, policy) else pool.driver
+                is_canary = pool.canary and is_canary_of(policy, pool)
+                driver = pool.canary.driver if pool.canary and is_canary else pool.driver
+                driver = _read(fields, driver) if is_changed(outcome, policy) else driver
                 yield FinalDriver(outcome, policy, pool, driver)
 
 

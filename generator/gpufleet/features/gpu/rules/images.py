@@ -83,9 +83,15 @@ def default_images_run_on_the_nodes(outcome: Outcome) -> Iterator[Problem]:
 def default_images_run_on_the_cards(outcome: Outcome) -> Iterator[Problem]:
     def why_not(image: str, pool: Pool) -> str | None:
         facts = image_facts(image)
-        if not facts or version_tuple(facts.oldest_capability) <= pool.gpu.capability:
+        if not facts:
             return None
-        needs = f"{facts.title} needs compute capability {facts.oldest_capability}"
+        oldest, newest = facts.oldest_capability, facts.newest_capability
+        is_too_new = newest and version_tuple(newest) < pool.gpu.capability
+        if version_tuple(oldest) <= pool.gpu.capability and not is_too_new:
+            return None
+        needs = (
+            f"{facts.title} needs compute capability {oldest}{f' to {newest}' if newest else ''}"
+        )
         return f"{needs}, and the {pool.gpu_id} has {pool.gpu.compute_capability}"
 
     return _unsuited(outcome, image_facts, why_not)
@@ -93,7 +99,10 @@ def default_images_run_on_the_cards(outcome: Outcome) -> Iterator[Problem]:
 
 @checks_outcome(CUDA_TOO_NEW)
 def drivers_run_the_images(outcome: Outcome) -> Iterator[Problem]:
-    versions = {final.pool.name: final.driver.version for final in final_drivers(outcome)}
+    versions: dict[str, str] = {}
+    for _, _, pool, driver in final_drivers(outcome):
+        if pool.name not in versions or is_before(driver.version, versions[pool.name]):
+            versions[pool.name] = driver.version
 
     def why_not(image: str, pool: Pool) -> str | None:
         major = next(filter(None, _CUDA.findall(image)[0]))

@@ -6,7 +6,7 @@ from gpufleet.extension.node_matching import PRODUCT_LABEL, product_suffix
 from gpufleet.extension.rules import Problem, checks_model, error, warning
 from gpufleet.extension.shared_rules import RESERVED_LABEL
 from gpufleet.model.cluster import Cluster
-from gpufleet.model.pools import MIG_LABEL, MIG_STATE_LABEL, PLUGIN_LABEL, POOL_LABEL
+from gpufleet.model.pools import DRIVER_LABEL, MIG_LABEL, MIG_STATE_LABEL, PLUGIN_LABEL, POOL_LABEL
 
 _OURS = {POOL_LABEL: "`selector`", PLUGIN_LABEL: "`configName`", MIG_LABEL: "`configName`"}
 _OPERATORS = (MIG_STATE_LABEL, "nvidia.com/gpu.present", "nvidia.com/gpu.deploy.")
@@ -42,6 +42,9 @@ def labels_are_the_users(cluster: Cluster) -> Iterator[Problem]:
             if key in _OURS:
                 fix = f"Remove the label; {_OURS[key]} is the way to choose another."
                 yield Problem(path, f"gpufleet sets the label {key} itself", fix)
+            elif key == DRIVER_LABEL and value != f"pool-{pool.name}":
+                fix = f"Remove the label, or give it the value pool-{pool.name}."
+                yield Problem(path, f"the label {key} chooses a node's driver", fix)
             elif key.startswith(_OPERATORS):
                 yield Problem(path, f"an operator sets the label {key} itself")
             elif pool.spec.selector.get(key, value) != value:
@@ -74,7 +77,7 @@ def drivers_select_on_early_labels(cluster: Cluster) -> Iterator[Problem]:
     for pool in cluster.pools.values():
         # With peermem the GPU driver waits for the NIC driver, which selects the pool too.
         waits = pool.ports and pool.driver and pool.driver.peermem
-        has_own_driver = pool.spec.driver and spec.driver.per_pool
+        has_own_driver = pool.driver_selector == pool.selector
         if has_own_driver or (waits and not spec.nic_driver.preinstalled):
             for key in pool.spec.selector:
                 if key.startswith(_FROM_GFD) and not key.startswith(_OPERATORS):

@@ -14,8 +14,6 @@ from gpufleet.model.cluster import Cluster, Pool
 _CLOUD_LABEL = re.compile(r"(amazonaws\.com|k8s\.aws|eksctl\.io|google\.com|gke\.io|azure\.com)/")
 _CLOUD_NODE = re.compile(r"(gke|aks)-|ip-[0-9]+-[0-9]+-")
 _CLOUD_VERSION = re.compile(r"-(gke|eks)[-.]")
-# From Hopper on, a card enters MIG mode without a reset.
-_NEEDS_A_RESET = (8, 0)
 
 NEEDS_REBOOT = warning(
     "mig-needs-reboot",
@@ -38,7 +36,8 @@ def _is_in_a_cloud(cluster: Cluster, pool: Pool) -> bool:
         return False
     names = [*pool.nodes[:1], (pool.spec.node_pattern or "").removeprefix("^")]
     return bool(
-        cluster.spec.distribution == "gke"
+        cluster.distribution.cloud
+        or (pool.machine and pool.machine.cloud)
         or _CLOUD_VERSION.search(cluster.source.data["version"])
         or any(map(_CLOUD_LABEL.search, pool.spec.selector))
         or any(map(_CLOUD_NODE.match, names))
@@ -51,7 +50,7 @@ def virtual_machines_may_reboot(outcome: Outcome) -> Iterator[Problem]:
     if not any(managers) or any(variables(m).get("WITH_REBOOT") == "true" for m in managers):
         return
     for pool in outcome.cluster.pools.values():
-        needs_reset = pool.has_mig and pool.gpu.capability == _NEEDS_A_RESET
+        needs_reset = pool.has_mig and pool.gpu.mig_needs_reset
         if needs_reset and _is_in_a_cloud(outcome.cluster, pool):
             are = f"the nodes of pool {pool.name} are a cloud's virtual machines"
             message = f"{are}, where the {pool.gpu_id} enters MIG mode only by a reboot"

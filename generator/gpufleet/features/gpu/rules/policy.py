@@ -12,7 +12,7 @@ from gpufleet.extension.shared_rules import BROKEN_GPU_POLICY, FORBIDDEN
 from gpufleet.features.gpu.build import operands
 from gpufleet.features.gpu.build.configs import is_broken_by
 from gpufleet.features.gpu.build.operands import IN_DRIVER_POD, OFF_BY_DEFAULT, ON_BY_DEFAULT
-from gpufleet.features.gpu.build.policy import has_mig, toolkit_env
+from gpufleet.features.gpu.build.policy import has_mig, plugin_env, toolkit_env
 from gpufleet.findings import listing
 from gpufleet.kube.objects import Object, describe, dig, dig_map, identity
 from gpufleet.model.cluster import Cluster
@@ -161,5 +161,6 @@ def policy_keeps_its_safeguards(outcome: Outcome, obj: Object) -> Iterator[Flaw]
     if dig(obj, "spec", "daemonsets", "rollingUpdate", "maxUnavailable") == "100%":
         yield "maxUnavailable", "restarts a changed operand on every node at once"
     yield from lost_variables(obj, "toolkit", toolkit_env(cluster))
+    yield from lost_variables(obj, "devicePlugin", plugin_env(cluster))
     if not is_on(obj, "spec", "driver", "useNvidiaDriverCRD"):
         yield from lost_variables(obj, "driver", filter(str.isupper, proxy_env(cluster)))

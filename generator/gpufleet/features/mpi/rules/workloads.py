@@ -11,6 +11,7 @@ from gpufleet.features.gpu.rules.final_drivers import final_drivers
 from gpufleet.features.mpi.fields import MpiFields
 from gpufleet.findings import count, listing
 from gpufleet.model.cluster import WHOLE, Cluster, Workload
+from gpufleet.model.machine_fabrics import BY_HAND_ON_GKE, GKE_NETWORKS
 
 _NCCL = "NVIDIA/nccl docs/userguide/source/env.rst"
 # Open MPI 4 copies a host name, up to its first digit, into 50 bytes.
@@ -76,6 +77,11 @@ def mpi_uses_the_fabric(cluster: Cluster) -> Iterator[Problem]:
             although = f"although pool {workload.pool.name} is on {listing(fabrics)}"
             message = f"{workload.name} uses TCP, {although}"
             yield Problem(workload.path, message, f"Add `fabric: {fabrics[0]}`.")
+        elif not workload.fabric and workload.pods > 1 and (machine := workload.pool.machine):
+            is_by_hand = "NCCL_NET" in workload.spec.env
+            if machine.link in GKE_NETWORKS and not is_by_hand:
+                lacks = f"gpufleet does not set up {GKE_NETWORKS[machine.link]}"
+                yield Problem(workload.path, f"{workload.name} uses TCP: {lacks}", BY_HAND_ON_GKE)
 
 
 @checks_model(CROSSES_RAILS)

@@ -8,8 +8,9 @@ from gpufleet.extension.building import proxy_env, selector_terms
 from gpufleet.features.network.build.sriov import drains
 from gpufleet.kube.objects import Object, env_list, make, present, tolerate_all
 from gpufleet.kube.selectors import REQUIRED
-from gpufleet.model.cluster import Cluster, Fabric
+from gpufleet.model.cluster import Cluster, Fabric, Port
 from gpufleet.model.drivers import given
+from gpufleet.model.pools import FABRIC_LABEL
 
 
 def nic_policy(cluster: Cluster) -> list[Object]:
@@ -26,7 +27,7 @@ def nic_policy(cluster: Cluster) -> list[Object]:
     spec = {
         "tolerations": tolerate_all(),
         # This confines every DaemonSet of the policy, Multus and nv-ipam among them.
-        "nodeAffinity": {REQUIRED: selector_terms(cluster.fabric_pools)},
+        "nodeAffinity": {REQUIRED: _nodes(cluster)},
         "ofedDriver": None if cluster.spec.nic_driver.preinstalled else _driver(cluster),
         "rdmaSharedDevicePlugin": _shared_plugin(cluster, shared) if shared else None,
         "secondaryNetwork": secondary,
@@ -37,8 +38,16 @@ def nic_policy(cluster: Cluster) -> list[Object]:
     return [make("mellanox.com/v1alpha1", "NicClusterPolicy", name, spec=present(spec))]
 
 
+def _nodes(cluster: Cluster) -> dict[str, Any]:
+    """Any edit of this reloads the NIC driver on every node that it takes in."""
+    if not cluster.stack.defaults.fabric_label:
+        return selector_terms(cluster.fabric_pools)
+    test = {"key": FABRIC_LABEL, "operator": "In", "values": ["true"]}
+    return {"nodeSelectorTerms": [{"matchExpressions": [test]}]}
+
+
 def base(policies: list[Object]) -> list[Object]:
-    """The affinity depends on the pools."""
+    """On the first stacks, the affinity depends on the pools."""
     for policy in policies:
         del policy["spec"]["nodeAffinity"]
     return policies
@@ -51,7 +60,12 @@ def _image(cluster: Cluster, key: str) -> dict[str, Any]:
 
 def driver_env(cluster: Cluster) -> dict[str, str]:
     # Without the first, the driver exits on a host that has rpcrdma or nvme_rdma loaded.
-    return {"UNLOAD_STORAGE_MODULES": "true", **proxy_env(cluster), **cluster.spec.nic_driver.env}
+    env = {"UNLOAD_STORAGE_MODULES": "true"}
+    if any(pool.machine and pool.machine.has_virtual_rails for pool in cluster.fabric_pools):
+        # Otherwise the host may load its own modules again while the container swaps them
+        # (Azure/aks-rdma-infiniband configs/nicclusterpolicy).
+        env["OFED_BLACKLIST_MODULES_FILE"] = "/host/etc/modprobe.d/blacklist-ofed-modules.conf"
+    return env | proxy_env(cluster) | cluster.spec.nic_driver.env
 
 
 def _driver(cluster: Cluster) -> dict[str, Any]:
@@ -87,10 +101,17 @@ def _shared_plugin(cluster: Cluster, fabrics: list[Fabric]) -> dict[str, Any]:
         {
             "resourceName": network.resource_name,
             "rdmaHcaMax": fabric.spec.max_pods,
-            "selectors": {"ifNames": sorted({p.name for p in ports if p.network is network})},
+            "selectors": _selectors([port for port in ports if port.network is network]),
         }
         for fabric in fabrics
         for network in fabric.networks
     ]
     config = json.dumps({"configList": resources}, indent=2) + "\n"
     return {**_image(cluster, "rdmaSharedDevicePlugin"), "config": config}
+
+
+def _selectors(ports: list[Port]) -> dict[str, list[str]]:
+    if any(port.is_virtual for port in ports):
+        # A further device of this vendor is the machine's Ethernet.
+        return {"vendors": ["15b3"], "linkTypes": ["infiniband"]}
+    return {"ifNames": sorted({port.name for port in ports})}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from gpufleet.extension.planning import changes
 from gpufleet.extension.planning.changes import OWN_PODS_RESTART, Change, Impact, Verdict
 from gpufleet.extension.planning.comparison import Comparison, change, rolled
-from gpufleet.extension.planning.descriptors import OperatorImpacts, Upgrade, ValueImpacts
+from gpufleet.extension.planning.descriptors import OperatorImpacts, Upgrade, ValueImpacts, has_any
 from gpufleet.extension.planning.edits import Edit, edits, look_up, settings
 from gpufleet.extension.planning.nodes import NodeGroup
 from gpufleet.features.gpu.impacts.driver_upgrades import operator_upgrade
@@ -66,10 +66,10 @@ _VALUES = ValueImpacts(
     cluster_wide=NFD_SUBCHART,
 )
 NETWORK = OperatorImpacts(
-    used_for="NicClusterPolicy", serves=_has_fabric, upgrade=_upgrade, values=_VALUES
+    was_used=has_any("NicClusterPolicy"), serves=_has_fabric, upgrade=_upgrade, values=_VALUES
 )
 SRIOV = OperatorImpacts(
-    used_for="SriovNetworkNodePolicy",
+    was_used=has_any("SriovNetworkNodePolicy"),
     serves=_has_vfs,
     upgrade=lambda c, upgrade: [upgrade.restart(sriov.groups_with_vfs(c))],
     values=_VALUES,

@@ -17,6 +17,10 @@ _UPGRADE = {"maxParallelUpgrades": 1, "drain": {"enable": True, "timeoutSeconds"
 _DEFAULTS = {"ofedDriver": {"terminationGracePeriodSeconds": 300, "upgradePolicy": _UPGRADE}}
 _PLUGINS = ("secondaryNetwork", "nvIpam", "rdmaSharedDevicePlugin", "sriovDevicePlugin")
 _PLACEMENT = ("nodeAffinity", "tolerations")
+_OUTRUN = (
+    "Until both have arrived, the policy selects none of these nodes, and their ports go down. "
+    "Give the nodes the new label in an earlier commit, with the pool's `labels`."
+)
 _PORTS_GO_DOWN = "The NIC's ports go down while its driver is swapped. Empty these nodes first."
 
 
@@ -53,8 +57,16 @@ def changes(c: Comparison) -> Iterator[Change]:
     for group in c.groups:
         old, new = running(c.before, group.before), running(c.after, group.after)
         yield from _driver_changes(group, old, new, objects)
+        if "ofedDriver" in old and "ofedDriver" in new and _outruns_its_labels(c, group):
+            summary = "NIC driver may stop, since its policy and its nodes' labels change together"
+            yield change(summary, "drain", [group], _OUTRUN, objects, "at-once")
         if old and new:
             yield from _plugin_changes(group, old, new, objects)
+
+
+def _outruns_its_labels(c: Comparison, group: NodeGroup) -> bool:
+    """NFD and the operator act each in its own time, so either may be first."""
+    return not (running(c.before, group.after) and running(c.after, group.before))
 
 
 def _driver_changes(

@@ -16,6 +16,7 @@ from gpufleet.features.network.importing.rails import Ports, SiteRail, SiteRails
 from gpufleet.findings import listing
 from gpufleet.kube.objects import dig_map, put, text
 from gpufleet.kube.sorting import in_natural_order, natural_key
+from gpufleet.model.cluster import EFA_RESOURCE
 from gpufleet.model.pools import POOL_LABEL, is_gpu_resource
 
 _RDMA_RESOURCE = re.compile(r"(?i)rdma/|.*/.*(?:rdma|roce|mlnx|mlx|hostdev|infiniband|efa|\bib)")
@@ -185,15 +186,22 @@ def add_existing_fabrics(site: Site, draft: Draft) -> None:
     name = new_name("rdma", draft.spec.get("fabrics", ()))
     names = [name_of(network) for network in networks if network_namespace(network) == namespace]
     port_counts = {resource: _ports_of(site, draft, resource) for resource in usable}
+    link = "infiniband" if is_infiniband else "ethernet"
+    if usable == [EFA_RESOURCE] and not networks:
+        link = "efa"
+        port_counts[EFA_RESOURCE] = min(
+            filter(None, (m.resources.get(EFA_RESOURCE) for m in real)), default=0
+        )
     fabric = {
-        "link": "infiniband" if is_infiniband else "ethernet",
+        "link": link,
         "mode": "existing",
         "namespace": namespace != "default" and namespace,
         "networkNames": names and range_list(names),
         "resources": {each: ports or 1 for each, ports in port_counts.items()},
     }
     put(draft.spec, ("fabrics", name), non_empty(fabric))
-    draft.comments["fabrics", name, "link"] = "a guess"
+    if link != "efa":
+        draft.comments["fabrics", name, "link"] = "a guess"
     for resource, ports in port_counts.items():
         if not ports:
             draft.comments["fabrics", name, "resources", resource] = "a guess: one for each port"

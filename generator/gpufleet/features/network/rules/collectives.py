@@ -16,7 +16,7 @@ _POD_INTERFACES = ("eth", "net", "lo")
 UNROUTED = warning(
     "rails-cannot-reach-each-other",
     reason="RoCE rails without routes cannot reach each other, and by default NCCL may pair "
-    "different rails, which times out. Only `type: mpi` sets NCCL_CROSS_NIC itself.",
+    "different rails, which times out. Before stack 26.7-2, only `type: mpi` gets the remedy.",
     fix='Add `NCCL_CROSS_NIC: "0"` to `env`, choose one rail in `rails`, or route the fabric.',
     source=_NCCL,
 )

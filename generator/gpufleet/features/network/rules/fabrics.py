@@ -88,13 +88,19 @@ NEVER_DRAINS = error(
 )
 
 
+IN_A_CLOUD = error(
+    "sriov-in-a-cloud",
+    reason="A cloud's ports are virtual functions already, so the SR-IOV operator has nothing to "
+    "split, and the resource never appears.",
+    fix="On AKS use `mode: shared`, and on EKS `link: efa`. gpufleet does not set up GKE's own "
+    "RDMA networks.",
+    source="Azure/aks-rdma-infiniband configs/nicclusterpolicy",
+)
+
+
 def managed_fabrics(cluster: Cluster) -> list[Fabric]:
     """Those that gpufleet sets up and some pool has ports on."""
     return [f for f in cluster.fabrics.values() if f.networks and f.spec.mode != "existing"]
-
-
-def _ports_path(pool: Pool, port: Port) -> KeyPath:
-    return (*pool.path, "fabrics", port.fabric, "interfaces" if port.interface else "pciAddresses")
 
 
 def _sriov_fabrics(cluster: Cluster, pool: Pool) -> list[Fabric]:
@@ -139,6 +145,18 @@ def policy_names_match_the_ports(cluster: Cluster) -> Iterator[Problem]:
                 yield Problem((*pool.path, "fabrics", name, "policyNames"), message)
 
 
+@checks_model(IN_A_CLOUD)
+def ports_can_be_split(cluster: Cluster) -> Iterator[Problem]:
+    """A pool with a `machine` is judged by that, since a cloud's cluster can have servers too."""
+    for pool in cluster.fabric_pools if cluster.distribution.cloud else ():
+        for fabric in () if pool.machine else _sriov_fabrics(cluster, pool):
+            message = (
+                f"fabric {fabric.name} needs SR-IOV, which {cluster.spec.distribution} does "
+                "not offer"
+            )
+            yield Problem((*fabric.path, "mode"), message, about=pool.path)
+
+
 @checks_model(PORT_TWICE)
 def ports_are_on_one_fabric(cluster: Cluster) -> Iterator[Problem]:
     for pool in cluster.fabric_pools:
@@ -146,7 +164,7 @@ def ports_are_on_one_fabric(cluster: Cluster) -> Iterator[Problem]:
         twice: dict[tuple[KeyPath, str], list[str]] = {}
         for port in pool.ports:
             if (first := owners.setdefault(port.name, port)) is not port:
-                twice.setdefault((_ports_path(pool, port), first.fabric), []).append(port.name)
+                twice.setdefault((pool.path_of(port), first.fabric), []).append(port.name)
         for (path, fabric), names in twice.items():
             yield Problem(path, f"pool {pool.name} has {listing(names)} on fabric {fabric} already")
 
@@ -156,7 +174,7 @@ def ports_are_interfaces(cluster: Cluster) -> Iterator[Problem]:
     for pool in cluster.fabric_pools:
         devices = [port for port in pool.ports if re.fullmatch(r"mlx[45]_[0-9]+", port.name)]
         for port in devices[:1]:
-            yield Problem(_ports_path(pool, port), f"{port.name} looks like an RDMA device")
+            yield Problem(pool.path_of(port), f"{port.name} looks like an RDMA device")
 
 
 @checks_model(IPOIB_MTU)
@@ -235,6 +253,14 @@ def shared_ports_can_be_told_by_name(cluster: Cluster) -> Iterator[Problem]:
         # Over InfiniBand, RDMA needs no address on the further ports.
         needs_parent = fabric.spec.link == "ethernet" or parent.rail == port.rail
         fix = None
+        if port.is_virtual:
+            if fabric.is_attached or fabric.spec.per_rail:
+                key = "subnets" if fabric.is_attached else "perRail"
+                message = f"the ports of a {pool.machine_id} have no known names, and go together"
+                problems[*fabric.path, key] = Problem(
+                    (*fabric.path, key), message, f"Remove `{key}`: RDMA needs none of that."
+                )
+            continue
         if port.pci_address:
             message, fix = "a shared fabric cannot pick ports by address", "Use `interfaces`."
         elif fabric.is_attached and needs_parent and parent.name != port.name:
@@ -244,7 +270,7 @@ def shared_ports_can_be_told_by_name(cluster: Cluster) -> Iterator[Problem]:
             message = f"{port.name} is rail {port.rail} here, and rail {namesake.rail} elsewhere"
         else:
             continue
-        path = _ports_path(pool, port)
+        path = pool.path_of(port)
         problems.setdefault(path, Problem(path, message, fix))
     yield from problems.values()
 
@@ -289,19 +315,28 @@ def some_node_may_be_drained(cluster: Cluster) -> Iterator[Problem]:
 def port_keys_have_an_effect(cluster: Cluster) -> Iterator[Problem]:
     for pool in cluster.pools.values():
         for name in pool.spec.fabrics.keys() & cluster.fabrics.keys():
-            mode = cluster.fabrics[name].spec.mode
-            keys = ["vfs", "externallyManaged", "policyNames"] if mode != "sriov" else []
-            keys += ["interfaces", "pciAddresses"] if mode == "existing" else []
+            spec = cluster.fabrics[name].spec
+            has_vfs = spec.mode == "sriov" and spec.has_ports
+            keys = [] if has_vfs else ["vfs", "externallyManaged", "policyNames"]
+            keys += [] if spec.has_ports else ["interfaces", "pciAddresses"]
+            switch, why = (
+                ("link", "on EFA") if spec.link == "efa" else ("mode", f"in mode {spec.mode}")
+            )
             for key in keys:
                 path = (*pool.path, "fabrics", name, key)
-                yield from no_effect(cluster, path, f"in mode {mode}", ("fabrics", name, "mode"))
+                yield from no_effect(cluster, path, why, ("fabrics", name, switch))
 
 
 @checks_model(NO_EFFECT)
 def fabric_keys_have_an_effect(cluster: Cluster) -> Iterator[Problem]:
     for fabric in cluster.fabrics.values():
         switch = (*fabric.path, "mode")
-        if not fabric.is_attached:
+        if fabric.spec.link == "efa":
+            if fabric.spec.mode != "existing":
+                yield from no_effect(
+                    cluster, switch, "on EFA, unless it is `existing`", (*fabric.path, "link")
+                )
+        elif not fabric.is_attached:
             for key in ("exclude", "mtu", "namespace", "networkNames", "gateways", "routes"):
                 yield from no_effect(cluster, (*fabric.path, key), "without `subnets`", switch)
         elif fabric.spec.mode == "shared" and fabric.spec.link == "infiniband":

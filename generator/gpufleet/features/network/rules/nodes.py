@@ -18,15 +18,6 @@ _NAMES = {
     "ethernet": re.compile(r"eth[0-9]|en[opsP][0-9]"),
 }
 _TITLES = {"infiniband": "InfiniBand", "ethernet": "Ethernet"}
-# The folders of the plugins and of their configs (k3s-io/docs docs/networking/multus-ipams.md;
-# canonical/microk8s microk8s-resources/default-args/containerd-template.toml).
-_CNI_FOLDERS = {
-    "k3s": ("/var/lib/rancher/k3s/data/cni", "/var/lib/rancher/k3s/agent/etc/cni/net.d"),
-    "microk8s": (
-        "/var/snap/microk8s/current/opt/cni/bin",
-        "/var/snap/microk8s/current/args/cni-network",
-    ),
-}
 
 WRONG_LINK = warning(
     "port-has-another-link",
@@ -79,9 +70,9 @@ def policies_keep_the_link(outcome: Outcome) -> Iterator[Problem]:
 def multus_is_where_the_runtime_looks(outcome: Outcome) -> Iterator[Problem]:
     cluster, distribution = outcome.cluster, outcome.cluster.spec.distribution
     attached = [fabric for fabric in managed_fabrics(cluster) if fabric.is_attached]
-    if distribution not in _CNI_FOLDERS or not attached:
+    if not (cluster.distribution.cni_folders and attached):
         return
-    plugins, configs = _CNI_FOLDERS[distribution]
+    plugins, configs = cluster.distribution.cni_folders
     wanted = {"operator.cniBinDirectory": plugins, "operator.cniNetworkDirectory": configs}
     if cluster.installs("sriov"):
         wanted["sriov-network-operator.operator.cniBinPath"] = plugins

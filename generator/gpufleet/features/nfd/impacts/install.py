@@ -5,19 +5,24 @@ from typing import Any
 
 from gpufleet.extension.planning.changes import HARMLESS, OWN_PODS_RESTART, UNKNOWN, Change, Verdict
 from gpufleet.extension.planning.comparison import Clash, Comparison, change, rivals, rolled
-from gpufleet.extension.planning.descriptors import OperatorImpacts, ValueImpacts
+from gpufleet.extension.planning.descriptors import OperatorImpacts, ValueImpacts, has_any
 from gpufleet.extension.planning.edits import Edit, edits, embedded, in_words, look_up, settings
 from gpufleet.extension.planning.first_sync import FirstSync, with_whole_spec
 from gpufleet.extension.planning.state import State
 from gpufleet.features.nfd import OPERATOR
 from gpufleet.kube.label_rules import labels_gpus, labels_nics
-from gpufleet.kube.objects import Object, describe, dig, dig_map, identity
+from gpufleet.kube.objects import Object, describe, dig, dig_map, identity, tolerate_all
 
 # These decide which labels NFD's master gives, and whether it runs.
 _NFD_LABELS = ("config", "enable", "replicaCount", "extraArgs", "denyLabelNs", "instance")
 _NFD_POD = ("image", "version", "imagePullPolicy", "servicePort")
 _IN_WORKERS = ("values.worker", "values.image", "values.imagePullSecrets")
+_TAINTS_SWITCH: Verdict = (
+    "restart",
+    "NFD's master restarts. The switch also holds for the taints of rules that are not in Git.",
+)
 _VERDICTS = {
+    "values.master.enableTaints": _TAINTS_SWITCH,
     **{f"values.{key}": OWN_PODS_RESTART for key in ("image", "imagePullSecrets", "master", "gc")},
     "values.worker.resources": OWN_PODS_RESTART,
     "values.postDeleteCleanup": HARMLESS,
@@ -33,7 +38,7 @@ def _judge_value(c: Comparison, edit: Edit) -> Verdict:
 
 
 OPERATOR_IMPACTS = OperatorImpacts(
-    used_for=None,
+    was_used=has_any(),
     serves=lambda c, group: True,
     upgrade=lambda c, upgrade: [upgrade.restart(c.groups)],
     values=ValueImpacts(
@@ -55,10 +60,28 @@ def changes(c: Comparison) -> Iterator[Change]:
         verdict = UNKNOWN
         if edit.under("workerConfig"):
             verdict = _judge_worker(edit.path[1:], _settings(new).get("workerConfig"))
+        elif edit.under("enableTaints"):
+            verdict = _TAINTS_SWITCH
+        elif edit.under("operand.workerTolerations") and _keeps_workers(c, edit):
+            verdict = ("restart", "NFD's workers restart, and the nodes keep their labels.")
         elif edit.under(*(f"operand.{key}" for key in _NFD_POD)):
             verdict = ("restart", "NFD's pods restart, and the nodes keep their labels.")
         impact, reason = verdict
         yield change(f"{OPERATOR.title}: {edit}", impact, c.groups, reason, [new], rolled(impact))
+
+
+def _keeps_workers(c: Comparison, edit: Edit) -> bool:
+    """Unaided, OpenShift's worker tolerates every taint but NoExecute."""
+    taints = [t for g in c.groups for t in (*g.after.taints, *(g.pool.taints if g.pool else ()))]
+    return edit.new == tolerate_all() or all(taint.effect != "NoExecute" for taint in taints)
+
+
+def sets_taints(c: Comparison, side: int) -> bool:
+    """Before (0) or after (1). Someone else's NFD is taken to."""
+    if objects := (c.before, c.after)[side].of("NodeFeatureDiscovery"):
+        return dig(objects[0], "spec", "enableTaints") is True
+    install = c.installs[side].get("nfd")
+    return install is None or dig(install.values, "master", "enableTaints") is True
 
 
 def _settings(obj: Object | None) -> dict[str, Any]:

@@ -6,9 +6,10 @@ from gpufleet.extension.planning.changes import Change
 from gpufleet.extension.planning.comparison import Comparison, change
 from gpufleet.extension.planning.edits import edits, folded, in_words
 from gpufleet.extension.planning.nodes import NodeGroup
+from gpufleet.features.nfd.impacts.install import sets_taints
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.label_rules import read_rules
-from gpufleet.model.pools import MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
+from gpufleet.model.pools import DRIVER_LABEL, MAINTENANCE, MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
 
 
 def changes(c: Comparison) -> Iterator[Change]:
@@ -20,6 +21,7 @@ def changes(c: Comparison) -> Iterator[Change]:
             moves.setdefault((old, new), []).append(group)
         yield from _labels(c, group)
         yield from _unread_effects(c, group)
+        yield from _taints(c, group)
     for (old, new), groups in moves.items():
         yield change(_move(old, new, groups), "none", groups)
     yield from _unread_tests(c)
@@ -37,7 +39,9 @@ def _move(old: str | None, new: str | None, groups: list[NodeGroup]) -> str:
 def _labels(c: Comparison, group: NodeGroup) -> Iterator[Change]:
     found = list(edits(dict(group.before.labels), dict(group.after.labels)))
     pools = [view.pool for view in group.views if view.pool]
-    derived = {POOL_LABEL, MIG_LABEL, PLUGIN_LABEL}.union(*(pool.selector for pool in pools))
+    derived = {POOL_LABEL, MIG_LABEL, PLUGIN_LABEL, DRIVER_LABEL}.union(
+        *(pool.selector for pool in pools)
+    )
     others = [edit for edit in found if edit.path[0] not in derived]
     # The operators read labels of these domains as orders, such as to remove a driver.
     orders = [edit for edit in others if edit.path[0].partition("/")[0].endswith("nvidia.com")]
@@ -49,10 +53,39 @@ def _labels(c: Comparison, group: NodeGroup) -> Iterator[Change]:
         yield change(f"{group.title}: label {in_words(rest)}", "none", [group])
 
 
+def _taints(c: Comparison, group: NodeGroup) -> Iterator[Change]:
+    old, new = group.before.taints, group.after.taints
+    if MAINTENANCE in old ^ new:
+        who = folded(group.names)
+        if MAINTENANCE in new:
+            reason = "It takes no new pods. Those that run there go on until you drain it."
+            yield change(f"{group.title}: {who} goes into maintenance", "none", [group], reason)
+        else:
+            yield change(f"{group.title}: {who} is back in service", "none", [group])
+    # A taint that NFD was ignoring is as good as new.
+    added = sorted(
+        new - (old if sets_taints(c, 0) else frozenset()) if sets_taints(c, 1) else new - old
+    )
+    if evicting := [taint for taint in added if taint.effect == "NoExecute"]:
+        reason = "Every pod there that does not tolerate it yet is evicted."
+        yield change(
+            f"{group.title}: new taint {in_words(evicting)}",
+            "drain",
+            [group],
+            reason,
+            pace="at-once",
+        )
+    if others := [taint for taint in added if taint not in (*evicting, MAINTENANCE)]:
+        reason = "Running pods stay. New ones must tolerate it."
+        yield change(f"{group.title}: new taint {in_words(others)}", "none", [group], reason)
+    if gone := sorted(old - new - {MAINTENANCE}):
+        yield change(f"{group.title}: no longer the taint {in_words(gone)}", "none", [group])
+
+
 def _unread_effects(c: Comparison, group: NodeGroup) -> Iterator[Change]:
     if group.before.effects != group.after.effects:
-        summary = f"{group.title}: what a NodeFeatureRule sets beside labels changes"
-        reason = "Its taints may evict pods, and operators or other rules may read the rest."
+        summary = f"{group.title}: what a NodeFeatureRule sets beside labels and taints changes"
+        reason = "Operators, other rules or the scheduler may read it."
         yield change(summary, "unknown", [group], reason)
     elif group.before.hides_labels or group.after.hides_labels:
         selecting = kinds("selects-nodes")

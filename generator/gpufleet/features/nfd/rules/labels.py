@@ -74,7 +74,9 @@ def selectors_agree_with_our_labels(cluster: Cluster) -> Iterator[Problem]:
 def something_labels_the_nodes(cluster: Cluster) -> Iterator[Problem]:
     for pool in cluster.pools.values():
         missing = [f"{k}={v}" for k, v in pool.labels.items() if k not in pool.spec.selector]
-        if missing and not _is_labelled_by_nfd(cluster, pool):
+        # Nothing reads these labels under Google's plugin, and an autoscaler is told of them.
+        is_spared = pool.spec.autoscale or (cluster.has_googles_plugin and pool.spec.selector)
+        if missing and not is_spared and not _is_labelled_by_nfd(cluster, pool):
             message = f"no rule of gpufleet's gives the nodes of {pool.name} {listing(missing)}"
             if cluster.configures("nfd"):
                 yield Problem((*pool.path, "selector"), message)

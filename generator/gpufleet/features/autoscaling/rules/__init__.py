@@ -1,0 +1,1 @@
+"""Autoscaled pools, and the objects that Karpenter reads."""
