@@ -28,4 +28,5 @@ mirror:
   additionalImages:
   - name: docker.io/mpioperator/mpi-operator:0.8.0
   - name: ghcr.io/coreweave/nccl-tests:12.9.1-devel-ubuntu22.04-nccl2.30.4-1-2eedd7c
+  - name: nvcr.io/nvidia/driver:595.91.07-rhel9
   - name: nvcr.io/nvidia/mellanox/doca-driver:doca3.4.1-26.04-1.1.0.0-1-rhel9.6-amd64

@@ -2,7 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-- ../../_base/kubernetes-26.7/namespaces
+- ../../_base/kubernetes-26.7-2/namespaces
 - namespace.yaml
 patches:
 - target:

@@ -23,6 +23,8 @@ spec:
     disableWait: true
   values:
     postDeleteCleanup: false
+    master:
+      enableTaints: true
     worker:
       tolerations:
       - operator: Exists

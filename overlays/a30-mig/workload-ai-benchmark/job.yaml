@@ -2,7 +2,7 @@
 apiVersion: batch/v1
 kind: Job
 metadata:
-  name: ai-benchmark-d4cd5fad
+  name: ai-benchmark-3036c8da
   namespace: ai-benchmark
   labels:
     gpufleet.io/workload: ai-benchmark
@@ -18,7 +18,12 @@ spec:
       nodeSelector:
         gpufleet.io/pool: a30
         nvidia.com/mig.config.state: success
+      enableServiceLinks: false
       restartPolicy: Never
+      volumes:
+      - name: dev-shm
+        emptyDir:
+          medium: Memory
       containers:
       - name: main
         image: docker.io/tensorflow/tensorflow:2.8.0-gpu
@@ -29,3 +34,6 @@ spec:
         resources:
           limits:
             nvidia.com/gpu: 1
+        volumeMounts:
+        - name: dev-shm
+          mountPath: /dev/shm

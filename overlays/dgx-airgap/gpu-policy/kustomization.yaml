@@ -2,8 +2,9 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-- ../../_base/openshift-26.7/gpu-policy
+- ../../_base/openshift-26.7-2/gpu-policy
 - configmap.yaml
+- nvidiadriver.yaml
 patches:
 - target:
     group: nvidia.com
@@ -15,11 +16,6 @@ patches:
       value:
         argocd.argoproj.io/sync-options: Prune=false,Delete=false
         argocd.argoproj.io/compare-options: IgnoreExtraneous
-    - op: add
-      path: /spec/driver/rdma
-      value:
-        enabled: true
-        useHostMofed: false
     - op: replace
       path: /spec/devicePlugin/config/name
       value: device-plugin-config-e2e8cd49

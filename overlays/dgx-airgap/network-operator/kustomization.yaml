@@ -2,7 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-- ../../_base/openshift-26.7/network-operator
+- ../../_base/openshift-26.7-2/network-operator
 patches:
 - target:
     group: operators.coreos.com

@@ -11,6 +11,7 @@ spec:
       gpufleet.io/pool: dgx
       nvidia.com/device-plugin.config: dgx
       nvidia.com/mig.config: all-disabled
+      gpufleet.io/fabric: "true"
     matchFeatures:
     - feature: system.name
       matchExpressions:

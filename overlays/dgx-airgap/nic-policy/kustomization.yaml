@@ -2,7 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-- ../../_base/openshift-26.7/nic-policy
+- ../../_base/openshift-26.7-2/nic-policy
 patches:
 - target:
     group: mellanox.com
@@ -20,10 +20,10 @@ patches:
         requiredDuringSchedulingIgnoredDuringExecution:
           nodeSelectorTerms:
           - matchExpressions:
-            - key: gpufleet.io/pool
+            - key: gpufleet.io/fabric
               operator: In
               values:
-              - dgx
+              - "true"
     - op: replace
       path: /spec/ofedDriver/repository
       value: registry.lab.example.com:5000/mirror/nvidia/mellanox

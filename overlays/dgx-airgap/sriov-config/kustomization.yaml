@@ -2,7 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-- ../../_base/openshift-26.7/sriov-config
+- ../../_base/openshift-26.7-2/sriov-config
 patches:
 - target:
     group: sriovnetwork.openshift.io

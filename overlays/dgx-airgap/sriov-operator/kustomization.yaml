@@ -2,7 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-- ../../_base/openshift-26.7/sriov-operator
+- ../../_base/openshift-26.7-2/sriov-operator
 patches:
 - target:
     group: operators.coreos.com

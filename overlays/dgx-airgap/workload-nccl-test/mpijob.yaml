@@ -2,7 +2,7 @@
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
-  name: nccl-test-056e72cf
+  name: nccl-test-e8093d2a
   namespace: nccl-test
   labels:
     gpufleet.io/workload: nccl-test
@@ -20,6 +20,7 @@ spec:
           labels:
             gpufleet.io/workload: nccl-test
         spec:
+          enableServiceLinks: false
           serviceAccountName: nccl-test
           affinity:
             nodeAffinity:
@@ -99,6 +100,7 @@ spec:
         spec:
           nodeSelector:
             gpufleet.io/pool: dgx
+          enableServiceLinks: false
           serviceAccountName: nccl-test
           volumes:
           - name: dev-shm

@@ -2,7 +2,7 @@
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
-  name: tensorflow-benchmarks-afde8643
+  name: tensorflow-benchmarks-ff8cc60e
   namespace: tensorflow-benchmarks
   labels:
     gpufleet.io/workload: tensorflow-benchmarks
@@ -20,6 +20,7 @@ spec:
           labels:
             gpufleet.io/workload: tensorflow-benchmarks
         spec:
+          enableServiceLinks: false
           serviceAccountName: tensorflow-benchmarks
           affinity:
             nodeAffinity:
@@ -96,6 +97,7 @@ spec:
         spec:
           nodeSelector:
             gpufleet.io/pool: dgx
+          enableServiceLinks: false
           serviceAccountName: tensorflow-benchmarks
           volumes:
           - name: dev-shm

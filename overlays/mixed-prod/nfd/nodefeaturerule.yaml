@@ -34,6 +34,7 @@ spec:
       gpufleet.io/pool: train
       nvidia.com/device-plugin.config: train
       nvidia.com/mig.config: all-disabled
+      gpufleet.io/fabric: "true"
     matchFeatures:
     - feature: system.name
       matchExpressions:

@@ -2,7 +2,7 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-- ../../_base/kubernetes-26.7/nic-policy
+- ../../_base/kubernetes-26.7-2/nic-policy
 patches:
 - target:
     group: mellanox.com
@@ -20,7 +20,7 @@ patches:
         requiredDuringSchedulingIgnoredDuringExecution:
           nodeSelectorTerms:
           - matchExpressions:
-            - key: gpufleet.io/pool
+            - key: gpufleet.io/fabric
               operator: In
               values:
-              - train
+              - "true"

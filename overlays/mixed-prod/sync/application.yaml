@@ -46,6 +46,8 @@ spec:
       releaseName: node-feature-discovery
       valuesObject:
         postDeleteCleanup: false
+        master:
+          enableTaints: true
         worker:
           tolerations:
           - operator: Exists

@@ -2,7 +2,7 @@
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:
-  name: all-reduce-716c905a
+  name: all-reduce-6c7f71e7
   namespace: research
   labels:
     gpufleet.io/workload: all-reduce
@@ -25,6 +25,7 @@ spec:
             operator: Equal
             value: training
             effect: NoSchedule
+          enableServiceLinks: false
           affinity:
             nodeAffinity:
               preferredDuringSchedulingIgnoredDuringExecution:
@@ -112,6 +113,7 @@ spec:
             operator: Equal
             value: training
             effect: NoSchedule
+          enableServiceLinks: false
           volumes:
           - name: dev-shm
             emptyDir:

@@ -23,12 +23,24 @@ spec:
     spec:
       nodeSelector:
         gpufleet.io/pool: notebooks
+      enableServiceLinks: false
+      volumes:
+      - name: dev-shm
+        emptyDir:
+          medium: Memory
       containers:
       - name: main
         image: registry.example.com/ml/embeddings:1.4.2
         ports:
         - name: http
           containerPort: 8080
+        readinessProbe:
+          tcpSocket:
+            port: http
+          periodSeconds: 10
         resources:
           limits:
             nvidia.com/mig-1g.10gb: 1
+        volumeMounts:
+        - name: dev-shm
+          mountPath: /dev/shm

@@ -4,6 +4,8 @@ kind: Service
 metadata:
   name: embeddings
   namespace: research
+  labels:
+    gpufleet.io/workload: embeddings
 spec:
   selector:
     gpufleet.io/workload: embeddings

@@ -20,6 +20,7 @@ spec:
     spec:
       nodeSelector:
         gpufleet.io/pool: inference
+      enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
         runAsUser: 1000

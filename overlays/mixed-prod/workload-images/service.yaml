@@ -4,6 +4,8 @@ kind: Service
 metadata:
   name: images
   namespace: images
+  labels:
+    gpufleet.io/workload: images
 spec:
   selector:
     gpufleet.io/workload: images

@@ -2,8 +2,9 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-- ../../_base/openshift-26.7/gpu-policy
+- ../../_base/openshift-26.7-2/gpu-policy
 - configmap.yaml
+- nvidiadriver.yaml
 patches:
 - target:
     group: nvidia.com

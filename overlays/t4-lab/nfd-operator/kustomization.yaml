@@ -2,4 +2,4 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-- ../../_base/openshift-26.7/nfd-operator
+- ../../_base/openshift-26.7-2/nfd-operator

@@ -2,5 +2,5 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-- ../../_base/openshift-26.7/nfd
+- ../../_base/openshift-26.7-2/nfd
 - nodefeaturerule.yaml

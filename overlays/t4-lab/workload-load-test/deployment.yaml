@@ -23,6 +23,11 @@ spec:
     spec:
       nodeSelector:
         gpufleet.io/pool: t4
+      enableServiceLinks: false
+      volumes:
+      - name: dev-shm
+        emptyDir:
+          medium: Memory
       containers:
       - name: main
         image: nvcr.io/nvidia/k8s/cuda-sample:vectoradd-cuda12.5.0-ubuntu22.04
@@ -33,3 +38,6 @@ spec:
         resources:
           limits:
             nvidia.com/gpu: 1
+        volumeMounts:
+        - name: dev-shm
+          mountPath: /dev/shm

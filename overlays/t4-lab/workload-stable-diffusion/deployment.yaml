@@ -20,6 +20,7 @@ spec:
     spec:
       nodeSelector:
         gpufleet.io/pool: t4
+      enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -67,6 +68,9 @@ spec:
       - name: models
         persistentVolumeClaim:
           claimName: stable-diffusion-models
+      - name: dev-shm
+        emptyDir:
+          medium: Memory
       containers:
       - name: main
         image: ghcr.io/leejet/stable-diffusion.cpp:master-cuda
@@ -120,6 +124,8 @@ spec:
         volumeMounts:
         - name: models
           mountPath: /models
+        - name: dev-shm
+          mountPath: /dev/shm
         resources:
           limits:
             nvidia.com/gpu: 1

@@ -4,6 +4,8 @@ kind: Service
 metadata:
   name: stable-diffusion
   namespace: stable-diffusion
+  labels:
+    gpufleet.io/workload: stable-diffusion
 spec:
   selector:
     gpufleet.io/workload: stable-diffusion

@@ -15,3 +15,4 @@ spec:
           - "12"
           deviceLabelFields:
           - vendor
+  enableTaints: true

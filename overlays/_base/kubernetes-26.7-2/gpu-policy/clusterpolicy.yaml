@@ -17,33 +17,7 @@ spec:
     enabled: true
   driver:
     enabled: true
-    repository: nvcr.io/nvidia
-    image: driver
-    version: "595.91.07"
-    kernelModuleType: auto
-    usePrecompiled: false
-    manager:
-      repository: nvcr.io/nvidia/cloud-native
-      image: k8s-driver-manager
-      version: v0.12.0
-    startupProbe:
-      initialDelaySeconds: 60
-      periodSeconds: 10
-      timeoutSeconds: 60
-      failureThreshold: 120
-    upgradePolicy:
-      autoUpgrade: true
-      maxParallelUpgrades: 1
-      maxUnavailable: "25%"
-      podDeletion:
-        force: false
-        timeoutSeconds: 300
-        deleteEmptyDir: true
-      drain:
-        enable: false
-        force: false
-        timeoutSeconds: 300
-        deleteEmptyDir: true
+    useNvidiaDriverCRD: true
   toolkit:
     enabled: true
     repository: nvcr.io/nvidia/k8s

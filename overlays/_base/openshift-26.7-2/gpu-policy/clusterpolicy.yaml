@@ -17,26 +17,7 @@ spec:
     enabled: true
   driver:
     enabled: true
-    kernelModuleType: auto
-    usePrecompiled: false
-    startupProbe:
-      initialDelaySeconds: 60
-      periodSeconds: 10
-      timeoutSeconds: 60
-      failureThreshold: 120
-    upgradePolicy:
-      autoUpgrade: true
-      maxParallelUpgrades: 1
-      maxUnavailable: "25%"
-      podDeletion:
-        force: false
-        timeoutSeconds: 300
-        deleteEmptyDir: true
-      drain:
-        enable: false
-        force: false
-        timeoutSeconds: 300
-        deleteEmptyDir: true
+    useNvidiaDriverCRD: true
   toolkit:
     enabled: true
     env:
