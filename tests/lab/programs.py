@@ -29,6 +29,8 @@ PROGRAMS = {
         "source-controller": "github.com/fluxcd/source-controller",
         "kustomize-controller": "github.com/fluxcd/kustomize-controller",
         "helm-controller": "github.com/fluxcd/helm-controller",
+        "karpenter": "sigs.k8s.io/karpenter/kwok",
+        "kueue": "sigs.k8s.io/kueue/cmd/kueue",
     },
     "argocd": {"argocd": "github.com/argoproj/argo-cd/v3/cmd"},
     "sriov": {

@@ -141,6 +141,13 @@ class Outcome:
         deleted = {
             name for c in plan["changes"] if c["impact"] in IMPACTS[5:] for name in c["objects"]
         }
+        # A canary's driver goes with its last node, which the plan has as a drain.
+        deleted |= {
+            name
+            for change in plan["changes"]
+            for name in change["objects"]
+            if change["impact"] == "drain" and name.startswith("NVIDIADriver canary-")
+        }
         rerun = {
             stem(name) for c in plan["changes"] if c["impact"] == "rerun" for name in c["objects"]
         }
