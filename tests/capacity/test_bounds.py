@@ -12,7 +12,7 @@ def make_case(rng):
     pools = {
         name: SimpleNamespace(
             nodes=[],
-            node_count=rng.randint(1, 2),
+            in_service=rng.randint(1, 2),
             advertised={GPU: rng.randint(2, 4)},
             spec=SimpleNamespace(cpus=rng.choice([None, "6", "64"]), memory=None),
         )
@@ -58,7 +58,7 @@ def possible_counts(cluster, demands, quota):
     nodes = tuple(
         (name, pool.advertised[GPU], int(pool.spec.cpus or 999) * 1000)
         for name, pool in cluster.pools.items()
-        for _ in range(pool.node_count)
+        for _ in range(pool.in_service)
     )
     states = {(nodes, quota)}
     for demand in demands:

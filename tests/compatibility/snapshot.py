@@ -17,10 +17,11 @@ from gpufleet.kube.objects import describe
 from gpufleet.output.tree import written_folders
 from gpufleet.platforms.registry import all_rules
 from tests.support.history import History
-from tests.support.repo import KUBE_EXAMPLES
 
 # Text for people, which may be reworded.
 PROSE = {"message", "fix", "summary", "reason", "cause", "against", "why"}
+
+ON_KUBERNETES = ["a30-mig", "dgx-airgap", "mixed-prod", "t4-lab"]
 
 
 def without_prose(value):
@@ -54,7 +55,7 @@ def record(clusters, scratch):
     listings = written_folders(repo.root / "overlays")
     facts = {
         "file-lists": {folder: json.loads(each.encode()) for folder, each in listings.items()},
-        "objects": {name: sorted(map(describe, repo.objects(name))) for name in KUBE_EXAMPLES},
+        "objects": {name: sorted(map(describe, repo.objects(name))) for name in ON_KUBERNETES},
         "commands": options(cli, click.Context(cli)),
         "rules": {rule.id: True for rule in all_rules().values()},
         "check": printed("check"),

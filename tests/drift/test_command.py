@@ -45,7 +45,7 @@ def test_text_lists_nodes_with_one_fault_together(repo):
 def test_no_drift(live):
     result = live.run(status=0)
     assert result.stdout == "" and result.stderr.startswith("No drift")
-    expected = {"cluster": "c", "pools": {"p": ["n1", "n2"]}, "drift": []}
+    expected = {"cluster": "c", "pools": {"p": ["n1", "n2"]}, "drift": [], "maintenance": {}}
     assert json.loads(live.run("--format", "json").stdout) == expected
 
 

@@ -42,6 +42,16 @@ workloads:
   deployment: {type: deployment, image: example.com/a:1, port: 80}
   job: {type: job, image: example.com/a:1}
 """
+ON_KUBERNETES = """
+fabrics: {efa: {link: efa}}
+pools:
+  cloud:
+    machine: p4d.24xlarge
+    autoscale: {max: 1, nodeClass: gpu}
+    sharing: {mode: time-slicing, replicas: 2}
+    fabrics: {efa: {}}
+workloads: {mpi: {pool: p}, stable-diffusion: {pool: p}, deployment: {pool: p}, job: {pool: p}}
+"""
 
 
 def submodules(package):
@@ -122,6 +132,8 @@ def test_every_stack_can_install_every_operator_under_a_known_name(name):
                     assert keys.index(parent) < keys.index(each.key)
                 case operators.Kustomize(source=source):
                     assert source.path in each.names
+                case None:
+                    assert (each.key, platform) == ("efa", "openshift")
                 case install:
                     assert install.source.name in each.names
 
@@ -139,11 +151,14 @@ def test_no_two_stacks_share_a_sequence_number():
 @pytest.mark.parametrize("engine", ["argocd", "flux"])
 def test_every_emitted_kind_is_in_the_table(repo, platform, engine):
     gitops = {"gitops": {"engine": engine, "repo": "https://git.example.com/c.git"}}
-    outcome = repo.cluster(platform, EVERYTHING, gitops).compiled().outcome
+    more = ON_KUBERNETES if platform == KUBERNETES else {}
+    outcome = repo.cluster(platform, EVERYTHING, more, gitops).compiled().outcome
     # A new feature must add itself to EVERYTHING.
     assert {each.type.name for each in outcome.cluster.workloads.values()} == {
         *FEATURES.workload_types
     }
-    assert outcome.cluster.operators.keys() == FEATURES.operators.keys()
+    assert FEATURES.operators.keys() - outcome.cluster.operators.keys() == (
+        set() if more else {"efa"}
+    )
     emitted = {identity(obj)[:2] for obj in outcome.built.objects()}
     assert emitted <= {(kind.group, kind.name) for kind in KINDS}

@@ -55,10 +55,8 @@ def test_an_existing_fabric_requests_a_vf_of_each_port(repo):
 
 
 def test_a_number_of_ports_that_nothing_tells_is_marked_as_a_guess(repo):
-    node = gpu_node("n1", offers={"gpu": 2, "vpc.amazonaws.com/efa": 4})
-    assert "vpc.amazonaws.com/efa: 1  # a guess" in run_import(repo, node).text.replace(
-        "1 #", "1  #"
-    )
+    node = gpu_node("n1", offers={"gpu": 2, "rdma/ib": 4})
+    assert "rdma/ib: 1  # a guess" in run_import(repo, node).text.replace("1 #", "1  #")
 
 
 def test_a_release_of_another_name_is_not_installed_again(repo):

@@ -140,7 +140,7 @@ def test_a_layout_under_a_patched_rule_fails_the_gate(history, field):
 
 
 @pytest.mark.parametrize("site", ["argocd", "openshift"])
-@pytest.mark.parametrize("field", RULE_FIELDS)
+@pytest.mark.parametrize("field", [field for field in RULE_FIELDS if field != "taints"])
 def test_adding_such_a_patch_is_unknown_and_removes_nothing(edited, site, field):
     plan = edited(SITES[site], in_every_rule(field))
     assert plan.reach() == {"unknown": EVERY_NODE}
@@ -154,6 +154,6 @@ def test_a_pool_that_may_not_get_its_own_driver_may_get_the_clusters(edited, sta
     assert plan.reach() == {"drain": [n for n in EVERY_NODE if n not in CUT], "unknown": CUT}
 
 
-def test_a_node_that_joins_a_tainting_rule_is_unknown(plans):
-    assert plans("a fabric node", standing="taints").nodes("unknown") == ["dgx-3"]
-    assert plans("VFs", standing="taints").reach() == {"reboot": DGX, "restart": DGX}
+def test_a_node_that_joins_an_annotating_rule_is_unknown(plans):
+    assert plans("a fabric node", standing="annotations").nodes("unknown") == ["dgx-3"]
+    assert plans("VFs", standing="annotations").reach() == {"reboot": DGX, "restart": DGX}

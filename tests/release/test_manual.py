@@ -10,7 +10,10 @@ from tests.support.repo import ROOT
 
 PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
-GUIDES = ["adoption", "airgap", "capacity", "gpus", "patches", "slurm", "workloads", "workstation"]
+GUIDES = [
+    *("adoption", "airgap", "capacity", "clouds", "day-two", "gpus", "patches", "slurm"),
+    *("upgrading", "workloads", "workstation"),
+]
 END_OF_STEP = "--- end of step ---"
 
 # What kubectl and Helm would save from the cluster that the adoption guide describes.
@@ -128,6 +131,9 @@ def test_a_guide_shows_what_its_commands_print(guide, repo, shell):
     runnable = [
         step for step in steps(f"docs/guides/{guide}.md") if step.shown or "<<'EOF'" in step.script
     ]
+    if guide == "upgrading":
+        # Its other examples start from a cluster of the reader's.
+        runnable = [step for step in runnable if "clusters/dgx.yaml" in step.script]
     assert any(step.shown for step in runnable)
     command = f'PYTHONPATH="{ROOT}/generator" "{sys.executable}" -m gpufleet "$@"'
     setup = Step(f"gpufleet() {{ {command}; }}\ngit init --quiet")

@@ -322,3 +322,12 @@ def test_a_quota_counts_the_pods_that_wait(repo, show):
 def test_nothing_is_said_by_a_tooltip_alone(page):
     assert page.locator("body [title]").count() == 0
     assert texts(page, ".models li:has-text('Tesla T4') small:visible")[0] == "Time-sliced: 2"
+
+
+def test_a_pool_says_when_it_is_not_shown_as_it_is(show, repo):
+    growing = {"nodes": None, "autoscale": {"max": 5}, "gpu": "t4", "gpusPerNode": 1}
+    repo.cluster(KUBERNETES, {"pools": {"p": {"maintenance": "n1"}, "q": growing}})
+    assert texts(show(write_report(repo)), ".size-note") == [
+        "This pool is shown without n1, in maintenance.",
+        "This pool is autoscaled, and is shown at its maximum of 5 nodes.",
+    ]

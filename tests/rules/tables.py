@@ -134,11 +134,23 @@ SECURE = "secureBoot: true"
 SECOND = spec(fabric("link: infiniband, subnets: 10.2.0.0/24", "b"), ports("interfaces: ib2", "b"))
 GATEWAYS = fabric("gateways: '10.1.[0-1].1'")
 ROUTED = spec(ROCE, GATEWAYS, fabric("routes: 10.1.0.0/16"))
+NEWEST = "stack: 26.7-2"
+EKS = spec(NEWEST, "{distribution: eks, nodeOS: al2023}")
+EFA = spec(EKS, fabric("link: efa", "efa"), ports("", "efa"))
+EFA["pools"]["p"] |= {"machine": "p5.48xlarge", "gpu": None, "gpusPerNode": None}
+KARPENTER = spec(EKS) | pool(
+    "nodes: null, gpu: null, gpusPerNode: null, machine: g6.12xlarge, "
+    "autoscale: {max: 4, nodeClass: gpu}"
+)
 TAINTED = pool("tolerate: ['dedicated:NoSchedule']")
 
 
 def mig(*groups):
     return pool(f"mig: [{', '.join(f'{{{group}}}' for group in groups)}]")
+
+
+def machine(name):
+    return pool(f"machine: {name}, gpu: null, gpusPerNode: null")
 
 
 def driver(keys):

@@ -8,8 +8,21 @@ import re
 from tests.support.control_plane import node
 
 NFD = "feature.node.kubernetes.io"
-_OS_IMAGES = {"ubuntu": "Ubuntu {}.3 LTS", "rhel": "Red Hat Enterprise Linux {} (Plow)"}
-_KUBELET_SUFFIXES = {"rke2": "+rke2r1", "k3s": "+k3s1", "k0s": "+k0s", "gke": "-gke.1200000"}
+_OS_IMAGES = {
+    "ubuntu": "Ubuntu {}.3 LTS",
+    "rhel": "Red Hat Enterprise Linux {} (Plow)",
+    "al": "Amazon Linux {}.9.20260724",
+    "bottlerocket": "Bottlerocket OS 1.63.0 (aws-k8s-1.35-nvidia)",
+    "talos": "Talos (v1.13.9)",
+    "cos": "Container-Optimized OS from Google",
+}
+_KUBELET_SUFFIXES = {
+    "rke2": "+rke2r1",
+    "k3s": "+k3s1",
+    "k0s": "+k0s",
+    "gke": "-gke.1200000",
+    "eks": "-eks-4f2d1a0",
+}
 
 
 def predicted_nodes(compiled, names=None):
@@ -26,9 +39,13 @@ def predicted_nodes(compiled, names=None):
             labels |= pool.labels if pool.found_by == "selector" else _ruled(rules, name, pool)
             if "nvidia.com/mig.config" in labels:
                 labels["nvidia.com/mig.config.state"] = "success"
-            made = node(
-                name, labels, map(parse_taint, pool.spec.tolerate), _resources(cluster, pool)
-            )
+            if pool.machine and pool.machine.cloud:
+                labels["node.kubernetes.io/instance-type"] = pool.machine_id
+            if (driver := pool.driver_of(name)) and driver is not pool.driver:
+                labels["nvidia.com/cuda.driver-version.full"] = driver.version
+            taints = [*pool.spec.tolerate, *pool.spec.taints]
+            taints += ["gpufleet.io/maintenance=true:NoSchedule"] * (name in pool.maintenance)
+            made = node(name, labels, map(parse_taint, taints), _resources(cluster, pool))
             made["status"]["capacity"] = dict(made["status"]["capacity"])
             made["status"]["nodeInfo"] = _node_info(cluster, pool)
             nodes.append(made)
@@ -84,6 +101,8 @@ def _platform_labels(cluster):
     labels = {"node-role.kubernetes.io/worker": ""}
     if cluster.is_openshift:
         labels["node.openshift.io/os_id"] = "rhcos"
+    if cluster.spec.distribution == "aks":
+        labels["kubernetes.azure.com/cluster"] = "MC_gpus"
     if cluster.spec.distribution == "microk8s":
         labels["microk8s.io/cluster"] = "true"
     return labels

@@ -78,7 +78,7 @@ def built_policy(repo):
 def test_helm_values_are_read_wherever_they_stand(repo, source, namespace):
     result = run_import(repo, SHARED, source)
     assert result.pools["t4"]["configName"] == "any"
-    assert result.spec["driver"] == {"version": "580.95.05"}
+    assert result.spec["driver"] == {"version": "580.95.05", "perPool": False}
     gpu = result.spec["operators"]["gpu"]
     assert gpu.get("namespace") == namespace
     # The chart's own NFD must stay: without its worker, nodes lose their drivers.
@@ -144,6 +144,7 @@ def test_settings_become_keys_or_patches_and_harmful_ones_are_listed(repo):
         "kernelModule": "open",
         "parameters": {"NVreg_EnableGpuFirmware": "0"},
         "upgrade": {"maxParallel": 3, "drain": True},
+        "perPool": False,
     }
     built = repo.objects().one("ClusterPolicy", "ours")["spec"]
     assert built["driver"]["resources"] == {"limits": {"memory": "4Gi"}}

@@ -49,7 +49,7 @@ def test_like_nodes_become_one_pool_with_folded_names(repo):
         ),
         (
             {"kubeletVersion": "v1.34.1-gke.3", "osImage": "Container-Optimized OS from Google"},
-            {"distribution": "gke", "driver": {"preinstalled": True}},
+            {"distribution": "gke", "nodeOS": "cos", "driver": None},
         ),
     ],
 )

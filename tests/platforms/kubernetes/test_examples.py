@@ -225,7 +225,7 @@ def test_dgx_has_none_of_the_mistakes_of_the_usual_recipes(example):
         "doca-driver",
     )
     assert driver["upgradePolicy"]["drain"]["enable"] is True
-    assert objects.one("ClusterPolicy")["spec"]["driver"]["rdma"]["enabled"] is True
+    assert objects.one("NVIDIADriver")["spec"]["rdma"]["enabled"] is True
     for job in objects.of("MPIJob"):
         assert job["apiVersion"] == "kubeflow.org/v2beta1"
         launcher, worker = (pod({"spec": role}) for role in job["spec"]["mpiReplicaSpecs"].values())

@@ -18,6 +18,7 @@ MPS = "pools: {p: {sharing: {mode: mps, replicas: 4}}}"
 SHARDS = "pools: {p: {sharing: {mode: time-slicing, replicas: 4}}}"
 MIG = "pools: {p: {mig: [{devices: 0, profiles: {3g.20gb: 1, 1g.5gb: 2}}]}}"
 
+# Of 32 jobs that start together, Slurm 22.05 can lose one job's prolog and then drain the node.
 SITE = """\
 ClusterName=rig
 SlurmctldHost=head(127.0.0.1)
@@ -27,7 +28,7 @@ StateSaveLocation=/var/spool/state
 SlurmdSpoolDir=/var/spool/%n
 SlurmdPidFile=/run/%n.pid
 SlurmdParameters=config_overrides
-SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
+SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0,sched_max_job_start=8
 """
 # Cgroups belong to the host, so the rig does without them.
 NO_CGROUPS = "ProctrackType=proctrack/linuxproc\nTaskPlugin=task/none\n"
@@ -95,7 +96,7 @@ class Slurm:
     def name_hosts(self, nodes):
         self.box.run("cat >>/etc/hosts", stdin="".join(f"127.0.0.1 {node}\n" for node in nodes))
 
-    def start(self, *nodes, detected=None):
+    def start(self, *nodes, detected=None, drained=()):
         """`detected` holds, for a node, the names of the devices that NVML would find on it."""
         self.box.run(MUNGE)
         for port, node in enumerate(nodes, 7000):
@@ -117,7 +118,7 @@ class Slurm:
                 self.box.write(f"{folder}/fake_gpus.conf", "".join(lines))
             slurmd = f"SLURM_CONF={folder}/slurm.conf setsid -f slurmd -D -N {node}"
             self.box.run(f"{slurmd} >/var/log/{node} 2>&1 </dev/null")
-        states = f"sinfo -hNo %t -n {','.join(nodes)}"
+        states = f"sinfo -hNo %t -n {','.join(set(nodes).difference(drained))}"
         self.wait(lambda: set(self.box.output(states).split()) == {"idle"}, "idle nodes")
 
     def wait(self, condition, what):

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from tests.platforms.slurm.rig import SLURM, Slurm
+from tests.support.history import History
 from tests.support.machine import machine
 from tests.support.repo import Repo
 
@@ -17,6 +18,7 @@ SPEC = {
         "p": None,
         "one": NODE | {"nodes": "one", "gpusPerNode": 1, "sharing": SHARDS},
         "eight": NODE | {"nodes": "eight", "gpusPerNode": 8, "sharing": SHARDS},
+        "sick": NODE | {"nodes": "sick", "gpusPerNode": 1, "maintenance": "sick"},
         "whole": NODE | {"nodes": "whole", "gpusPerNode": 4},
         "halves": NODE
         | {"nodes": "halves", "gpusPerNode": 1, "sharing": SHARDS}
@@ -72,7 +74,9 @@ def cluster(tmp_path_factory):
         box.write("/usr/local/bin/record", RECORD)
         placements = repo.compiled().outcome.capacity.placements
         slurm.predicted = {placement.demand.name: placement.alone for placement in placements}
-        slurm.start("one", "eight", "whole", "halves", "cut", detected=DETECTED)
+        slurm.start(
+            "one", "eight", "whole", "halves", "cut", "sick", detected=DETECTED, drained=["sick"]
+        )
         yield slurm
 
 
@@ -148,3 +152,15 @@ def test_slurm_reads_the_node_names_that_the_spec_lists(cluster):
     racks = [f"rack{rack}-n{node:02}" for rack in (1, 2) for node in (8, 9, 10)]
     names = cluster.box.output("sinfo -hNo %N -p spare").split()
     assert sorted(names) == sorted([*racks, "x1.lab", "x2.lab", "x9", "x10", "x11"])
+
+
+def test_a_node_in_maintenance_is_drained_until_the_plans_command_resumes_it(slurm, tmp_path):
+    def is_in(state):
+        return lambda: f"State={state} " in slurm.box.output("scontrol show node sick")
+
+    slurm.wait(is_in("IDLE+DRAIN"), "a drained node")
+    history = History(tmp_path).cluster(SLURM, SPEC).commit()
+    plan = history.cluster(SLURM, SPEC, {"pools": {"sick": {"maintenance": None}}}).plan()
+    (summary,) = [each for each in plan.summaries("none") if "back in service" in each]
+    slurm.box.run(summary[summary.index("scontrol") :])
+    slurm.wait(is_in("IDLE"), "an idle node")

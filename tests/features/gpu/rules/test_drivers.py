@@ -63,10 +63,10 @@ CASES = [
     Case(
         rule="driver-image-missing",
         given=[],
-        bad="nodeOS: talos",
+        bad="nodeOS: debian11",
         good="nodeOS: rhel9.6",
         at="nodeOS",
-        says="no GPU driver image for talos",
+        says="no GPU driver image for debian11",
     ),
     Case(
         rule="driver-image-missing",

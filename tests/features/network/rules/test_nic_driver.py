@@ -19,7 +19,7 @@ from tests.rules.tables import (
 CASES = [
     Case(
         rule="driver-image-missing",
-        given=[IB, PREINSTALLED, "nodeOS: talos"],
+        given=[IB, "nodeOS: talos"],
         bad={},
         good="nicDriver: {preinstalled: true}",
         at="nodeOS",

@@ -186,6 +186,7 @@ def test_dgx_airgap_passes_in_silence_and_gets_its_image_set(repo):
     assert [image["name"] for image in mirror["additionalImages"]] == [
         "docker.io/mpioperator/mpi-operator:0.8.0",
         "ghcr.io/coreweave/nccl-tests:12.9.1-devel-ubuntu22.04-nccl2.30.4-1-2eedd7c",
+        "nvcr.io/nvidia/driver:595.91.07-rhel9",
         f"{NIC}-rhel9.6-amd64",
     ]
     sources = {obj["spec"]["source"] for obj in repo.objects("dgx-airgap").of("Subscription")}
