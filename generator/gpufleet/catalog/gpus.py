@@ -82,6 +82,9 @@ class Gpu(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     arch: Annotated[
         Literal["amd64", "arm64"], Meta(description="The processor of the nodes that carry it.")
     ] = "amd64"
+    multi_node_nvlink: Annotated[
+        bool, Meta(description="Whether NVLink joins its nodes, as in an NVL72 rack.")
+    ] = False
     source: _Sources = {}
     unverified_fields: _Unverified = []
     note: Annotated[_Line | None, Meta(description="A remark for `gpufleet explain`.")] = None

@@ -27,6 +27,8 @@ class Package(Struct, frozen=True):
     # What precedes the version in the names of its ClusterServiceVersions. NFD's have no `v`
     # (openshift/cluster-nfd-operator manifests/art.yaml).
     version_prefix: str = "v"
+    # True for one that can only watch every namespace.
+    all_namespaces: bool = False
 
 
 class ChartImage(Struct, frozen=True):
@@ -49,6 +51,8 @@ class Chart(Struct, frozen=True):
     version: str
     namespace: str
     images: list[ChartImage]
+    # False where another operator of the stack brings the same CRDs, and two owners would fight.
+    owns_crds: bool = True
 
 
 class GitPath(Struct, frozen=True):

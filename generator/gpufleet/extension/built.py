@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
@@ -10,7 +11,8 @@ from msgspec import Struct
 from gpufleet.extension.operands import DriverTag
 from gpufleet.findings import Finding, KeyPath, Place
 from gpufleet.kube.objects import Object
-from gpufleet.model.capacity import Demand
+from gpufleet.model.demand import Demand
+from gpufleet.model.queues import Queues
 
 # Of the hash that ends the name of a job or a config.
 HASH_LENGTH = 8
@@ -26,6 +28,7 @@ class Chart(Struct):
     values: dict[str, Any]
     wait: bool
     retained: bool
+    owns_crds: bool
 
 
 class GitSource(Struct):
@@ -142,7 +145,7 @@ class ImageUses(Struct):
     unknown: list[str] = []
 
 
-class Built(Struct):
+class Built(Struct, dict=True):
     # In sync order, ending with `sync` and `bootstrap`. Empty outside Kubernetes.
     components: list[Component] = []
     # Files that are not objects, by their path in the cluster's folder.
@@ -151,6 +154,7 @@ class Built(Struct):
     # What capacity places, and each namespace's quota.
     demands: list[Demand] = []
     quotas: dict[str, dict[str, int]] = {}
+    queues: Queues | None = None
     findings: list[Finding] = []
     # With `airgap` only: the images as they were named before they moved to the mirror.
     mirrored: ImageUses | None = None
@@ -161,6 +165,13 @@ class Built(Struct):
             for obj in component.objects:
                 if not kinds or obj["kind"] in kinds:
                     yield obj
+
+    def of_workload(self, name: str) -> Component:
+        return self._by_path["workloads", name]
+
+    @cached_property
+    def _by_path(self) -> dict[KeyPath, Component]:
+        return {component.path: component for component in self.components}
 
     def origin(self, obj: Object) -> Origin:
         return traced(obj).origin

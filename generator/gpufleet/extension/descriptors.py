@@ -4,7 +4,8 @@ No field has a default, so that nothing can be forgotten in silence.
 """
 
 import importlib
-from collections.abc import Callable, Iterable
+import re
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from graphlib import TopologicalSorter
 from types import ModuleType
@@ -26,6 +27,9 @@ from gpufleet.spec.loading import FeatureFields
 
 # The modules that only some commands need. Each is imported when one of those runs.
 Part = Literal["rules", "impacts", "drift", "importing"]
+# When a feature may change what others have built: before the patches, after them, or once the
+# objects are final, when only what `capacity` reads of them may change.
+Stage = Literal["built", "patched", "final"]
 # The component that comes first, and that no feature owns.
 NAMESPACES = "namespaces"
 
@@ -50,7 +54,7 @@ class Operator(Struct, frozen=True, kw_only=True):
 
     @property
     def component(self) -> str:
-        return f"{self.key}-operator"
+        return f"{re.sub('(?=[A-Z])', '-', self.key).lower()}-operator"
 
 
 class FeatureComponent(Struct, frozen=True, kw_only=True):
@@ -104,6 +108,16 @@ class Download(NamedTuple):
     copy_of: tuple[str, str] | None
 
 
+class SlurmLaunch(NamedTuple):
+    """How a batch script starts the workload's command."""
+
+    tasks_per_node: int
+    # Lines of Bash that come before the user's variables, which so beat them.
+    lines: list[str]
+    # The words that stand before the command.
+    prefix: list[str]
+
+
 class WorkloadType(Struct, frozen=True, kw_only=True):
     name: str
     # Its keys. The functions that follow, up to `build`, are given an instance of this class.
@@ -125,7 +139,8 @@ class WorkloadType(Struct, frozen=True, kw_only=True):
     is_distributed: bool
     # What it needs root for, as Linux capabilities.
     capabilities: tuple[str, ...]
-    runs_on_slurm: bool
+    # None if it does not run on Slurm.
+    slurm_launch: Callable[[Workload], SlurmLaunch] | None
 
 
 class Feature(Struct, frozen=True, kw_only=True):
@@ -136,6 +151,7 @@ class Feature(Struct, frozen=True, kw_only=True):
     workload_types: tuple[WorkloadType, ...]
     # What a cluster needs that gpufleet cannot set up, as sentences for its README.
     prerequisites: Callable[[Cluster, Built], Iterable[str]] | None
+    amendments: Mapping[Stage, Callable[[Cluster, Built], None]]
     parts: tuple[Part, ...]
 
 
@@ -181,6 +197,11 @@ class Features(Struct, frozen=True, dict=True):
         operators = msgspec.defstruct("Operators", keys, bases=(types.Operators,))
         workloads = {name: each.fields for name, each in self.workload_types.items()}
         return FeatureFields(cast(type[types.Operators], operators), workloads)
+
+    def amend(self, stage: Stage, cluster: Cluster, built: Built) -> None:
+        for feature in self.all:
+            if amendment := feature.amendments.get(stage):
+                amendment(cluster, built)
 
     def modules(self, part: Part) -> list[ModuleType]:
         """That part of each feature that has it."""

@@ -30,6 +30,7 @@ Kind = Literal[
     "lost-vfs",
     "extra-vfs",
     "lost-rdma",
+    "no-nvlink",
     "cordoned",
     "untolerated-taint",
     "missing-taint",

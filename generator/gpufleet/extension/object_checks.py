@@ -68,7 +68,7 @@ def checks_values(key: str, **subcharts: str) -> Callable[[ValuesCheck], ValuesC
     """
 
     def register(check: ValuesCheck) -> ValuesCheck:
-        @checks_outcome(VALUE_BREAKS_STACK, on=("kubernetes",))
+        @checks_outcome(VALUE_BREAKS_STACK)
         def check_chart(outcome: Outcome) -> Iterator[Problem]:
             for values, holder in final_values(outcome, key):
                 for dotted, effect in check(outcome.cluster, values):

@@ -2,12 +2,25 @@
 
 from typing import Any
 
+from gpufleet.extension.built import Built
 from gpufleet.extension.nccl import pod_nccl_env
+from gpufleet.findings import KeyPath
+from gpufleet.kube.kinds import kinds
 from gpufleet.kube.merging import merge_pod
-from gpufleet.kube.objects import Object, env_list, make, present
+from gpufleet.kube.objects import (
+    Object,
+    copy,
+    dig_maps,
+    env_list,
+    make,
+    pod_templates,
+    present,
+    put,
+)
+from gpufleet.kube.quantities import pod_requests
 from gpufleet.kube.selectors import REQUIRED
 from gpufleet.model.cluster import Cluster, Workload
-from gpufleet.model.pools import GPU_RESOURCE, MIG_STATE_LABEL
+from gpufleet.model.pools import GPU_RESOURCE, MIG_STATE_LABEL, is_gpu_resource
 from gpufleet.spec import types
 from gpufleet.spec.types import Served
 
@@ -135,8 +148,7 @@ def _wait_for_mig(workload: Workload, spec: dict[str, Any]) -> None:
         "operator": "NotIn",
         "values": ["pending", "rebooting", "failed"],
     }
-    terms = {"nodeSelectorTerms": [{"matchExpressions": [test]}]}
-    spec.setdefault("affinity", {})["nodeAffinity"] = {REQUIRED: terms}
+    require_of_nodes(spec, test)
 
 
 def _resources(workload: Workload) -> dict[str, Any]:
@@ -170,7 +182,8 @@ def _volumes(
     for name, volume in spec.volumes.items():
         claim = volume.claim or claim_name(workload, name)
         volumes.append({"name": name, "persistentVolumeClaim": {"claimName": claim}})
-        mounts.append({"name": name, "mountPath": volume.mount_path})
+        mount = {"name": name, "mountPath": volume.mount_path, "readOnly": volume.read_only or None}
+        mounts.append(present(mount))
     return volumes, mounts
 
 
@@ -213,3 +226,27 @@ def endpoints(
         spec = {"rules": [{"host": expose.host, "http": {"paths": paths}}]}
         objects.append(make("networking.k8s.io/v1", "Ingress", name, namespace, spec=spec))
     return objects
+
+
+def require_of_nodes(spec: dict[str, Any], test: dict[str, Any]) -> None:
+    """Adds a test to each term of a pod's required node affinity."""
+    path = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
+    terms = dig_maps(spec, *path) or [{}]
+    for term in terms:
+        term["matchExpressions"] = [*dig_maps(term, "matchExpressions"), copy(test)]
+    put(spec, path, terms)
+
+
+def gpu_templates(obj: Object) -> list[dict[str, Any]]:
+    return [t for t, _ in pod_templates(obj) if any(map(is_gpu_resource, pod_requests(t)))]
+
+
+def workload_of(cluster: Cluster, path: KeyPath) -> Workload | None:
+    """The workload behind an origin or a demand, if it comes from one."""
+    return cluster.workloads.get(str(path[1])) if path[:1] == ("workloads",) else None
+
+
+def is_gang(cluster: Cluster, built: Built, obj: Object) -> bool:
+    """Whether an object's pods are of use only if all of them run."""
+    workload = workload_of(cluster, built.origin(obj).path)
+    return obj["kind"] in kinds("gang") or bool(workload and workload.type.is_distributed)

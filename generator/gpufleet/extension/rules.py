@@ -13,6 +13,7 @@ from gpufleet.kube.containers import Container, all_containers
 from gpufleet.kube.objects import Object
 from gpufleet.model.capacity import Capacity, place
 from gpufleet.model.cluster import Cluster
+from gpufleet.model.queues import Queues
 
 KUBE = ("openshift", "kubernetes")
 SCHEDULED = (*KUBE, "slurm")
@@ -57,7 +58,7 @@ class Outcome(Struct, frozen=True, dict=True):
 
     @cached_property
     def capacity(self) -> Capacity:
-        return place(self.cluster, self.built.demands, self.built.quotas)
+        return place(self.cluster, self.built.demands, self.built.quotas, self.built.queues)
 
     @cached_property
     def capacity_once_repaired(self) -> Capacity:
@@ -67,7 +68,19 @@ class Outcome(Struct, frozen=True, dict=True):
             return self.capacity
         whole = {name: structs.replace(pool, maintenance=[]) for name, pool in pools.items()}
         cluster = structs.replace(self.cluster, pools=whole)
-        return place(cluster, self.built.demands, self.built.quotas)
+        return place(cluster, self.built.demands, self.built.quotas, self.queues_once_repaired)
+
+    @cached_property
+    def queues_once_repaired(self) -> Queues | None:
+        if not (queues := self.built.queues):
+            return None
+        spare = dict(queues.spare)
+        for pool in (pool for pool in self.cluster.pools.values() if pool.maintenance):
+            for resource, each in pool.advertised.items():
+                key = pool.name, resource
+                back = min(each * len(pool.maintenance), each * pool.node_count - queues.total(key))
+                spare[key] = spare.get(key, 0) + max(back, 0)
+        return Queues(queues.shares, spare)
 
     @cached_property
     def edited(self) -> list[Object]:

@@ -20,13 +20,21 @@ class Container(NamedTuple):
     words: list[str]
 
     def option(self, *names: str) -> tuple[str, str] | None:
-        """The last of these options, and its value. Parsers take `_` for `-` in a name."""
-        found = None
-        for word, following in zip(self.words, [*self.words[1:], ""], strict=False):
-            name, equals, value = word.partition("=")
-            if name.replace("_", "-") in names:
-                found = name, value if equals else following
-        return found
+        return option_in(self.words, *names)
+
+
+def option_in(words: list[str], *names: str) -> tuple[str, str] | None:
+    """The last of these options, and its value. Parsers take `_` for `-` in a name."""
+    found = None
+    for word, following in zip(words, [*words[1:], ""], strict=False):
+        name, equals, value = word.partition("=")
+        if name.replace("_", "-") in names:
+            found = name, value if equals else following
+    return found
+
+
+def words_of(line: list[str]) -> list[str]:
+    return list(filter(None, _SEPARATORS.split(" ".join(line))))
 
 
 def command_line(container: dict[str, Any]) -> list[str]:
@@ -44,7 +52,7 @@ def all_containers(objects: Iterable[Object]) -> Iterator[Container]:
     for obj in objects:
         for template, _ in pod_templates(obj):
             for fields in containers(template):
-                words = list(filter(None, _SEPARATORS.split(" ".join(command_line(fields)))))
+                words = words_of(command_line(fields))
                 variables = _variables(fields, obj["metadata"].get("namespace"), maps)
                 variables |= {m[1]: m[2] for m in map(_ASSIGNMENT.fullmatch, words) if m}
                 yield Container(obj, template, fields, variables, words)

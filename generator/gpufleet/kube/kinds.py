@@ -117,6 +117,17 @@ KINDS = (
         NodePool=("cluster-scoped", "retained", "common-name"),
         NodeOverlay=("cluster-scoped",),
     ),
+    *_in(
+        "kueue.x-k8s.io",
+        ClusterQueue=("cluster-scoped",),
+        Cohort=("cluster-scoped", "common-name"),
+        LocalQueue=(),
+        ResourceFlavor=("cluster-scoped",),
+        Topology=("cluster-scoped", "common-name"),
+        WorkloadPriorityClass=("cluster-scoped",),
+    ),
+    *_in("kueue.openshift.io", Kueue=("cluster-scoped", "retained", "singleton")),
+    *_in("resource.nvidia.com", ComputeDomain=()),
     *_in("karpenter.k8s.aws", EC2NodeClass=("cluster-scoped",)),
     *_in("k8s.cni.cncf.io", NetworkAttachmentDefinition=("data",)),
 )

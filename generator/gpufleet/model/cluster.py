@@ -14,7 +14,9 @@ from gpufleet.catalog.gpus import Gpu
 from gpufleet.catalog.machines import Machine
 from gpufleet.catalog.stacks import Stack, stacks
 from gpufleet.findings import KeyPath
+from gpufleet.kube.objects import RBAC
 from gpufleet.kube.taints import Taint
+from gpufleet.model.queues import PoolResource, Share
 from gpufleet.spec import types
 from gpufleet.spec.loading import Source
 
@@ -220,10 +222,21 @@ class Tenant(Struct, frozen=True):
     pools: list[str]
     # A limit for every GPU resource of the cluster, or None for no quota.
     quota: dict[str, int] | None
+    # For a queued tenant, an entry for every GPU resource of its pools.
+    shares: dict[PoolResource, Share]
 
     @property
     def path(self) -> KeyPath:
         return ("tenants", self.name)
+
+    @property
+    def subjects(self) -> list[dict[str, str]]:
+        """Its members, for a RoleBinding."""
+        return [
+            {"apiGroup": RBAC, "kind": kind, "name": name}
+            for kind, names in (("User", self.spec.users), ("Group", self.spec.groups))
+            for name in names
+        ]
 
 
 class Workload(Struct, frozen=True):
@@ -248,10 +261,29 @@ class Workload(Struct, frozen=True):
     def pods(self) -> int:
         return self.type.pods(self.spec)
 
+    @property
+    def most_pods(self) -> int:
+        """With an autoscaler, at its maximum."""
+        return max(self.pods, self.spec.most_pods)
+
     def fields(self, of_type: builtins.type[Fields]) -> Fields:
         """Its spec, with the keys of its own type."""
         assert isinstance(self.spec, of_type)
         return self.spec
+
+    @property
+    def spans_nodes(self) -> bool:
+        return self.type.is_distributed and self.pods > 1
+
+    @property
+    def uses_nvlink(self) -> bool:
+        """Whether its workers reach each other over NVLink, from node to node."""
+        is_in_racks = self.spans_nodes and self.pool.spec.nvlink_nodes is not None
+        return is_in_racks and self.fields(types.Distributed).nvlink
+
+    @property
+    def keeps_to_a_rack(self) -> bool:
+        return self.uses_nvlink and self.pods <= (self.pool.spec.nvlink_nodes or 0)
 
     @property
     def owns_namespace(self) -> bool:
@@ -327,6 +359,11 @@ class Cluster(Struct, frozen=True, dict=True):
     def workloads_of(self, fields: type[types.Workload]) -> list[Workload]:
         """The workloads that have these keys."""
         return [each for each in self.workloads.values() if isinstance(each.spec, fields)]
+
+    def is_queued(self, workload: Workload) -> bool:
+        """Naming a tenant's namespace is no way around its queue."""
+        tenant = self.tenants.get(workload.namespace)
+        return tenant is not None and tenant.spec.is_queued
 
     def installs(self, key: str) -> bool:
         return key in self.operators and self.operators[key].installed

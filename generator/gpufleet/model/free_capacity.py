@@ -17,8 +17,11 @@ def pods_per_node(free: Resources, requests: Resources) -> int:
 class NodeSet:
     """Nodes of one pool that every demand treats alike. `cap` is the most pods on one node."""
 
-    def __init__(self, pool: str, size: int, room: Resources, pinned_by: tuple[int, ...]) -> None:
+    def __init__(
+        self, pool: str, size: int, room: Resources, pinned_by: tuple[int, ...], rack: int
+    ) -> None:
         self.pool = pool
+        self.rack = rack
         self.size = size
         self.room = room
         # The demands that name these nodes, by index.
@@ -57,6 +60,8 @@ class _Pods:
         self.requests = requests
         self.surely = 0
         self.possibly = 0
+        # How many racks they can be in.
+        self.racks = 0
 
 
 class History:
@@ -65,11 +70,24 @@ class History:
     def __init__(self) -> None:
         self._pods: dict[tuple[frozenset[NodeSet], _Amounts], _Pods] = {}
 
-    def add(self, sets: list[NodeSet], requests: Resources, surely: int, possibly: int) -> None:
+    def add(
+        self,
+        sets: list[NodeSet],
+        requests: Resources,
+        surely: int,
+        possibly: int,
+        *,
+        together: bool,
+    ) -> None:
         usable = _usable(sets, requests)
         pods = self._pods.setdefault((usable, tuple(requests.items())), _Pods(usable, requests))
         pods.surely += surely
         pods.possibly += possibly
+        pods.racks += min(possibly, 1) if together else possibly
+
+    def spread(self, sets: list[NodeSet]) -> int:
+        """The most racks of these nodes that earlier pods can be in."""
+        return sum(pods.racks for pods in self._pods.values() if not pods.sets.isdisjoint(sets))
 
     def bounds(self, sets: list[NodeSet], requests: Resources, cap: int) -> tuple[int, int]:
         """The least and the most room that earlier pods can leave. Safe, but not always tight."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 from gpufleet.catalog.distributions import node_image
@@ -26,7 +25,8 @@ from gpufleet.model.defaults import images_decide, machine_of, with_defaults
 from gpufleet.model.drivers import resolve_driver
 from gpufleet.model.fabrics import port_names, resolve_fabric, resolve_ports
 from gpufleet.model.operators import resolve_operators, vf_prefix
-from gpufleet.model.pools import GPU_RESOURCE, resolve_pool
+from gpufleet.model.pools import resolve_pool
+from gpufleet.model.tenants import resolve_tenant
 from gpufleet.spec import types
 from gpufleet.spec.formats import unknown_gpu
 from gpufleet.spec.loading import Source
@@ -71,17 +71,6 @@ def resolve(
     resolver = _Resolver(with_defaults(spec, source), source, features)
     cluster = resolver.cluster()
     return cluster, [source.finding(mistake) for mistake in resolver.mistakes]
-
-
-def quota_resources(key: str, pools: Iterable[Pool]) -> list[str]:
-    """The resources that a quota's key means. `gpu` also covers MIG under the single strategy."""
-    resources = (
-        offer.resource
-        for pool in pools
-        for offer in pool.offers
-        if offer.key == key or (key == WHOLE and offer.resource.startswith(GPU_RESOURCE))
-    )
-    return list(dict.fromkeys(resources))
 
 
 class _Resolver:
@@ -139,7 +128,7 @@ class _Resolver:
         pool, path = self._spec.pools[name], ("pools", name)
         self._one_of(path, "nodes", "nodePattern")
         self._one_of(path, "nodes", "nodeCount")
-        for key in ("nodes", "nodePattern", "nodeCount", "maintenance"):
+        for key in ("nodes", "nodePattern", "nodeCount", "maintenance", "nvlinkNodes"):
             self._one_of(path, "autoscale", key)
         if not (pool.nodes or pool.node_count or pool.autoscale):
             fix = "List them in `nodes`, or say how many to plan with in `nodeCount`."
@@ -188,13 +177,12 @@ class _Resolver:
         tenant = self._spec.tenants[name]
         for index, pool in enumerate(tenant.pools or ()):
             self._check_name("pools", pool, ("tenants", name, "pools", index))
-        pools = [p for p in self._pools.values() if tenant.pools is None or p.name in tenant.pools]
-        quota = None
-        if tenant.quota is not None:
-            quota = {offer.resource: 0 for pool in self._pools.values() for offer in pool.offers}
-            for key, limit in tenant.quota.items():
-                quota |= dict.fromkeys(quota_resources(key, pools), limit)
-        return Tenant(name, tenant, [pool.name for pool in pools], quota)
+        for key in ("guaranteed", "borrow"):
+            for pool in amounts if isinstance(amounts := getattr(tenant, key), dict) else ():
+                self._check_name("pools", pool, ("tenants", name, key, pool))
+        resolved, mistakes = resolve_tenant(name, tenant, self._pools)
+        self.mistakes += mistakes
+        return resolved
 
     def _workload(self, name: str) -> Workload | None:
         workload, path = self._spec.workloads[name], ("workloads", name)
@@ -235,9 +223,11 @@ class _Resolver:
         self._one_of(path, "tenant", "namespace")
         own_type = self._features.workload_types[workload.type]
         if self._spec.platform == "slurm":
-            if not own_type.runs_on_slurm:
+            if not own_type.slurm_launch:
                 message = f"Slurm runs jobs, not the type {workload.type}"
-                self._refuse(INVALID_VALUE, (*path, "type"), message, "Use `type: job`.")
+                self._refuse(
+                    INVALID_VALUE, (*path, "type"), message, "Use `job`, `mpi` or `pytorch`."
+                )
             return
         for key, fix, needed_by in own_type.missing_keys(workload):
             who = f"`{dotted(needed_by)}`" if needed_by else dotted(path)

@@ -59,7 +59,10 @@ _ADVICE: dict[KeyPath, str] = {
     (*_POOL, "tolerations"): "List the nodes' taints in `tolerate`, or set some with `taints`.",
     (*_POOL, "instanceType"): 'Did you mean "machine"?',
     (*_POOL, "canary"): "Put it under the pool's `driver`.",
-    (*_WORKLOAD, "priority"): "Name a PriorityClass with `pod: {priorityClassName: <name>}`.",
+    (
+        *_WORKLOAD,
+        "priorityClassName",
+    ): "Name a PriorityClass with `pod: {priorityClassName: <name>}`.",
     (*_WORKLOAD, "resources"): "Use `gpus`, `cpus` and `memory`.",
     (*_WORKLOAD, "imagePullSecrets"): 'Did you mean "pullSecrets"?',
     **{

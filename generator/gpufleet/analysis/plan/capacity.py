@@ -84,5 +84,7 @@ def _placements(snapshot: Snapshot, totals: Totals | None) -> dict[str, Placemen
         if name in pools and pools[name].in_service:
             each = {key: n // pools[name].in_service for key, n in total.items()}
             pools[name] = replace(pools[name], advertised=each)
-    placed = place(replace(cluster, pools=pools), built.demands, built.quotas).placements
+    placed = place(
+        replace(cluster, pools=pools), built.demands, built.quotas, built.queues
+    ).placements
     return {placement.demand.name: placement for placement in placed}

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 from msgspec import Struct
 
-from gpufleet.analysis.capacity import WorkloadCapacity
+from gpufleet.analysis.capacity import TenantShare, WorkloadCapacity, tenant_shares
 from gpufleet.analysis.report.pools import PoolView, Usage
 from gpufleet.extension.rules import Outcome
 from gpufleet.model.capacity import Placement
@@ -26,7 +26,7 @@ class WorkloadView(WorkloadCapacity):
         # Its namespace, or under Slurm its tenant.
         self.owner = demand.namespace or (workload.spec.tenant if workload else None)
         self.pools = demand.pools
-        self.remarks = [remark for remark in (self.reason, self.caveat) if remark]
+        self.remarks = [remark for remark in (self.reason, self.loan, self.caveat) if remark]
 
     @property
     def amounts(self) -> list[tuple[int, str]]:
@@ -37,8 +37,9 @@ class WorkloadView(WorkloadCapacity):
 
 
 class TenantView:
-    def __init__(self, outcome: Outcome, tenant: Tenant) -> None:
+    def __init__(self, outcome: Outcome, tenant: Tenant, shares: list[TenantShare]) -> None:
         spec = tenant.spec
+        self.shares = [share for share in shares if share.tenant == tenant.name]
         self.name, self.pools = tenant.name, tenant.pools
         self.users, self.groups = spec.users, spec.groups
         self.devices = ",".join(spec.devices) if isinstance(spec.devices, list) else spec.devices
@@ -89,7 +90,7 @@ def cluster_view(compiled: Compiled) -> ClusterView:
     if not (outcome := compiled.outcome):
         return ClusterView(compiled.name, compiled.file)
     cluster, capacity = outcome.cluster, outcome.capacity
-    spec = cluster.spec
+    spec, shares = cluster.spec, tenant_shares(outcome)
     return ClusterView(
         name=compiled.name,
         file=compiled.file,
@@ -98,7 +99,7 @@ def cluster_view(compiled: Compiled) -> ClusterView:
         facts=_facts(cluster),
         pools=[PoolView(cluster, p, capacity.used[p.name]) for p in cluster.pools.values()],
         workloads=[WorkloadView(cluster, placement) for placement in capacity.placements],
-        tenants=[TenantView(outcome, tenant) for tenant in cluster.tenants.values()],
+        tenants=[TenantView(outcome, tenant, shares) for tenant in cluster.tenants.values()],
     )
 
 

@@ -102,6 +102,7 @@ def _facts(pool: Pool) -> list[str]:
     spec = pool.spec
     facts = [
         pool.machine_id,
+        spec.nvlink_nodes and f"NVLink across {spec.nvlink_nodes} nodes",
         pool.driver and not pool.driver.preinstalled and f"driver {pool.driver.version}",
         pool.canary
         and f"canary {pool.canary.driver.version} on {listing(fold(pool.canary.nodes))}",

@@ -1,6 +1,9 @@
 # Upstream's files, as <owner>/<repo>/<ref>/<path> on GitHub. None is copied into gpufleet.
 # `kinds` lists the CRDs in a file. Files of one stack alone are in stacks/<name>.json.
 # The tests alone read the files that have no `kinds`.
+- path: NVIDIA/gpu-operator/v26.7.0/deployments/gpu-operator/crds/resource.nvidia.com_computedomains.yaml
+  sha256: "9345244a663bd1b05551dee3e3749e0fc8a4aca4ff46e48308f7b5053c90d265"
+  kinds: [resource.nvidia.com/ComputeDomain]
 - path: argoproj/argo-cd/v3.5.1/manifests/crds/application-crd.yaml
   sha256: "5dde0e229249b6b707beb98674c1deae3949d5c319a6c45b9f5a80c99618e40c"
   kinds: [argoproj.io/Application]
@@ -56,15 +59,28 @@
 - path: kubeflow/mpi-operator/v0.8.0/manifests/base/kubeflow.org_mpijobs.yaml
   sha256: "78b0131f931fcc8d99f6ce0407281f41b62527e443ec691d26d9634b390ad3bb"
   kinds: [kubeflow.org/MPIJob]
+- path: kubernetes-sigs/dra-driver-nvidia-gpu/v0.5.0/deployments/helm/dra-driver-nvidia-gpu/values.yaml
+  sha256: "f2d94e4b86757a585fed19b2f0d90f58fc78e1e78c2b6c859bdeb901883c579c"
+- path: kubernetes-sigs/kueue/v0.19.2/charts/kueue/values.yaml
+  sha256: "b09fa9b4ab3db548fab0cddffae88f71599f4f3697b3635a044c2d531b2e97c0"
 - path: kubernetes-sigs/kueue/v0.19.2/config/components/crd/bases/kueue.x-k8s.io_clusterqueues.yaml
   sha256: "e0a5fc9b370c70f3d993d4f599865817338ecf94187b30b15b12ff33c579bd55"
   kinds: [kueue.x-k8s.io/ClusterQueue]
+- path: kubernetes-sigs/kueue/v0.19.2/config/components/crd/bases/kueue.x-k8s.io_cohorts.yaml
+  sha256: "61fbe5ec55d45e7fae2d65321fb32517b197257ab78ad55316673183aac911c2"
+  kinds: [kueue.x-k8s.io/Cohort]
 - path: kubernetes-sigs/kueue/v0.19.2/config/components/crd/bases/kueue.x-k8s.io_localqueues.yaml
   sha256: "dd10ef8d3578e7212fa52763549e7b6be0949793a5b924495fcd293330109fed"
   kinds: [kueue.x-k8s.io/LocalQueue]
 - path: kubernetes-sigs/kueue/v0.19.2/config/components/crd/bases/kueue.x-k8s.io_resourceflavors.yaml
   sha256: "19e339c47e9ca3fa2c9eeddd27715a512f765c4794ed859733408a9715720173"
   kinds: [kueue.x-k8s.io/ResourceFlavor]
+- path: kubernetes-sigs/kueue/v0.19.2/config/components/crd/bases/kueue.x-k8s.io_topologies.yaml
+  sha256: "f703575d3bb64d26f6e839f831e01646367ed41a89b3abf163f8e842ca1c4d2b"
+  kinds: [kueue.x-k8s.io/Topology]
+- path: kubernetes-sigs/kueue/v0.19.2/config/components/crd/bases/kueue.x-k8s.io_workloadpriorityclasses.yaml
+  sha256: "0b755726aab05b8def9a53ee15b201eed3846bcffd1ff5528fed123f4ae03519"
+  kinds: [kueue.x-k8s.io/WorkloadPriorityClass]
 - path: kubernetes-sigs/node-feature-discovery/v0.19.0/deployment/base/nfd-crds/nfd-api-crds.yaml
   sha256: "f8a40048b99110feaee4813dbb92ebfdaa3c7d722e1836a804207e22f72a9072"
   kinds:
@@ -115,6 +131,9 @@
 - path: openshift/cluster-nfd-operator/ff1b87ab0d555368ebdd038d4d83d5cb0c0b6e9a/manifests/stable/manifests/nfd.openshift.io_nodefeaturerules.yaml
   sha256: "498f68652cfd9af4084efc27eca3f83f5289091d046b7285303ac2c642ba99a2"
   kinds: [nfd.openshift.io/NodeFeatureRule]
+- path: openshift/kueue-operator/a82b72a1a973bcf95874ca050c12f0bd36f20f2e/bundle/manifests/kueue.openshift.io_kueues.yaml
+  sha256: "60bfb464341029fd7d9b3dd06f148e78f0cdb3d54f57fbf972bde70394c68ec2"
+  kinds: [kueue.openshift.io/Kueue]
 - path: operator-framework/api/v0.45.0/crds/operators.coreos.com_catalogsources.yaml
   sha256: "b17a955fd10453f61f62d57f8d898e0bb564c4c39f906743049216a35e9818ac"
   kinds: [operators.coreos.com/CatalogSource]

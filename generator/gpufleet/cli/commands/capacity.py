@@ -24,8 +24,8 @@ _BAR = 16
 def command(root: Path, names: tuple[str, ...], form: str) -> None:
     """Show what each pool will advertise, which pods will run, and why the rest will wait.
 
-    Workloads are placed in the order declared. Nothing finishes, an MPI job runs whole or not at
-    all, and only GPU pods count.
+    Workloads are placed by priority, and then in the order declared. Nothing finishes, a job
+    across nodes or in a queue runs whole or not at all, and only GPU pods count.
 
     \b
     Example:
@@ -52,6 +52,16 @@ def capacity_table(name: str, capacity: ClusterCapacity) -> str:
     headings = ["Pool", "GPU", "Nodes", "Resource", "Per node", "Used", ""]
     lines = [paint(name, "cyan"), *columns([headings, *pools], right=(2, 4, 5))]
     lines += [f"  Pool {pool.name} {pool.note}." for pool in capacity.pools if pool.note]
+    if capacity.shares:
+        headings = ["Tenant", "Pool", "Resource", "Guaranteed", "At most", "Used", "Borrowed"]
+        rows = [
+            [
+                *map(printable, (s.tenant, s.pool, s.resource)),
+                *map(str, (s.guaranteed, s.most, s.used, s.borrowed)),
+            ]
+            for s in capacity.shares
+        ]
+        lines += ["", *columns([headings, *rows], right=(3, 4, 5, 6))]
     if capacity.workloads:
         rows = [_workload_row(workload) for workload in capacity.workloads]
         lines += ["", *columns([["Workload", "Running", "", ""], *rows], right=(1,))]
@@ -80,7 +90,11 @@ def _pool_rows(pool: PoolCapacity) -> list[list[str]]:
 def _workload_row(workload: WorkloadCapacity) -> list[str]:
     waiting = workload.requested - workload.running
     verb = "waits" if waiting == 1 else "wait"
-    notes = [f"{waiting} {verb}: {workload.reason}" if waiting else None, workload.caveat]
+    notes = [
+        f"{waiting} {verb}: {workload.reason}" if waiting else None,
+        workload.loan,
+        workload.caveat,
+    ]
     return [
         printable(workload.name),
         f"{workload.running}/{workload.requested}",

@@ -44,5 +44,6 @@ def capacity(rows: tuple[CapacityChange, ...]) -> list[str]:
 def misfit(each: Misfit) -> str:
     before = "" if each.before is None else f" ({each.before} before)"
     why = {"quota": "its quota is used up", "no-node": "no node matches it"}
+    why |= {"queue": "its queue has no room", "rack": "no one rack has room"}
     cause = why.get(each.short_of, f"{each.short_of} runs out")
     return f"{each.workload}: {each.after} of {count(each.pods, each.noun)} run{before}; {cause}"

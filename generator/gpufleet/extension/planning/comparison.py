@@ -40,6 +40,12 @@ class Comparison(Struct, dict=True):
     def claim_kinds(self, *kinds: str) -> None:
         self.claim(self.before.of(*kinds) + self.after.of(*kinds))
 
+    def pairs(self, kind: str) -> Iterator[tuple[Object | None, Object | None]]:
+        """Claims a kind, and gives each of its objects before and after."""
+        self.claim_kinds(kind)
+        for key in dict.fromkeys(map(identity, self.before.of(kind) + self.after.of(kind))):
+            yield self.before.objects.get(key), self.after.objects.get(key)
+
     def is_claimed(self, key: Identity) -> bool:
         return key in self._claimed
 

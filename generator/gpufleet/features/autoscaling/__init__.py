@@ -23,5 +23,6 @@ FEATURE = descriptors.Feature(
     custom_resources=(),
     workload_types=(),
     prerequisites=prerequisites,
+    amendments={},
     parts=("rules", "impacts"),
 )

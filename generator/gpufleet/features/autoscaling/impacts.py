@@ -14,7 +14,7 @@ from gpufleet.extension.planning.edits import Edit, edits, in_words, without_def
 from gpufleet.extension.planning.first_sync import with_whole_spec
 from gpufleet.extension.planning.nodes import NodeGroup
 from gpufleet.features.autoscaling.prerequisites import node_group
-from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps, identity
+from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps
 
 _DEFAULTS = {
     "template": {"spec": {"expireAfter": "720h"}},
@@ -99,14 +99,8 @@ def _short(edit: Edit) -> Edit:
     )
 
 
-def _pairs(c: Comparison, kind: str) -> Iterator[tuple[Object | None, Object | None]]:
-    c.claim_kinds(kind)
-    for key in dict.fromkeys(map(identity, c.before.of(kind) + c.after.of(kind))):
-        yield c.before.objects.get(key), c.after.objects.get(key)
-
-
 def _node_pools(c: Comparison) -> Iterator[Change]:
-    for old, new in _pairs(c, "NodePool"):
+    for old, new in c.pairs("NodePool"):
         if old and new:
             alike: dict[Impact, list[Edit]] = {}
             for edit in edits(
@@ -126,7 +120,7 @@ def _node_pools(c: Comparison) -> Iterator[Change]:
 
 
 def _overlays(c: Comparison) -> Iterator[Change]:
-    for old, new in _pairs(c, "NodeOverlay"):
+    for old, new in c.pairs("NodeOverlay"):
         if (found := list(edits(dig(old, "spec"), dig(new, "spec")))) and (obj := new or old):
             # Another price can make Karpenter move pods to a cheaper node.
             is_quiet = not any(edit.under("price", "priceAdjustment") for edit in found)
@@ -139,7 +133,7 @@ def _overlays(c: Comparison) -> Iterator[Change]:
 
 def _node_classes(c: Comparison) -> Iterator[Change]:
     """A selector replaces only the nodes that it no longer matches, which may be all."""
-    for old, new in _pairs(c, "EC2NodeClass"):
+    for old, new in c.pairs("EC2NodeClass"):
         if old and new and (found := list(edits(old.get("spec"), new.get("spec")))):
             # A value may be user data, which a comment on a pull request should not hold.
             summary = (

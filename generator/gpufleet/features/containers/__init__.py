@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from gpufleet.extension.descriptors import Feature, WorkloadType
+from gpufleet.extension.descriptors import Feature, SlurmLaunch, WorkloadType
 from gpufleet.features.containers import build
 from gpufleet.features.containers.fields import DeploymentFields, JobFields, missing_keys
 
@@ -19,7 +19,7 @@ DEPLOYMENT = WorkloadType(
     operator=None,
     is_distributed=False,
     capabilities=(),
-    runs_on_slurm=False,
+    slurm_launch=None,
 )
 JOB = replace(
     DEPLOYMENT,
@@ -27,7 +27,7 @@ JOB = replace(
     fields=JobFields,
     has_service=lambda spec: False,
     build=build.job,
-    runs_on_slurm=True,
+    slurm_launch=lambda workload: SlurmLaunch(1, [], []),
 )
 FEATURE = Feature(
     package=__name__,
@@ -36,5 +36,6 @@ FEATURE = Feature(
     custom_resources=(),
     workload_types=(DEPLOYMENT, JOB),
     prerequisites=None,
+    amendments={},
     parts=("rules",),
 )

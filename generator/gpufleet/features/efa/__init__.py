@@ -24,5 +24,6 @@ FEATURE = descriptors.Feature(
     custom_resources=(),
     workload_types=(),
     prerequisites=install.prerequisites,
+    amendments={},
     parts=("rules", "impacts", "drift"),
 )

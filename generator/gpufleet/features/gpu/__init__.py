@@ -60,5 +60,6 @@ FEATURE = descriptors.Feature(
     custom_resources=(CLUSTER_POLICY, DRIVER),
     workload_types=(),
     prerequisites=prerequisites,
+    amendments={},
     parts=("rules", "impacts", "drift", "importing"),
 )

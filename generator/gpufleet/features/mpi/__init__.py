@@ -1,6 +1,7 @@
 """`type: mpi`: jobs across nodes, through the MPI operator."""
 
 from gpufleet.extension import descriptors
+from gpufleet.features.mpi import slurm
 from gpufleet.features.mpi.build import HEALTH_CHECK, mpi_job
 from gpufleet.features.mpi.fields import MpiFields, missing_keys
 from gpufleet.features.mpi.install import install
@@ -37,7 +38,7 @@ MPI = descriptors.WorkloadType(
     is_distributed=True,
     # sshd needs to chroot and to audit a login.
     capabilities=("SYS_CHROOT", "AUDIT_WRITE"),
-    runs_on_slurm=False,
+    slurm_launch=slurm.launch,
 )
 MPI_JOB = descriptors.CustomResource(
     group="kubeflow.org", kind="MPIJob", health_check=HEALTH_CHECK, operands=None, config_maps={}
@@ -49,5 +50,6 @@ FEATURE = descriptors.Feature(
     custom_resources=(MPI_JOB,),
     workload_types=(MPI,),
     prerequisites=None,
+    amendments={},
     parts=("rules", "impacts"),
 )

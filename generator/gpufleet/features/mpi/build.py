@@ -3,7 +3,7 @@
 from typing import Any
 
 from gpufleet.extension.building import selector_terms
-from gpufleet.extension.nccl import nccl_env
+from gpufleet.extension.nccl import bandwidth_env, nccl_env
 from gpufleet.extension.pods import container_env, gpu_template, template, top_object
 from gpufleet.features.mpi.fields import MpiFields
 from gpufleet.kube.objects import Object, copy, dig_maps
@@ -99,4 +99,4 @@ def _transport(workload: Workload) -> dict[str, str]:
         env["NCCL_NET_PLUGIN"] = "none"
     if not workload.spec.image:
         env["NCCL_DEBUG"] = "INFO"
-    return env | nccl_env(workload, gpu_direct=workload.fields(MpiFields).gpu_direct)
+    return env | nccl_env(workload) | bandwidth_env(workload.fields(MpiFields).min_bandwidth)

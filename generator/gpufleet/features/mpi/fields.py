@@ -4,16 +4,13 @@ from collections.abc import Iterator
 from typing import Annotated
 
 from gpufleet.extension.descriptors import MissingKey
-from gpufleet.spec import fields as f
 from gpufleet.spec import types
 from gpufleet.spec.fields import doc
 
 
-class MpiFields(types.Workload, frozen=True, kw_only=True):
-    run: types.Run = None
-    workers: Annotated[f.Count, doc("Worker pods.")] = 1
+class MpiFields(types.Distributed, frozen=True, kw_only=True):
     mpirun_args: Annotated[list[str], doc("More arguments for `mpirun`.")] = []
-    gpu_direct: Annotated[bool, doc("`false` keeps RDMA but copies through host memory.")] = True
+    min_bandwidth: types.MinBandwidth = None
 
 
 def missing_keys(spec: MpiFields) -> Iterator[MissingKey]:

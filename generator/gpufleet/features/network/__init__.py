@@ -85,5 +85,6 @@ FEATURE = descriptors.Feature(
     custom_resources=(CLUSTER_POLICY, NODE_POLICY),
     workload_types=(),
     prerequisites=prerequisites,
+    amendments={},
     parts=("rules", "impacts", "drift", "importing"),
 )

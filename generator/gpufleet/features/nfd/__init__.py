@@ -35,5 +35,6 @@ FEATURE = Feature(
     custom_resources=(),
     workload_types=(),
     prerequisites=prerequisites,
+    amendments={},
     parts=("rules", "impacts", "drift", "importing"),
 )

@@ -19,7 +19,7 @@ STABLE_DIFFUSION = WorkloadType(
     operator=None,
     is_distributed=False,
     capabilities=(),
-    runs_on_slurm=False,
+    slurm_launch=None,
 )
 FEATURE = Feature(
     package=__name__,
@@ -28,5 +28,6 @@ FEATURE = Feature(
     custom_resources=(),
     workload_types=(STABLE_DIFFUSION,),
     prerequisites=None,
+    amendments={},
     parts=("rules",),
 )

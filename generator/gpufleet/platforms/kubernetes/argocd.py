@@ -99,11 +99,12 @@ def _wave(cluster: Cluster, component: Component) -> int:
 
 
 def _chart_source(chart: Chart) -> dict[str, Any]:
+    crds = {} if chart.owns_crds else {"skipCrds": True}
     return {
         "repoURL": chart.repo.removeprefix("oci://"),
         "chart": chart.name,
         "targetRevision": chart.version,
-        "helm": {"releaseName": chart.name, "valuesObject": copy(chart.values)},
+        "helm": {"releaseName": chart.name, **crds, "valuesObject": copy(chart.values)},
     }
 
 

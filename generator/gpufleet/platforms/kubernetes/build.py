@@ -36,6 +36,7 @@ def build(cluster: Cluster, repository: Repository) -> Built:
     gitops, airgap = cluster.spec.gitops, cluster.spec.airgap
     engine = flux if gitops and gitops.engine == "flux" else argocd
     built = Built(components(cluster))
+    cluster.features.amend("built", cluster, built)
     _trace(built)
     # Before users' objects join ours, since theirs keep their names.
     mark_hashed(cluster, built)
@@ -51,6 +52,7 @@ def build(cluster: Cluster, repository: Repository) -> Built:
             if not dig(obj, "metadata", "annotations", PRUNED):
                 engine.retain(obj)
     apply_patches(cluster, built)
+    cluster.features.amend("patched", cluster, built)
     # After the patches, so that none can take the guard away.
     hub_member.guard(cluster, built)
     # After the patches, so that patched-in and carried images move too.
@@ -64,6 +66,7 @@ def build(cluster: Cluster, repository: Repository) -> Built:
         engine.retain(obj)
     # The rest only reads the objects, which are now what will run.
     built.demands, built.quotas = demands(cluster, built), quotas(built)
+    cluster.features.amend("final", cluster, built)
     if gitops is None:
         built.files |= source_files(built.components)
     elif engine is argocd and not gitops.hub:

@@ -7,25 +7,27 @@ from msgspec.structs import replace
 
 from gpufleet.extension.built import Built
 from gpufleet.extension.node_matching import NodeMatcher, is_one_per_node, unmodelled_constraint
-from gpufleet.kube.kinds import kinds
+from gpufleet.extension.pods import is_gang
 from gpufleet.kube.objects import Object, dig, dig_map, pod_templates
 from gpufleet.kube.quantities import amounts, pod_requests
-from gpufleet.model.capacity import Demand
 from gpufleet.model.cluster import Cluster
+from gpufleet.model.demand import Demand
 from gpufleet.model.pools import is_gpu_resource
 
 
 def demands(cluster: Cluster, built: Built) -> list[Demand]:
     """The GPU pods, in the order declared, with `manifests` last."""
     matcher = NodeMatcher(cluster)
-    found = [each for obj in built.objects() for each in _gpu_pods(matcher, built, obj)]
+    found = [each for obj in built.objects() for each in _gpu_pods(cluster, matcher, built, obj)]
     declared = [("workloads", name) for name in cluster.spec.workloads]
     declared += [("manifests", name) for name in cluster.spec.manifests]
     order: dict[object, int] = {path: index for index, path in enumerate(declared)}
     return _with_unique_names(sorted(found, key=lambda demand: order.get(demand.path, len(order))))
 
 
-def _gpu_pods(matcher: NodeMatcher, built: Built, obj: Object) -> Iterator[Demand]:
+def _gpu_pods(
+    cluster: Cluster, matcher: NodeMatcher, built: Built, obj: Object
+) -> Iterator[Demand]:
     for template, replicas in pod_templates(obj):
         requests = pod_requests(template)
         if not any(map(is_gpu_resource, requests)):
@@ -46,11 +48,13 @@ def _gpu_pods(matcher: NodeMatcher, built: Built, obj: Object) -> Iterator[Deman
             requests=requests,
             pools=[pool.name for pool in pools],
             namespace=obj["metadata"].get("namespace"),
-            gang=obj["kind"] in kinds("gang"),
+            gang=is_gang(cluster, built, obj),
             nodes=pinned,
             one_per_node=obj["kind"] == "DaemonSet" or is_one_per_node(template),
             unmodelled="a node's name" if is_unnamed else unmodelled_constraint(template),
             place=origin.place,
+            obj=obj,
+            template=template,
         )
 
 

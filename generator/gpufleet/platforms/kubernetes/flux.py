@@ -120,7 +120,7 @@ def _release(chart: Chart) -> list[Object]:
         reference = {"chart": {"spec": spec}}
     source = make(SOURCE_API, kind, name, namespace, spec={"interval": "1h", **where})
     action = {
-        "crds": "CreateReplace",
+        "crds": "CreateReplace" if chart.owns_crds else "Skip",
         # The default gives up for good, and remediation would uninstall between tries.
         "strategy": {"name": "RetryOnFailure"},
         **({} if chart.wait else {"disableWait": True}),

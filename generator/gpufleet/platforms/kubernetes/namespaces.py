@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from gpufleet.extension.built import Component
 from gpufleet.extension.descriptors import NAMESPACES
-from gpufleet.kube.objects import RBAC, Object, binding, make
+from gpufleet.kube.objects import Object, binding, make
 from gpufleet.model.cluster import Cluster, Tenant
 from gpufleet.model.operators import Helm, Kustomize
 from gpufleet.platforms.kubernetes.engines import engine_namespace
@@ -56,13 +56,8 @@ def _security(cluster: Cluster, *, privileged: bool) -> dict[str, str]:
 
 
 def _tenant_objects(tenant: Tenant) -> Iterator[Object]:
-    subjects = [
-        {"apiGroup": RBAC, "kind": kind, "name": name}
-        for kind, names in (("User", tenant.spec.users), ("Group", tenant.spec.groups))
-        for name in names
-    ]
-    if subjects:
-        yield binding("gpufleet-edit", tenant.name, "edit", subjects)
+    if tenant.subjects:
+        yield binding("gpufleet-edit", tenant.name, "edit", tenant.subjects)
     if tenant.quota is not None:
         hard = {f"requests.{name}": str(limit) for name, limit in sorted(tenant.quota.items())}
         yield make("v1", "ResourceQuota", "gpus", tenant.name, spec={"hard": hard})

@@ -38,15 +38,15 @@ def operator_installs(cluster: Cluster) -> list[Component]:
             # OLM installs nothing in a namespace that has two OperatorGroups.
             if operator.namespace not in with_group:
                 with_group.add(operator.namespace)
-                component.objects.append(_operator_group(operator.namespace))
+                component.objects.append(_operator_group(operator.namespace, install.source))
             component.objects.append(_subscription(cluster, key, install.source))
         components.append(component)
     return components
 
 
-def _operator_group(namespace: str) -> Object:
-    # None of these operators supports the AllNamespaces install mode.
-    spec = {"targetNamespaces": [namespace]}
+def _operator_group(namespace: str, package: Package) -> Object:
+    # Each operator supports only one of the two install modes.
+    spec = {} if package.all_namespaces else {"targetNamespaces": [namespace]}
     return make("operators.coreos.com/v1", "OperatorGroup", namespace, namespace, spec=spec)
 
 
@@ -98,6 +98,7 @@ def _chart(cluster: Cluster, key: str, helm: Helm) -> Chart:
         values=merge_patch(helm.values(cluster), settings.values, keep_nulls=True),
         wait=helm.wait,
         retained=helm.retained,
+        owns_crds=helm.source.owns_crds,
     )
 
 

@@ -140,4 +140,5 @@ def _command(cluster: Cluster, component: Component) -> str:
     is_oci = source.repo.startswith("oci://")
     chart = [f"{source.repo}/{source.name}"] if is_oci else [source.name, "--repo", source.repo]
     command = ["helm", "upgrade", "--install", source.name, *chart, "--version", source.version]
+    command += [] if source.owns_crds else ["--skip-crds"]
     return shlex.join([*command, "-n", source.namespace, "-f", f"{component.name}/{VALUES}"])

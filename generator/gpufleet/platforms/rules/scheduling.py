@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 
+from gpufleet.extension.pods import workload_of
 from gpufleet.extension.rules import SCHEDULED, Outcome, Problem, checks_outcome, error, warning
 from gpufleet.findings import count, listing, suggest
 from gpufleet.model import capacity
-from gpufleet.model.capacity import Demand, Placement, format_amount, node_resources
+from gpufleet.model.capacity import Placement, format_amount, node_resources
+from gpufleet.model.demand import Demand
 from gpufleet.model.pools import is_gpu_resource
 from gpufleet.spec.ranges import fold
 
@@ -34,7 +36,7 @@ POD_TOO_LARGE = error(
 )
 JOB_TOO_LARGE = error(
     "mpi-larger-than-pool",
-    reason="An MPI job starts only when every worker runs. Those that fit keep their GPUs.",
+    reason="A job across nodes starts only when every worker runs. Those that fit keep their GPUs.",
     fix="Lower `workers` or `gpus`, or add nodes.",
     source="kubeflow/mpi-operator pkg/controller/mpi_job_controller.go",
 )
@@ -48,7 +50,7 @@ WILL_WAIT = warning(
     "pods-will-wait",
     reason="More is asked for than the pool or the quota has, so some pods or jobs wait until "
     "others end.",
-    fix="Lower `replicas`, or add capacity. `gpufleet capacity` shows what takes it.",
+    fix="Ask for fewer pods, or add capacity. `gpufleet capacity` shows what takes it.",
     source=_SCHEDULER,
 )
 WAITS_FOR_REPAIR = warning(
@@ -71,6 +73,8 @@ def why_waiting(placement: Placement) -> str:
     pools = f"pool{'s' * (len(demand.pools) > 1)} {listing(demand.pools)}"
     reasons = {
         capacity.QUOTA: f"the quota of {demand.namespace} has no room",
+        capacity.QUEUE: f"the queue of {demand.queue} has no room in {pools}",
+        capacity.RACK: f"no one rack of {pools} has room for them all",
         capacity.NO_NODE: "no node matches",
         capacity.NODES: f"each needs a node of its own in {pools}",
     }
@@ -93,6 +97,12 @@ def _follows_from_other_mistake(outcome: Outcome, demand: Demand) -> bool:
     pools = (("pools", pool) for pool in demand.pools)
     entries = (demand.path, ("tenants", demand.namespace or ""), *pools)
     return any(outcome.has_consequence(entry, "capacity") for entry in entries)
+
+
+def _has_workers(outcome: Outcome, demand: Demand) -> bool:
+    """A queue makes a gang of any job."""
+    workload = workload_of(outcome.cluster, demand.path)
+    return workload.type.is_distributed if workload else demand.gang
 
 
 def _problem(demand: Demand, key: str, message: str, fix: str | None = None) -> Problem:
@@ -143,7 +153,10 @@ def pods_fit_a_node(outcome: Outcome) -> Iterator[Problem]:
     for demand, placement in _placements(outcome):
         if not demand.pools or placement.room_alone or _lacking(outcome, demand):
             continue
-        rooms = {name: node_resources(cluster, cluster.pools[name]) for name in demand.pools}
+        rooms = {
+            name: node_resources(cluster, cluster.pools[name])
+            for name in placement.admission.pools(demand)
+        }
         pool = max(rooms, key=lambda name: _fits(rooms[name], demand))
         room = rooms[pool]
         keys = [key for key in demand.requests if any(key in other for other in rooms.values())]
@@ -156,17 +169,19 @@ def pods_fit_a_node(outcome: Outcome) -> Iterator[Problem]:
         yield _problem(demand, _KEYS.get(key, "gpus"), message)
 
 
-@checks_outcome(JOB_TOO_LARGE)
+@checks_outcome(JOB_TOO_LARGE, on=SCHEDULED)
 def gangs_fit_their_pool(outcome: Outcome) -> Iterator[Problem]:
     for demand, placement in _placements(outcome):
         room = placement.room_alone
         if demand.gang and 0 < room < demand.pods:
             message = (
                 f"{demand.name} needs {count(demand.pods, 'worker')} at once, "
-                f"and pool {listing(demand.pools)} holds {room} of that size"
+                f"and {'a rack of ' * (demand.nvlink == 'rack')}pool {listing(demand.pools)} "
+                f"holds {room} of that size"
             )
             fix = f"Use at most {count(room, 'worker')}, make each smaller, or add nodes."
-            yield _problem(demand, "workers", message, fix)
+            key = "workers" if _has_workers(outcome, demand) else "replicas"
+            yield _problem(demand, key, message, fix)
 
 
 @checks_outcome(OVER_QUOTA)
@@ -188,13 +203,19 @@ def quotas_admit_the_least(outcome: Outcome) -> Iterator[Problem]:
 def everything_runs(outcome: Outcome) -> Iterator[Problem]:
     for demand, placement in _placements(outcome):
         if placement.alone and (waiting := demand.pods - placement.running):
-            noun = "worker" if demand.gang else "pod" if outcome.cluster.is_kube else "job"
+            noun = (
+                "worker"
+                if _has_workers(outcome, demand)
+                else "pod"
+                if outcome.cluster.is_kube
+                else "job"
+            )
             message = (
                 f"{waiting} of {count(demand.pods, noun)} of {demand.name} "
                 f"{'may' if placement.at_most == demand.pods else 'will'} wait: "
                 f"{why_waiting(placement)}"
             )
-            yield _problem(demand, "workers" if demand.gang else "replicas", message)
+            yield _problem(demand, "workers" if noun == "worker" else "replicas", message)
 
 
 @checks_outcome(WAITS_FOR_REPAIR, on=SCHEDULED)

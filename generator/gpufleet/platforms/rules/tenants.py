@@ -7,7 +7,7 @@ from gpufleet.extension.inheritance import is_written_here
 from gpufleet.extension.rules import SCHEDULED, Problem, checks_model, error
 from gpufleet.findings import listing, suggest
 from gpufleet.model.cluster import WHOLE, Cluster, Tenant, Workload
-from gpufleet.model.resolve import quota_resources
+from gpufleet.model.tenants import quota_resources
 
 _QUOTAS = "Kubernetes documentation, resource quotas for extended resources"
 

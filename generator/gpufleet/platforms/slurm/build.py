@@ -8,7 +8,7 @@ from gpufleet.extension.nvswitch import nvswitch_prerequisites
 from gpufleet.model.cluster import Cluster
 from gpufleet.platforms import templating
 from gpufleet.platforms.slurm import paths
-from gpufleet.platforms.slurm.partitions import Job, Partition
+from gpufleet.platforms.slurm.partitions import Job, Partition, nice_values
 from gpufleet.spec.repository import Repository
 
 _render = partial(templating.render, "gpufleet.platforms.slurm")
@@ -16,7 +16,11 @@ _render = partial(templating.render, "gpufleet.platforms.slurm")
 
 def build(cluster: Cluster, repository: Repository) -> Built:
     partitions = {name: Partition(cluster, pool) for name, pool in cluster.pools.items()}
-    jobs = [Job(each, partitions[each.pool.name]) for each in cluster.workloads.values()]
+    nice = nice_values(cluster)
+    jobs = [
+        Job(each, partitions[each.pool.name], nice[each.spec.priority])
+        for each in cluster.workloads.values()
+    ]
     mps = [partition for partition in partitions.values() if partition.pool.uses_mps]
     mig = [pool for pool in cluster.pools.values() if pool.has_mig]
     shared = {partition.shared.resource for partition in partitions.values() if partition.shared}
@@ -27,6 +31,7 @@ def build(cluster: Cluster, repository: Repository) -> Built:
         gres_types=",".join(["gpu", *sorted(shared)]),
         mps=mps,
         mig=mig,
+        has_priorities=any(job.nice for job in jobs),
         paths=paths,
     )
     files = {

@@ -89,6 +89,9 @@ def _compare_settings(diff: FileDiff, before: Config, after: Config) -> None:
         if key in _RESTART_KEYS:
             where = paths.NODES if key == "GresTypes" else paths.CGROUP
             diff.add(f"{what}; {_RESTART}", "restart", after.nodes, _JOBS_GO_ON, where)
+        elif key in ("PriorityType", "PriorityWeightPartition"):
+            reason = "It changes the order of waiting jobs. Running ones go on."
+            diff.add(f"{what}; restart slurmctld", "restart", [], reason, paths.SETTINGS)
         elif key not in _HOOK_KEYS:
             reason = "slurm.conf(5) says what this needs; changing a plugin can lose running jobs."
             diff.add(what, "unknown", after.nodes, reason, *files)

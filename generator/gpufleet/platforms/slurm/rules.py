@@ -123,6 +123,14 @@ LARGE_ARRAY = error(
     source="SchedMD/slurm src/common/read_config.h",
 )
 
+ONE_CPU = warning(
+    "slurm-job-has-one-cpu",
+    reason="A `job` without `cpus` gets one CPU and that CPU's part of the memory, however many "
+    "GPUs it takes. They then wait for their data.",
+    fix="Set `cpus`.",
+    source="SchedMD/slurm doc/man/man1/sbatch.1",
+)
+
 
 @checks_model(VERSION, SLURM)
 def _version(cluster: Cluster) -> Iterator[Problem]:
@@ -312,7 +320,7 @@ def _setup(workload: Workload) -> Iterator[Problem]:
 @checks_model(LARGE_ARRAY, SLURM)
 def _array_size(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads.values():
-        if (jobs := workload.pods) > _DEFAULT_ARRAY_SIZE:
+        if (jobs := workload.pods) > _DEFAULT_ARRAY_SIZE and not workload.type.is_distributed:
             message = f"an array of {jobs} jobs is above Slurm's default of {_DEFAULT_ARRAY_SIZE}"
             yield Problem((*workload.path, "replicas"), message)
 
@@ -322,3 +330,16 @@ def _maintenance_has_a_file(cluster: Cluster) -> Iterator[Problem]:
     for pool in cluster.pools.values() if cluster.spec.cyclecloud else ():
         why = "on CycleCloud, which writes the nodes' lines and replaces a sick node"
         yield from no_effect(cluster, (*pool.path, "maintenance"), why, ("cyclecloud",))
+
+
+@checks_model(ONE_CPU, SLURM)
+def _gpus_come_with_cpus(cluster: Cluster) -> Iterator[Problem]:
+    for workload in cluster.workloads.values():
+        spec, pool = workload.spec, workload.pool
+        is_sized = spec.cpus or workload.type.is_distributed or workload.offer.sharing
+        if 1 < spec.gpus <= workload.offer.devices and not is_sized:
+            units = sum(offer.devices for offer in pool.offers)
+            part = max((amount(pool.spec.cpus) or 0) * spec.gpus // units, 1)
+            fix = f"Set `cpus: {part}`, which is those GPUs' part of a node."
+            message = f"{workload.name} takes {spec.gpus} GPUs, and only one CPU"
+            yield Problem((*workload.path, "gpus"), message, fix)

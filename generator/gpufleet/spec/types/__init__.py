@@ -11,8 +11,18 @@ from gpufleet.spec.types.delivery import AirGap, GitOps, Manifest, Patch
 from gpufleet.spec.types.drivers import Driver, NicDriver, PoolDriver, Proxy, Toolkit
 from gpufleet.spec.types.fabrics import Fabric, PoolFabric
 from gpufleet.spec.types.operators import Operator, Operators, PackagedOperator
-from gpufleet.spec.types.pools import Pool, Sharing, SharingMode, Tenant
-from gpufleet.spec.types.workloads import Replicated, Run, SecretKey, Served, Storage, Workload
+from gpufleet.spec.types.pools import Amounts, Pool, Sharing, SharingMode, Tenant
+from gpufleet.spec.types.workloads import (
+    PRIORITIES,
+    Distributed,
+    MinBandwidth,
+    Replicated,
+    Run,
+    SecretKey,
+    Served,
+    Storage,
+    Workload,
+)
 
 Platform = Literal["openshift", "kubernetes", "slurm", "workstation"]
 

@@ -3,7 +3,7 @@
 from typing import Annotated, Any, Literal
 
 from gpufleet.spec import fields as f
-from gpufleet.spec.fields import KUBERNETES, OPENSHIFT, Section, doc
+from gpufleet.spec.fields import OPENSHIFT, Section, doc
 
 _ARGOCD: f.Where = {"engine": ["argocd"]}
 _FLUX: f.Where = {"engine": ["flux"]}
@@ -34,7 +34,7 @@ class Catalogs(Section, frozen=True, kw_only=True, rename="kebab"):
 
 class AirGap(Section, frozen=True, kw_only=True):
     registry: Annotated[f.Registry, doc("The mirror. An image on this host and port stays.")]
-    charts: Annotated[f.ChartRepo | None, doc("The Helm mirror.", KUBERNETES)] = None
+    charts: Annotated[f.ChartRepo | None, doc("The Helm mirror.")] = None
     catalogs: Annotated[
         Catalogs, doc("The mirrored CatalogSources. Default: oc-mirror's names.", OPENSHIFT)
     ] = Catalogs()

@@ -53,3 +53,4 @@ class Operators(Section, frozen=True, kw_only=True):
         network: ClassVar[PackagedOperator]
         sriov: ClassVar[SriovOperator]
         mpi: ClassVar[Operator]
+        kueue: ClassVar[PackagedOperator]

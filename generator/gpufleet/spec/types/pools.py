@@ -87,6 +87,10 @@ class Pool(Section, frozen=True, kw_only=True):
         f.NODE_NAMES,
         doc("Those of its nodes that take no new work. What runs there goes on.", SCHEDULED),
     ] = None
+    nvlink_nodes: Annotated[
+        Annotated[int, Meta(ge=2, le=18)] | None,
+        doc("Nodes in one NVLink domain: 18 for an NVL72 rack. Installs the DRA driver.", KUBE),
+    ] = None
     selector: Annotated[
         dict[f.LabelKey, f.LabelValue],
         f.PER_POD,
@@ -148,6 +152,11 @@ class Pool(Section, frozen=True, kw_only=True):
     ignore: Ignore = {}
 
 
+_Units = Annotated[int, Meta(ge=0, le=10**9)]
+# By pool, and then by profile where the pool offers several.
+Amounts = dict[f.Name, _Units | dict[f.Unit, _Units]]
+
+
 class Tenant(Section, frozen=True, kw_only=True):
     users: Annotated[
         list[f.Line],
@@ -161,8 +170,24 @@ class Tenant(Section, frozen=True, kw_only=True):
     ] = []
     pools: Annotated[list[f.Name] | None, doc("The pools that it may use. Default: all.")] = None
     quota: Annotated[
-        dict[f.Unit, Annotated[int, Meta(ge=0, le=10**9)]] | None,
+        dict[f.Unit, _Units] | None,
         doc("Units at once, by `gpu` or MIG profile. Other GPU resources get 0.", KUBE),
+    ] = None
+    guaranteed: Annotated[
+        Amounts | None,
+        doc(
+            "Units that it can always have: `{<pool>: 8}`, or `{<pool>: {<profile>: 8}}`. Its "
+            "work is then queued.",
+            KUBE,
+        ),
+    ] = None
+    borrow: Annotated[
+        bool | Amounts | None,
+        doc(
+            "Whether it may also use what is idle in its pools, or how much, written like "
+            "`guaranteed`. Default: true. Its work is then queued.",
+            KUBE,
+        ),
     ] = None
     privileged: Annotated[
         bool, doc("Give its MPI and RDMA workloads the SCC or Pod Security level they need.", KUBE)
@@ -171,3 +196,7 @@ class Tenant(Section, frozen=True, kw_only=True):
         f.IndexList | None,
         doc("The cards that its users may open.", f.WORKSTATION, required=f.WORKSTATION),
     ] = None
+
+    @property
+    def is_queued(self) -> bool:
+        return self.guaranteed is not None or self.borrow is not None

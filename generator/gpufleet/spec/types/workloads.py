@@ -1,6 +1,6 @@
 """What runs."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from msgspec import Meta
 
@@ -11,6 +11,13 @@ from gpufleet.spec.fields import KUBE, KUBERNETES, SLURM, Ignore, Section, doc
 AccessMode = Literal["ReadWriteOnce", "ReadWriteMany", "ReadOnlyMany", "ReadWriteOncePod"]
 _Rail = Annotated[int, Meta(ge=0, le=limits.RAILS)]
 _Rails = Annotated[list[_Rail], Meta(min_length=1, extra_json_schema={"uniqueItems": True})]
+Priority = Literal["low", "normal", "high"]
+# Rising.
+PRIORITIES: tuple[Priority, ...] = get_args(Priority)
+MinBandwidth = Annotated[
+    Annotated[int, Meta(ge=1, le=100_000)] | None,
+    doc("The bus bandwidth in GB/s below which the built-in NCCL test fails.", KUBE),
+]
 Run = Annotated[f.Line | None, doc("Free text; change it to run again.", KUBE)]
 
 
@@ -30,6 +37,7 @@ class Storage(Section, frozen=True, kw_only=True):
 class Volume(Storage, frozen=True, kw_only=True):
     mount_path: Annotated[f.MountPath, doc("Where the container sees it.")]
     claim: Annotated[f.ObjectName | None, doc("A claim that exists, instead of `size`.")] = None
+    read_only: Annotated[bool, doc("The container cannot write to it.")] = False
 
 
 class Expose(Section, frozen=True, kw_only=True):
@@ -41,15 +49,19 @@ class Expose(Section, frozen=True, kw_only=True):
 class Workload(Section, frozen=True, kw_only=True):
     """The keys of every workload. Each type adds its own, in its feature."""
 
-    type: Annotated[str, doc("Slurm has only `job`.")]
+    type: Annotated[str, doc("Slurm has `job`, `mpi` and `pytorch`.")]
     pool: Annotated[f.Name | None, doc("Where it runs. Optional when there is one pool.")] = None
     tenant: Annotated[f.Name | None, doc("The tenant that it runs as.")] = None
     namespace: Annotated[
         f.Name | None,
         doc("A namespace that exists. Default: a new one, named after the workload.", KUBE),
     ] = None
+    priority: Annotated[
+        Priority,
+        doc("Its place in its tenant's queue, where it can evict lower ones. Slurm only orders."),
+    ] = "normal"
     gpus: Annotated[
-        int, Meta(ge=1, le=1024), doc("Units of the pool's resource for each pod or MPI worker.")
+        int, Meta(ge=1, le=1024), doc("Units of the pool's resource for each pod or worker.")
     ] = 1
     profile: Annotated[
         f.Unit | None, doc("Which MIG profile, or `gpu`, where the pool offers several.")
@@ -94,6 +106,24 @@ class Workload(Section, frozen=True, kw_only=True):
     time: Annotated[f.SlurmTime | None, doc("The time limit.", SLURM)] = None
     setup: Annotated[list[str], doc("Shell lines to run before the command.", SLURM)] = []
     ignore: Ignore = {}
+
+    @property
+    def most_pods(self) -> int:
+        """For a type that can grow by itself."""
+        return 0
+
+
+class Distributed(Workload, frozen=True, kw_only=True):
+    """One job whose workers work together."""
+
+    run: Run = None
+    workers: Annotated[f.Count, doc("Worker pods, or on Slurm nodes.")] = 1
+    gpu_direct: Annotated[bool, doc("`false` keeps RDMA but copies through host memory.", KUBE)] = (
+        True
+    )
+    nvlink: Annotated[
+        bool, doc("`false` uses the network between nodes that NVLink joins.", KUBE)
+    ] = True
 
 
 class Replicated(Workload, frozen=True, kw_only=True):

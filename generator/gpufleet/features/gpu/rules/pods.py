@@ -10,8 +10,8 @@ from gpufleet.features.gpu.rules.sharing import MPS_ON_MIG, SHM_ON_MPS, refuses_
 from gpufleet.findings import listing
 from gpufleet.kube.objects import Object, containers, describe, dig, dig_maps, pod_templates
 from gpufleet.kube.quantities import container_requests
-from gpufleet.model.capacity import Demand
 from gpufleet.model.cluster import Pool
+from gpufleet.model.demand import Demand
 from gpufleet.model.pools import is_gpu_resource
 
 _PLUGIN = "NVIDIA/k8s-device-plugin"

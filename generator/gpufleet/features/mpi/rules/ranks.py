@@ -8,7 +8,8 @@ from gpufleet.extension.inspection import blame, is_changed, is_on, namespace_of
 from gpufleet.extension.node_matching import NodeMatcher
 from gpufleet.extension.object_checks import Flaw, checks_containers, checks_edited
 from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error, warning
-from gpufleet.features.mpi.rules.workloads import MPIRUN_TWICE, RANKS_ON_MIG, RANKS_SHARE_A_GPU
+from gpufleet.features.mpi.rules.workloads import MPIRUN_TWICE
+from gpufleet.features.network.rules.ranks import RANKS_ON_MIG, RANKS_SHARE_A_GPU
 from gpufleet.findings import count, listing
 from gpufleet.kube.containers import Container, command_line
 from gpufleet.kube.objects import Object, describe, dig, dig_map, dig_maps, text

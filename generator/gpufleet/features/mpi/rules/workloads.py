@@ -1,19 +1,19 @@
-"""An MPI workload's name, program, GPUs and transport."""
+"""An MPI workload's name and program."""
 
 import re
 from collections.abc import Iterator
 
 from gpufleet.extension import shared_rules
 from gpufleet.extension.inheritance import no_effect
-from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error, warning
-from gpufleet.features.gpu.rules.drivers import required_module
-from gpufleet.features.gpu.rules.final_drivers import final_drivers
+from gpufleet.extension.rules import (
+    SCHEDULED,
+    Problem,
+    checks_model,
+    error,
+)
 from gpufleet.features.mpi.fields import MpiFields
-from gpufleet.findings import count, listing
-from gpufleet.model.cluster import WHOLE, Cluster, Workload
-from gpufleet.model.machine_fabrics import BY_HAND_ON_GKE, GKE_NETWORKS
+from gpufleet.model.cluster import Cluster
 
-_NCCL = "NVIDIA/nccl docs/userguide/source/env.rst"
 # Open MPI 4 copies a host name, up to its first digit, into 50 bytes.
 _NAME_LENGTH = 40
 
@@ -23,42 +23,9 @@ MPIRUN_TWICE = error(
     fix="Give only the program of a rank in `command`; `workers` and `gpus` set the ranks.",
     source="open-mpi/ompi, which refuses an mpirun under mpirun",
 )
-OVER_TCP = warning(
-    "mpi-without-fabric",
-    reason="Without `fabric`, NCCL uses TCP over the pod network although the nodes have RDMA.",
-    fix="Add `fabric`.",
-    source=_NCCL,
-)
-CROSSES_RAILS = warning(
-    "mpi-may-cross-rails",
-    reason="NCCL picks the port nearest to each GPU. Workers that hold different GPUs of their "
-    "nodes may pair different rails, and unrouted RoCE rails then time out.",
-    fix="Give each worker all of a node's GPUs, choose one rail in `rails`, or route the fabric.",
-    source=_NCCL,
-)
-NO_GPUDIRECT = warning(
-    "gpudirect-unavailable",
-    reason="DMA-BUF needs the open kernel module. Without it or `peermem`, NCCL copies through "
-    "host memory in silence.",
-    fix="Set `driver.peermem: true`, use the open module, or set `gpuDirect: false`.",
-    source="NVIDIA/cloud-native-docs gpu-operator/gpu-operator-rdma.rst",
-)
-RANKS_SHARE_A_GPU = error(
-    "mpi-on-shared-gpus",
-    reason="Two shares can lie on one GPU, and NCCL refuses two ranks on one GPU.",
-    fix="Run the job on a pool of whole GPUs.",
-    source="NVIDIA/nccl, its check for a duplicate GPU",
-    consequences=("capacity", "shares"),
-)
-RANKS_ON_MIG = warning(
-    "mpi-on-mig",
-    reason="NCCL on MIG is experimental at best, and instances cannot reach each other's memory.",
-    fix="Run the job on whole GPUs, unless its ranks talk through MPI alone.",
-    source="NVIDIA/nccl issue 1716",
-)
 
 
-@checks_model(MPIRUN_TWICE)
+@checks_model(MPIRUN_TWICE, on=SCHEDULED)
 def ranks_are_left_to_gpufleet(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads_of(MpiFields):
         program = "".join(workload.spec.command[:1]).rpartition("/")[2]
@@ -68,75 +35,6 @@ def ranks_are_left_to_gpufleet(cluster: Cluster) -> Iterator[Problem]:
         for flag in {"-n", "-np", "--n", "--np", "-c"}.intersection(spec.mpirun_args):
             message = f"{flag} would overrule the {workload.pods * spec.gpus} derived ranks"
             yield Problem((*workload.path, "mpirunArgs"), message, f"Remove {flag} and its number.")
-
-
-@checks_model(OVER_TCP)
-def mpi_uses_the_fabric(cluster: Cluster) -> Iterator[Problem]:
-    for workload in cluster.workloads_of(MpiFields):
-        if not workload.fabric and (fabrics := list(workload.pool.spec.fabrics)):
-            although = f"although pool {workload.pool.name} is on {listing(fabrics)}"
-            message = f"{workload.name} uses TCP, {although}"
-            yield Problem(workload.path, message, f"Add `fabric: {fabrics[0]}`.")
-        elif not workload.fabric and workload.pods > 1 and (machine := workload.pool.machine):
-            is_by_hand = "NCCL_NET" in workload.spec.env
-            if machine.link in GKE_NETWORKS and not is_by_hand:
-                lacks = f"gpufleet does not set up {GKE_NETWORKS[machine.link]}"
-                yield Problem(workload.path, f"{workload.name} uses TCP: {lacks}", BY_HAND_ON_GKE)
-
-
-@checks_model(CROSSES_RAILS)
-def workers_stay_on_their_rails(cluster: Cluster) -> Iterator[Problem]:
-    for workload in cluster.workloads_of(MpiFields):
-        fabric = workload.fabric.spec if workload.fabric else None
-        if not fabric or fabric.link != "ethernet" or fabric.mode == "existing" or fabric.gateways:
-            continue
-        gpus, per_node = workload.spec.gpus, workload.pool.spec.gpus_per_node
-        if fabric.per_rail and len(workload.networks) > 1 and workload.pods > 1 and gpus < per_node:
-            holds = f"each worker of {workload.name} holds {gpus} of a node's {per_node} GPUs"
-            message = f"{holds}, on {len(workload.networks)} unrouted rails"
-            yield Problem((*workload.path, "gpus"), message)
-
-
-@checks_outcome(NO_GPUDIRECT)
-def gpudirect_has_a_way(outcome: Outcome) -> Iterator[Problem]:
-    cluster = outcome.cluster
-    without = {
-        pool.name
-        for _, _, pool, driver in final_drivers(outcome)
-        if not driver.peermem and (required_module(pool) or driver.kernel_module) == "proprietary"
-    }
-    for workload in cluster.workloads_of(MpiFields):
-        pool = workload.pool.name
-        if workload.fabric and workload.fields(MpiFields).gpu_direct and pool in without:
-            why = f"pool {pool} has the proprietary module and no `peermem`"
-            yield Problem((*workload.path, "fabric"), f"{workload.name} gets no GPUDirect: {why}")
-
-
-def _several_ranks(cluster: Cluster) -> Iterator[tuple[Workload, str]]:
-    for workload in cluster.workloads_of(MpiFields):
-        if (ranks := workload.pods * workload.spec.gpus) > 1:
-            yield workload, f"{workload.name} runs {count(ranks, 'rank')}"
-
-
-@checks_model(RANKS_SHARE_A_GPU)
-def ranks_have_their_own_gpus(cluster: Cluster) -> Iterator[Problem]:
-    for workload, runs in _several_ranks(cluster):
-        if workload.offer.sharing:
-            yield Problem(workload.path, f"{runs} on shared GPUs of pool {workload.pool.name}")
-
-
-@checks_model(RANKS_ON_MIG)
-def ranks_have_whole_gpus(cluster: Cluster) -> Iterator[Problem]:
-    for workload, runs in _several_ranks(cluster):
-        if workload.offer.key != WHOLE and not workload.offer.sharing:
-            yield Problem(workload.path, f"{runs} on {workload.offer.key} instances")
-
-
-@checks_model(shared_rules.NO_EFFECT)
-def gpudirect_has_a_fabric(cluster: Cluster) -> Iterator[Problem]:
-    for workload in cluster.workloads_of(MpiFields):
-        if workload.fields(MpiFields).gpu_direct and not workload.fabric:
-            yield from no_effect(cluster, (*workload.path, "gpuDirect"), "without `fabric`")
 
 
 @checks_model(shared_rules.NAME_TOO_LONG)
@@ -151,3 +49,12 @@ def open_mpi_can_read_the_numbers(cluster: Cluster) -> Iterator[Problem]:
         # A name that starts with a digit is reported for its Service.
         if re.match("[^0-9].*[0-9]{10}", workload.name):
             yield Problem(workload.path, f"Open MPI cannot read the number in {workload.name}")
+
+
+@checks_model(shared_rules.NO_EFFECT)
+def bandwidth_is_measured(cluster: Cluster) -> Iterator[Problem]:
+    for workload in cluster.workloads_of(MpiFields):
+        if workload.spec.command and not workload.spec.command[0].endswith("_perf"):
+            yield from no_effect(
+                cluster, (*workload.path, "minBandwidth"), "for a program of your own"
+            )

@@ -12,6 +12,7 @@ from gpufleet.findings import listing
 from gpufleet.kube.objects import Object, dig, dig_maps, pod_templates
 from gpufleet.kube.taints import Taint
 from gpufleet.model.cluster import Cluster, version_tuple
+from gpufleet.model.pools import GPU_RESOURCE
 
 _NFD = "kubernetes-sigs/node-feature-discovery"
 
@@ -114,7 +115,8 @@ def some_worker_is_left(cluster: Cluster) -> Iterator[Problem]:
 @checks_outcome(NOT_TOLERATED)
 def volumes_can_be_mounted(outcome: Outcome) -> Iterator[Problem]:
     pools = outcome.cluster.pools.values()
-    tainted = {pool.name for pool in pools if any(taint.repels for taint in pool.own_taints)}
+    # The usual taint of GPU nodes is left to the cluster's README, as a prerequisite.
+    tainted = {p.name for p in pools for t in p.own_taints if t.repels and t.key != GPU_RESOURCE}
     matcher, users = NodeMatcher(outcome.cluster) if tainted else None, dict[str, list[str]]()
     for obj in outcome.built.objects() if matcher else ():
         for template, _ in pod_templates(obj):

@@ -5,11 +5,10 @@ from typing import NamedTuple
 
 from gpufleet.extension.inspection import blame, is_changed, namespace_of, texts
 from gpufleet.extension.node_matching import NodeMatcher
-from gpufleet.extension.pods import NAME_LABEL
+from gpufleet.extension.pods import NAME_LABEL, is_gang
 from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outcome, error, warning
 from gpufleet.extension.shared_rules import CLAIM_UNUSABLE
 from gpufleet.findings import count
-from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import (
     Object,
     describe,
@@ -69,11 +68,13 @@ def _shared_claims(outcome: Outcome) -> Iterator[_SharedClaim]:
                 claim = claims.get((namespace_of(obj), name))
                 if claim and pods and pods > 1:
                     modes = texts(dig(claim, "spec", "accessModes"))
-                    spread = _spread(matcher, obj, template, pods)
+                    spread = _spread(
+                        matcher, template, pods, is_gang(outcome.cluster, outcome.built, obj)
+                    )
                     yield _SharedClaim(claim, obj, pods, modes, *spread)
 
 
-def _spread(matcher: NodeMatcher, obj: Object, template: Object, pods: int) -> tuple[bool, bool]:
+def _spread(matcher: NodeMatcher, template: Object, pods: int, gang: bool) -> tuple[bool, bool]:
     pools, pinned = matcher.pools_for(template), matcher.pinned(template)
     gpus = {key: n for key, n in pod_requests(template).items() if is_gpu_resource(key)}
     fit = [
@@ -81,7 +82,7 @@ def _spread(matcher: NodeMatcher, obj: Object, template: Object, pods: int) -> t
     ]
     is_kept_together = dig(template, "spec", "affinity", "podAffinity", REQUIRED)
     nodes = sum(pool.node_count for pool in pools) if pinned is None else len(pinned)
-    must = obj["kind"] in kinds("gang") and bool(pools) and not any(fit)
+    must = gang and bool(pools) and not any(fit)
     return nodes > 1 and not is_kept_together, must
 
 

@@ -1,0 +1,1 @@
+"""NVLink between nodes: the racks, the DRA driver, and the jobs that use them."""
