@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-pytest_plugins = ["tests.support.control_plane", "tests.support.repo"]
+pytest_plugins = ["tests.support.control_plane", "tests.support.repo", "tests.support.history"]
 # The lab needs programs and a network of its own: `make test-controllers` runs it.
 collect_ignore = ["lab"]
 

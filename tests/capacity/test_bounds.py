@@ -3,7 +3,8 @@
 import random
 from types import SimpleNamespace
 
-from gpufleet.model.capacity import Demand, place
+from gpufleet.model.capacity import place
+from gpufleet.model.demand import Demand
 
 GPU = "nvidia.com/gpu"
 
@@ -14,7 +15,10 @@ def make_case(rng):
             nodes=[],
             in_service=rng.randint(1, 2),
             advertised={GPU: rng.randint(2, 4)},
-            spec=SimpleNamespace(cpus=rng.choice([None, "6", "64"]), memory=None),
+            spec=SimpleNamespace(
+                cpus=rng.choice([None, "6", "64"]), memory=None, nvlink_nodes=None
+            ),
+            maintenance=[],
         )
         for name in "ab"
     }

@@ -5,6 +5,8 @@ import json
 import pytest
 
 from tests.cluster.syncing import run_workload, wait_for_namespaces
+from tests.rules.tables import RACKS, torch
+from tests.support.channels import channel_objects
 from tests.support.nodes import predicted_nodes
 from tests.support.random_specs import IMAGE, random_spec
 from tests.support.repo import KUBERNETES
@@ -88,3 +90,30 @@ def test_a_pending_pod_uses_quota(fresh_control_plane, repo):
     )
     bound, predicted = schedule(fresh_control_plane, repo, "c")
     assert bound == running(predicted) == {"first": 1, "second": 1}
+
+
+@pytest.mark.parametrize(
+    ("workers", "expected"), [((4, 3, 2), [4, 3, 0]), ((6, 3), [6, 0])], ids=["racks", "wide"]
+)
+def test_nvlink_jobs_take_a_channel_on_each_node(fresh_control_plane, repo, workers, expected):
+    """Half of each node's GPUs stay free, so that only channels and racks can run out."""
+    own = f"r{workers[0]}"
+    jobs = [torch(f"workers: {n}, gpus: 2", f"{own}-{index}") for index, n in enumerate(workers)]
+    racks = {"pools": {"p": None, own: RACKS["pools"]["p"] | {"nodes": f"{own}-[1-8]"}}}
+    outcome = repo.cluster(KUBERNETES, RACKS, racks, *jobs).compiled().outcome
+    objects = list(outcome.built.objects("Namespace", "ComputeDomain"))
+    namespaces = [obj for obj in objects if obj["kind"] == "Namespace"]
+    fresh_control_plane.apply([*namespaces, *channel_objects(outcome.cluster, objects)])
+    bound, predicted = schedule(fresh_control_plane, repo, "c")
+    whole = [
+        pods if pods == wanted else 0 for pods, wanted in zip(bound.values(), workers, strict=True)
+    ]
+    assert whole == list(running(predicted).values()) == expected
+    racks = {
+        node["metadata"]["name"]: node["metadata"]["labels"].get("nvidia.com/gpu.clique")
+        for node in fresh_control_plane.get("nodes")
+    }
+    first = fresh_control_plane.get("pods", f"--namespace={own}-0")
+    nodes = [pod["spec"]["nodeName"] for pod in first]
+    assert len(set(nodes)) == workers[0]
+    assert len({racks[node] for node in nodes}) == -(-workers[0] // 4)

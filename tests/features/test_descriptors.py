@@ -35,12 +35,14 @@ pools:
       roce: {interfaces: eth1}
       ipoib: {interfaces: ib1}
       macvlan: {interfaces: eth2}
-tenants: {team: {users: [a], quota: {gpu: 1}}}
+  racks: {machine: gb200-nvl72-tray, nodes: "tray-[1-2]", nvlinkNodes: 2}
+tenants: {team: {users: [a], quota: {gpu: 1}, guaranteed: {p: 1}}}
 workloads:
-  mpi: {type: mpi, fabric: ib, workers: 2}
-  stable-diffusion: {type: stable-diffusion, expose: {host: a.example.com}}
-  deployment: {type: deployment, image: example.com/a:1, port: 80}
-  job: {type: job, image: example.com/a:1}
+  mpi: {type: mpi, pool: p, fabric: ib, workers: 2}
+  pytorch: {type: pytorch, pool: racks, image: example.com/a:1, workers: 2}
+  stable-diffusion: {type: stable-diffusion, pool: p, expose: {host: a.example.com}}
+  deployment: {type: deployment, pool: p, image: example.com/a:1, port: 80}
+  job: {type: job, pool: p, image: example.com/a:1}
 """
 ON_KUBERNETES = """
 fabrics: {efa: {link: efa}}
@@ -50,7 +52,6 @@ pools:
     autoscale: {max: 1, nodeClass: gpu}
     sharing: {mode: time-slicing, replicas: 2}
     fabrics: {efa: {}}
-workloads: {mpi: {pool: p}, stable-diffusion: {pool: p}, deployment: {pool: p}, job: {pool: p}}
 """
 
 
@@ -133,7 +134,8 @@ def test_every_stack_can_install_every_operator_under_a_known_name(name):
                 case operators.Kustomize(source=source):
                     assert source.path in each.names
                 case None:
-                    assert (each.key, platform) == ("efa", "openshift")
+                    absent = {("efa", "openshift"), ("certManager", "kubernetes"), ("dra", "26.3")}
+                    assert absent & {(each.key, platform), (each.key, name)}
                 case install:
                     assert install.source.name in each.names
 
@@ -158,7 +160,7 @@ def test_every_emitted_kind_is_in_the_table(repo, platform, engine):
         *FEATURES.workload_types
     }
     assert FEATURES.operators.keys() - outcome.cluster.operators.keys() == (
-        set() if more else {"efa"}
+        {"certManager" if more else "efa"}
     )
     emitted = {identity(obj)[:2] for obj in outcome.built.objects()}
     assert emitted <= {(kind.group, kind.name) for kind in KINDS}

@@ -11,8 +11,8 @@ from tests.support.repo import ROOT
 PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
 GUIDES = [
-    *("adoption", "airgap", "capacity", "clouds", "day-two", "gpus", "patches", "slurm"),
-    *("upgrading", "workloads", "workstation"),
+    *("adoption", "airgap", "capacity", "clouds", "day-two", "gpus", "patches", "queues"),
+    *("slurm", "training", "upgrading", "workloads", "workstation"),
 ]
 END_OF_STEP = "--- end of step ---"
 

@@ -54,6 +54,11 @@ def mpi(keys="", name="w"):
     return spec(load("type: mpi, workers: 2, gpus: 4", name), load(keys, name))
 
 
+def torch(keys="", name="w"):
+    job = f"type: pytorch, workers: 2, gpus: 4, image: '{IMAGE}', command: [torchrun, t.py]"
+    return spec(load(job, name), load(keys, name))
+
+
 def fabric(keys, name="ib"):
     return {"fabrics": {name: _inline(keys)}}
 
@@ -142,6 +147,10 @@ KARPENTER = spec(EKS) | pool(
     "nodes: null, gpu: null, gpusPerNode: null, machine: g6.12xlarge, "
     "autoscale: {max: 4, nodeClass: gpu}"
 )
+RACKS = spec(NEWEST) | pool(
+    "nodes: 'n[1-8]', gpu: null, gpusPerNode: null, machine: gb200-nvl72-tray, nvlinkNodes: 4"
+)
+QUEUED = "tenants: {t: {guaranteed: {p: 4}, privileged: true}}"
 TAINTED = pool("tolerate: ['dedicated:NoSchedule']")
 
 

@@ -73,7 +73,7 @@ def test_no_spelling_of_an_id_means_another_card():
         (pool("gpu: RTX 4050"), "Use an id that `gpufleet explain gpus` lists"),
         (pool("gpu: P100"), "Use an id that `gpufleet explain gpus` lists"),
         ("distribution: k8s", "Use one of: aks, eks, generic, gke"),
-        (app("priority: high"), "Name a PriorityClass"),
+        (app("priorityClassName: high"), "Name a PriorityClass"),
         (app("timeout: 5"), "Use one of: type, pool"),
         (app("version: 2"), "Check the indentation: `version` belongs under the top level"),
         (pool("image: a"), "Check the indentation: `image` belongs under pools.<name>.driver"),

@@ -4,6 +4,8 @@ import json
 import os
 import subprocess
 
+import pytest
+
 from tests.support.programs import program
 from tests.support.repo import Repo
 
@@ -61,3 +63,19 @@ class History(Repo):
 
     def plan(self, name="c"):
         return self.plans()[name]
+
+
+@pytest.fixture
+def history(tmp_path):
+    return History(tmp_path / "repo")
+
+
+@pytest.fixture
+def edited(history):
+    """Commits the layers of `before`, lays `after` over them, and gives the plan."""
+
+    def plan(before, *after):
+        history.cluster(*before).commit()
+        return history.cluster(*before, *after).plan()
+
+    return plan

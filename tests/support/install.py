@@ -21,8 +21,11 @@ PACKAGES = {
     "kustomize 5.8.*": ["kustomize"],
     "shellcheck": ["shellcheck"],
 }
+# A folder of its own, since its Python and libraries run inside the tests' throwaway machines.
+TRAINING = TOOLS / "training"
+TRAINING_PACKAGES = ["python 3.12.*", "pytorch-cpu", "openmpi 4.*", "mpi4py"]
 KUBECONFORM = "github.com/yannh/kubeconform/cmd/kubeconform@v0.7.0"
-PROGRAMS = [*(name for names in PACKAGES.values() for name in names), "kubeconform"]
+PROGRAMS = [*(name for names in PACKAGES.values() for name in names), "kubeconform", "torchrun"]
 
 
 def install_conda(specs, prefix):
@@ -43,6 +46,14 @@ def install_packages():
         for name in names:
             (BIN / name).unlink(missing_ok=True)
             (BIN / name).symlink_to(Path("..", "conda", "bin", name))
+
+
+def install_training():
+    install_conda(TRAINING_PACKAGES, TRAINING)
+    # The tests mount it read-only, where each start would compile PyTorch's modules again.
+    subprocess.run([TRAINING / "bin/python", "-Ic", "import torch.distributed.run"], check=True)
+    (BIN / "torchrun").unlink(missing_ok=True)
+    (BIN / "torchrun").symlink_to(Path("..", "training", "bin", "torchrun"))
 
 
 def go_program():
@@ -73,7 +84,8 @@ def main():
     BIN.mkdir(parents=True, exist_ok=True)
     with open(TOOLS / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        ensure("conda", "\n".join(PACKAGES), PROGRAMS[:-1], install_packages)
+        ensure("conda", "\n".join(PACKAGES), PROGRAMS[:-2], install_packages)
+        ensure("training", "\n".join(TRAINING_PACKAGES), ["torchrun"], install_training)
         ensure("kubeconform", KUBECONFORM, ["kubeconform"], install_kubeconform)
 
 

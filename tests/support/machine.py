@@ -23,6 +23,7 @@ cd "$1"
 mount -t tmpfs -o mode=755 none /mnt
 mkdir /mnt/repo /mnt/dev /mnt/upper /mnt/work
 mount --no-canonicalize --bind -o ro . /mnt/repo
+[ -z "$2" ] || { mkdir /mnt/lent; mount --bind -o ro "$2" /mnt/lent; }
 mount -t overlay -o lowerdir=/etc,upperdir=/mnt/upper,workdir=/mnt/work none /etc
 for device in null:3 zero:5 random:8 urandom:9; do
   mknod -m 666 "/mnt/dev/${device%:*}" c 1 "${device#*:}"
@@ -33,6 +34,7 @@ for folder in /run /tmp /root /usr/local /var/log /var/spool /proc/driver; do
   mount -t tmpfs -o mode=755 none $folder
 done
 chmod 1777 /tmp
+[ -z "$2" ] || { mkdir -p "$2"; mount --bind /mnt/lent "$2"; }
 mkdir /usr/local/bin /usr/local/sbin
 # Removed first, in case one is a link that leads out of /etc.
 rm -rf /etc/{nsswitch.conf,hosts,passwd,group,shadow,gshadow,slurm}
@@ -106,8 +108,11 @@ def readme_commands(repo, cluster, start):
 
 
 @contextmanager
-def machine(repo, hostname):
-    """The repository is at /mnt/repo. Leaving the block ends every process inside."""
+def machine(repo, hostname, lent=""):
+    """The repository is at /mnt/repo, and the folder `lent` at its own path.
+
+    Leaving the block ends every process inside.
+    """
     root = _as_root()
     for name in ("ip", "nsenter", "setpriv"):
         program(name)
@@ -115,7 +120,7 @@ def machine(repo, hostname):
         pytest.skip("the NVIDIA driver is loaded, so the test's device nodes would be real GPUs")
     spaces = ["--mount", "--net", "--pid", "--uts", "--ipc"]
     unshare = [program("unshare"), *spaces, "--fork", "--kill-child"]
-    shell = ["env", f"PATH={PATH}", "bash", "-ec", BOOT, "boot", repo.root]
+    shell = ["env", f"PATH={PATH}", "bash", "-ec", BOOT, "boot", repo.root, lent]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     # The first process waits on its input, so the machine also ends if the tests are killed.
     with subprocess.Popen([*root, *unshare, *shell], text=True, **pipes) as process:

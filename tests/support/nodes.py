@@ -32,13 +32,15 @@ def predicted_nodes(compiled, names=None):
     nodes = []
     for pool in cluster.pools.values():
         numbered = [f"{pool.name}-{n}" for n in range(1, pool.node_count + 1)]
-        for name in (names or {}).get(pool.name) or pool.nodes or numbered:
+        for index, name in enumerate((names or {}).get(pool.name) or pool.nodes or numbered):
             labels = _platform_labels(cluster) | gfd_labels(pool) | _nfd_labels(pool)
             labels |= pool.spec.selector
             # No rule covers a pool that is found by its selector: its provisioner sets the labels.
             labels |= pool.labels if pool.found_by == "selector" else _ruled(rules, name, pool)
             if "nvidia.com/mig.config" in labels:
                 labels["nvidia.com/mig.config.state"] = "success"
+            if per_rack := pool.spec.nvlink_nodes:
+                labels["nvidia.com/gpu.clique"] = f"{pool.name}.{index // per_rack}"
             if pool.machine and pool.machine.cloud:
                 labels["node.kubernetes.io/instance-type"] = pool.machine_id
             if (driver := pool.driver_of(name)) and driver is not pool.driver:

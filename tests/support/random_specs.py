@@ -52,3 +52,38 @@ def random_spec(seed):
     if any("fabrics" in pool for pool in pools.values()):
         parts["fabrics"] = {"ib": {"link": "infiniband", "subnets": "10.1.0.0/24"}}
     return spec(KUBERNETES, {"pools": None}, parts)
+
+
+def random_queues(seed):
+    """Tenants that share two pools. Every name holds the seed, so that one cluster takes many."""
+    rng = random.Random(seed)
+    pools = {
+        f"a{seed}": {"nodes": f"a{seed}-[1-2]", "gpu": "l40s", "gpusPerNode": 4},
+        f"b{seed}": {"nodes": f"b{seed}-1", "gpu": "t4", "gpusPerNode": 6},
+    }
+    tenants, workloads = {}, {}
+    for name in (f"t{seed}{letter}" for letter in "xyz"):
+        tenants[name] = {
+            "guaranteed": {pool: rng.randint(0, 2) for pool in pools},
+            "borrow": rng.choice([True, True, False, {pool: rng.randint(1, 3) for pool in pools}]),
+            "privileged": True,
+        }
+    for index in range(7):
+        kind = rng.choice(["job", "deployment", "pytorch", "mpi"])
+        size = "replicas" if kind in ("job", "deployment") else "workers"
+        workloads[f"w{seed}-{index}"] = {
+            "type": kind,
+            size: rng.randint(1, 4),
+            "tenant": rng.choice(list(tenants)),
+            "pool": rng.choice(list(pools)),
+            "priority": rng.choice(["low", "normal", "normal", "high"]),
+            "image": IMAGE,
+            "command": ["torchrun", "train.py"],
+        }
+    own = {
+        "stack": "26.7-2",
+        "pools": {"p": None} | pools,
+        "tenants": tenants,
+        "workloads": workloads,
+    }
+    return spec(KUBERNETES, own, {"ignore": {"job-never-admitted": "It then waits for ever."}})

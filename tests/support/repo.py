@@ -18,7 +18,7 @@ from gpufleet.tools.documents import load_documents
 from tests.support.programs import program
 
 ROOT = Path(__file__).resolve().parents[2]
-KUBE_EXAMPLES = ["a30-mig", "dgx-airgap", "eks-startup", "mixed-prod", "t4-lab"]
+KUBE_EXAMPLES = ["a30-mig", "ai-factory", "dgx-airgap", "eks-startup", "mixed-prod", "t4-lab"]
 
 KUBERNETES = """
 apiVersion: gpufleet/v1
@@ -126,9 +126,9 @@ class Repo:
         return {path.relative_to(self.root).as_posix(): path.read_bytes() for path in paths}
 
 
-def kustomize(folder):
+def kustomize(folder, quiet=True):
     done = subprocess.run([program("kustomize"), "build", folder], capture_output=True, text=True)
-    assert done.returncode == 0 and not done.stderr, done.stderr
+    assert done.returncode == 0 and not (quiet and done.stderr), done.stderr
     return list(load_documents(done.stdout))
 
 

@@ -50,7 +50,7 @@ TOY = WorkloadType(
     operator=OPERATOR.key,
     is_distributed=False,
     capabilities=(),
-    runs_on_slurm=False,
+    slurm_launch=None,
 )
 FEATURE = Feature(
     package=__name__,
@@ -59,5 +59,6 @@ FEATURE = Feature(
     custom_resources=(),
     workload_types=(TOY,),
     prerequisites=None,
+    amendments={},
     parts=("impacts",),
 )

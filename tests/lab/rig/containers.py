@@ -5,8 +5,11 @@ So an operator starts only once its install is synced, and has only the rights t
 
 import base64
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
+
+import yaml
 
 from tests.lab.programs import lab_program, module_folder
 from tests.lab.rig.api import name_of, path
@@ -22,6 +25,23 @@ class Program(NamedTuple):
     flags: tuple[str, ...] = ()
     # The module whose files it reads from its working folder.
     home: str | None = None
+    # Fits the files that its pod mounts to this machine.
+    prepare: Callable | None = None
+
+
+def _prepare_kueue(api, pod, root):
+    """Without kube-proxy, its webhooks must listen at their Service's own address."""
+    service = api.get("v1/services", "kueue-webhook-service", pod["metadata"]["namespace"])
+    config = yaml.safe_load((root / "controller_manager_config.yaml").read_text())
+    certificates = str(root / "tmp/k8s-webhook-server/serving-certs")
+    config |= {
+        "webhook": {"host": service["spec"]["clusterIP"], "port": 443, "certDir": certificates},
+        "health": {"healthProbeBindAddress": "0"},
+        "metrics": {"bindAddress": "0"},
+        "leaderElection": {"leaderElect": False},
+        "featureGates": {"VisibilityOnDemand": False},
+    }
+    (root / "config.yaml").write_text(yaml.safe_dump(config))
 
 
 _NO_PROBES = "--health-probe-bind-address=0"
@@ -39,6 +59,9 @@ PROGRAMS = {
         ),
     ),
     "mpi-operator": Program("mpi-operator"),
+    "kueue-controller-manager": Program(
+        "kueue", ("--config={root}/config.yaml",), prepare=_prepare_kueue
+    ),
     "sriov-network-operator": Program(
         "sriov-operator", (_NO_PROBES, "--metrics-bind-address=:{port}"), SRIOV_OPERATOR
     ),
@@ -68,6 +91,14 @@ class Containers:
         self.api, self.plane = api, api.plane
         # The pod that each program runs for, and the port that it was given.
         self.pods, self.ports = {}, {}
+        # A pod that fills a Secret of its own, and waits to see that in its volume.
+        self._unfilled = None
+
+    def tick(self):
+        if self._unfilled:
+            self._mount(*self._unfilled)
+            if any(self._unfilled[2].rglob("tls.crt")):
+                self._unfilled = None
 
     def start(self, pod, family):
         program = next((each for key, each in PROGRAMS.items() if family.endswith(key)), None)
@@ -80,6 +111,9 @@ class Containers:
         root = self.plane.folder / "pods" / name_of(pod)
         root.mkdir(parents=True, exist_ok=True)
         self._mount(pod, container, root)
+        if program.prepare:
+            program.prepare(self.api, pod, root)
+            self._unfilled = pod, container, root
         env = {each["name"]: self._value(pod, each) for each in container.get("env", ())}
         env["KUBECONFIG"] = self.plane.write_kubeconfig(root / "kubeconfig", self._token(pod))
         self.pods[program.name], (self.ports[program.name],) = name_of(pod), free_ports(1)
@@ -104,7 +138,7 @@ class Containers:
         return self.api.call("POST", f"{address}/token", {"spec": {}})["status"]["token"]
 
     def _secret(self, pod, name):
-        data = self.api.get("v1/secrets", name, pod["metadata"]["namespace"])["data"]
+        data = self.api.get("v1/secrets", name, pod["metadata"]["namespace"]).get("data", {})
         return {key: base64.b64decode(value).decode() for key, value in data.items()}
 
     def _value(self, pod, variable):
@@ -126,6 +160,7 @@ class Containers:
                 namespace = pod["metadata"]["namespace"]
                 files = self.api.get("v1/configmaps", source["name"], namespace)["data"]
             folder = root / mount["mountPath"].lstrip("/")
+            folder = folder.parent if "subPath" in mount else folder
             folder.mkdir(parents=True, exist_ok=True)
             for name, text in files.items():
                 (folder / name).write_text(text)

@@ -60,6 +60,7 @@ class Kubelet:
         return {r.node: r.pod["spec"]["containers"][0]["image"].rpartition(":")[2] for r in runs}
 
     def tick(self):
+        self.containers.tick()
         nodes = self.api.watched(NODES)
         self.cordons.add(frozenset(name_of(n) for n in nodes if "unschedulable" in n["spec"]))
         pods = {p["metadata"]["uid"]: p for p in self.api.watched(PODS) if "nodeName" in p["spec"]}

@@ -58,6 +58,7 @@ class Lab:
         self.repo, self.name = repo, name
         charts = {"repo": f"{url}/charts"} if wanted["platform"] == "kubernetes" else None
         operators = {"nfd": charts, "gpu": charts, "network": charts}
+        operators |= {"kueue": charts} if "tenants" in wanted else {}
         operators["mpi"] = {"repo": f"{url}/mpi-operator"}
         # Each commit's spec.
         self.specs = [spec(wanted, {"gitops": {"repo": f"{url}/config"}, "operators": operators})]

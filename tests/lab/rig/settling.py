@@ -34,7 +34,10 @@ def pods(api):
         if is_orphan or "deletionTimestamp" in obj["metadata"]:
             yield f"{name_of(obj)} is going"
     for pod in every_pod:
-        is_waiting = condition(pod, "PodScheduled").get("reason") == "Unschedulable"
+        is_waiting = condition(pod, "PodScheduled").get("reason") in (
+            "Unschedulable",
+            "SchedulingGated",
+        )
         if pod["status"]["phase"] == "Pending" and not is_waiting:
             yield f"{name_of(pod)} is starting"
     for obj in found["DaemonSet"] + found["Deployment"] + found["ReplicaSet"]:

@@ -85,6 +85,7 @@ def serving(folder):
 def helm(*arguments, env=None):
     done = subprocess.run([lab_program("helm"), *arguments], env=env, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
+    return done.stdout.decode()
 
 
 def chart_folder(key):
@@ -108,9 +109,17 @@ def _package_charts(folder):
         (chart_folder("gpu"), STACK.charts["gpu"].version),
         (chart_folder("gpu"), NEXT_GPU_OPERATOR),
         (network, STACK.charts["network"].version),
+        (kueue_chart(folder.parent / "kueue"), STACK.charts["kueue"].version),
     ):
         helm("package", source, f"--version={version}", f"--app-version={version}", "-d", folder)
     helm("repo", "index", folder)
+
+
+def kueue_chart(folder):
+    """Upstream's, without the API that shows a queue's order: no server here could be reached."""
+    _copy(module_folder("sigs.k8s.io/kueue") / "charts/kueue", folder)
+    shutil.rmtree(folder / "templates/visibility")
+    return folder
 
 
 def _network_chart(folder):

@@ -94,7 +94,9 @@ class Slurm:
         self.name_hosts(node for pool in pools for node in pool.nodes)
 
     def name_hosts(self, nodes):
-        self.box.run("cat >>/etc/hosts", stdin="".join(f"127.0.0.1 {node}\n" for node in nodes))
+        # Open MPI takes all names of the machine's own address for one node.
+        lines = [f"127.0.1.{number} {node}\n" for number, node in enumerate(nodes, 1)]
+        self.box.run("cat >>/etc/hosts", stdin="".join(lines))
 
     def start(self, *nodes, detected=None, drained=()):
         """`detected` holds, for a node, the names of the devices that NVML would find on it."""

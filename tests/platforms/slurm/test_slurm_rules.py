@@ -298,3 +298,10 @@ def test_the_size_of_the_modules_is_not_what_a_node_reports(repo, memory, is_nom
     text = BASE.replace("66Gi", memory)
     assert repo.write("clusters/c.yaml", text).rules() == ["slurm-memory-nominal"] * is_nominal
     assert repo.write("clusters/c.yaml", f"{text}cyclecloud: true\n").rules() == []
+
+
+def test_a_job_with_several_gpus_should_say_its_cpus(repo):
+    finding = only_finding(repo, BASE + JOB + "    gpus: 2  # <-\n")
+    assert (finding["rule"], finding["severity"]) == ("slurm-job-has-one-cpu", "warning")
+    assert "cpus: 16" in finding["fix"]
+    assert repo.edit("clusters/c.yaml", "type: job", "type: pytorch").findings() == []
