@@ -112,10 +112,19 @@ def _workload(shared: inspect.StructType) -> Schema:
         for key in (key for key in own if key not in common):
             only = keys.setdefault(key, own[key]).get("x-only", {})
             if keys[key] | {"x-only": None} != own[key] | {"x-only": None}:
-                raise TypeError(f"two types of workload mean different things by `{key}`")
+                keys[key] = _either(key, keys[key], name, own[key])
             keys[key]["x-only"] = only | {"type": [*only.get("type", ()), name]}
     keys["ignore"] = keys.pop("ignore")
     return schema
+
+
+def _either(key: str, known: Schema, name: str, other: Schema) -> Schema:
+    """A key that is a map for some types of workload, and text for another."""
+    if set(types_of(known)) & set(types_of(other)):
+        raise TypeError(f"two types of workload mean different things by `{key}`")
+    shapes = dict.fromkeys(known["x-only"]["type"], known["type"]) | {name: other["type"]}
+    description = f"{known['description']} {other['description']}"
+    return _union([known, other]) | {"description": description, "x-type-of": shapes}
 
 
 def _with_branches(schema: Schema) -> Schema:
@@ -141,6 +150,8 @@ def _conditions(schema: Schema, key: str, value: str) -> Schema:
     for name, inner in schema.get("properties", {}).items():
         if value not in inner.get("x-only", {}).get(key, [value]):
             properties[name] = False
+        elif key == "type" and "x-type-of" in inner:
+            properties[name] = {"type": inner["x-type-of"][value]}
         elif below := _conditions(inner, key, value):
             properties[name] = below
         if value in inner.get("x-required", {}).get(key, ()):

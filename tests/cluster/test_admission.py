@@ -39,6 +39,9 @@ def test_objects_and_their_pods_are_admitted(fresh_control_plane, repo, name):
     assert done.stdout.count("serverside-applied") == len(pods) > 0
     # The examples share names, and a field that one left behind would change the next.
     fresh_control_plane.kubectl("delete", "clusterpolicies,nicclusterpolicies", "--all")
+    fresh_control_plane.kubectl(
+        "delete", "jobs,deployments,pods", "--all", "--namespace=research", "--force"
+    )
 
 
 def test_a_quota_refuses_the_pod_that_exceeds_it(fresh_control_plane, repo):

@@ -43,6 +43,14 @@ workloads:
   stable-diffusion: {type: stable-diffusion, pool: p, expose: {host: a.example.com}}
   deployment: {type: deployment, pool: p, image: example.com/a:1, port: 80}
   job: {type: job, pool: p, image: example.com/a:1}
+  burn-in: {type: burn-in, pool: p, fabric: ib}
+  vllm:
+    type: vllm
+    pool: p
+    model: Qwen/Qwen3-8B
+    expose: {host: b.example.com, gateway: edge/public}
+    autoscale: {max: 2, prometheus: "http://prometheus:9090"}
+monitoring: {labels: {release: kps}}
 """
 ON_KUBERNETES = """
 fabrics: {efa: {link: efa}}

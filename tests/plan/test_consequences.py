@@ -43,7 +43,7 @@ def test_the_objects_give_the_capacity_that_the_specs_give(history):
     plans = history.commit(render=False).examples().plans()
     for name in KUBE_EXAMPLES:
         pools = history.compiled(name).outcome.cluster.pools.values()
-        expected = {(p.name, r): n * p.node_count for p in pools for r, n in p.advertised.items()}
+        expected = {(p.name, r): n * p.in_service for p in pools for r, n in p.advertised.items()}
         rows = plans[name]["capacity"]
         assert {(row["pool"], row["resource"]): row["after"] for row in rows} == expected
         assert Counter(row["before"] for row in rows).keys() == {0}

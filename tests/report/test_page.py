@@ -70,7 +70,8 @@ def test_the_totals(page, examples):
     repo = Repo(examples.parent)
     clusters = json.loads(repo.run("capacity", "--format", "json").stdout)["clusters"].values()
     loads = [load for cluster in clusters for load in cluster["workloads"].values()]
-    nodes = sum(pool["nodes"] for cluster in clusters for pool in cluster["pools"].values())
+    pools = [pool for cluster in clusters for pool in cluster["pools"].values()]
+    nodes = sum(pool["nodes"] + len(pool["maintenance"]) for pool in pools)
     totals = texts(page, ".totals dd")
     assert totals[0] == f"{len(EXAMPLES)} on 4 platforms" and totals[3].startswith(f"{nodes} in")
     running, requested = (sum(load[key] for load in loads) for key in ("running", "requested"))
@@ -193,10 +194,11 @@ def test_search(show, examples):
     page = show(examples)
     for query, expected in {
         "T4": ["t4-lab"],
-        "dgx-03": ["dgx-airgap"],
-        "dgx-05": [],
+        "dgx-03": ["ai-factory", "dgx-airgap"],
+        "dgx-05": ["ai-factory"],
+        "dgx-33": [],
         "mps slurm": ["slurm-mps"],
-        "3g.40gb": ["mixed-prod"],
+        "3g.40gb": ["ai-factory", "mixed-prod"],
         "192.168.7.0": ["dgx-airgap"],
         "alice": ["lab-workstation"],
         "[(": [],

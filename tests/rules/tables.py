@@ -59,6 +59,10 @@ def torch(keys="", name="w"):
     return spec(load(job, name), load(keys, name))
 
 
+def vllm(keys="", name="w"):
+    return spec(load("type: vllm, model: Qwen/Qwen3-8B", name), load(keys, name))
+
+
 def fabric(keys, name="ib"):
     return {"fabrics": {name: _inline(keys)}}
 
@@ -151,6 +155,7 @@ RACKS = spec(NEWEST) | pool(
     "nodes: 'n[1-8]', gpu: null, gpusPerNode: null, machine: gb200-nvl72-tray, nvlinkNodes: 4"
 )
 QUEUED = "tenants: {t: {guaranteed: {p: 4}, privileged: true}}"
+MONITORED = "monitoring: {labels: {release: kps}}"
 TAINTED = pool("tolerate: ['dedicated:NoSchedule']")
 
 

@@ -207,6 +207,8 @@ def start_api_server(plane):
         "--service-account-signing-key-file=certs/apiserver.key",
         f"--service-account-issuer={server}",
         "--allow-privileged",
+        # So that it never looks a node's name up.
+        "--kubelet-preferred-address-types=InternalIP",
         "--disable-admission-plugins=TaintNodesByCondition",
     )
 

@@ -5,6 +5,9 @@ import fcntl
 import os
 import shutil
 import subprocess
+import sys
+import tempfile
+import zipfile
 from pathlib import Path
 
 TOOLS = (Path(__file__).parents[2] / ".tools").resolve()
@@ -25,6 +28,9 @@ PACKAGES = {
 TRAINING = TOOLS / "training"
 TRAINING_PACKAGES = ["python 3.12.*", "pytorch-cpu", "openmpi 4.*", "mpi4py"]
 KUBECONFORM = "github.com/yannh/kubeconform/cmd/kubeconform@v0.7.0"
+# Its Python files, to check our flags against. Nothing of it is run.
+VLLM_VERSION = "0.35.0"
+VLLM_SOURCE = TOOLS / f"vllm-{VLLM_VERSION}.zip"
 PROGRAMS = [*(name for names in PACKAGES.values() for name in names), "kubeconform", "torchrun"]
 
 
@@ -69,6 +75,30 @@ def install_kubeconform():
     subprocess.run([go_program(), "install", KUBECONFORM], env=environment, check=True)
 
 
+def install_vllm_source():
+    print("Fetching vLLM's source into .tools", flush=True)
+    with tempfile.TemporaryDirectory(dir=TOOLS) as folder:
+        options = [
+            "--quiet",
+            "--no-deps",
+            "--no-cache-dir",
+            "--only-binary=:all:",
+            "--dest",
+            folder,
+        ]
+        options += [
+            "--python-version=3.12",
+            *(f"--platform=manylinux_2_{n}_x86_64" for n in range(17, 40)),
+        ]
+        pip = [sys.executable, "-m", "pip", "download", *options, f"vllm=={VLLM_VERSION}"]
+        subprocess.run(pip, check=True)
+        (wheel,), staged = Path(folder).glob("*.whl"), Path(folder, "source")
+        with zipfile.ZipFile(wheel) as whole, zipfile.ZipFile(staged, "w") as source:
+            for name in (name for name in whole.namelist() if name.endswith(".py")):
+                source.writestr(name, whole.read(name))
+        staged.rename(VLLM_SOURCE)
+
+
 def ensure(name, wanted, programs, install):
     """Installs unless the same list was installed before and its programs are still there."""
     stamp = TOOLS / f"{name}.stamp"
@@ -87,6 +117,8 @@ def main():
         ensure("conda", "\n".join(PACKAGES), PROGRAMS[:-2], install_packages)
         ensure("training", "\n".join(TRAINING_PACKAGES), ["torchrun"], install_training)
         ensure("kubeconform", KUBECONFORM, ["kubeconform"], install_kubeconform)
+        if not VLLM_SOURCE.exists():
+            install_vllm_source()
 
 
 if __name__ == "__main__":

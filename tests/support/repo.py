@@ -18,7 +18,15 @@ from gpufleet.tools.documents import load_documents
 from tests.support.programs import program
 
 ROOT = Path(__file__).resolve().parents[2]
-KUBE_EXAMPLES = ["a30-mig", "ai-factory", "dgx-airgap", "eks-startup", "mixed-prod", "t4-lab"]
+KUBE_EXAMPLES = [
+    "a30-mig",
+    "ai-factory",
+    "dgx-airgap",
+    "eks-startup",
+    "home-lab",
+    "mixed-prod",
+    "t4-lab",
+]
 
 KUBERNETES = """
 apiVersion: gpufleet/v1

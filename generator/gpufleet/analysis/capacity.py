@@ -54,6 +54,7 @@ class WorkloadCapacity:
         self.running = placement.running
         self.at_least, self.at_most = placement.at_least, placement.at_most
         self.requests = dict(demand.requests)
+        self.figures, self.remark = demand.figures, demand.remark
         self.by_pool = placement.by_pool
         self.short_of, self.borrowed = placement.short_of, placement.borrowed
         # In words: why pods wait, and why `running` is not certain.
@@ -146,6 +147,7 @@ def as_json(capacity: ClusterCapacity) -> dict[str, Any]:
             "shortOf": workload.short_of,
             "reason": workload.reason,
             "caveat": workload.caveat,
+            **workload.figures,
         }
         for workload in capacity.workloads
     }

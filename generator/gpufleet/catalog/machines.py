@@ -36,6 +36,7 @@ class Machine(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     # Karpenter's estimate of what a kubelet offers.
     allocatable_mib: int | None = None
     link: Literal["infiniband", "ethernet", "efa", "gke-rdma", "tcpx", "tcpxo"] | None = None
+    rail_gbps: int | None = None
     is_ethernet_only: bool = False
     efa_devices: int = 0
     rails: list[MachinePort] = []

@@ -95,6 +95,9 @@ class Stack(Struct, frozen=True, forbid_unknown_fields=True):
     restarts_driver_pods_in_place: bool
     # Whether the device plugin lets a pod have several MPS shares, if its config allows that.
     allows_multiple_mps_shares: bool
+    # Whether the ClusterPolicy has `operator.metrics.serviceMonitor`, and the exporter has the
+    # label `hostname` and the DCGM_EXP_*_TOTAL series.
+    has_newer_monitoring: bool
     # The tag suffixes that NVIDIA builds the GPU driver's image for.
     driver_os: list[str]
     # The operator drops the minor version from a suffix that starts with one of these

@@ -26,7 +26,7 @@ from gpufleet.spec.fields import doc
 from gpufleet.spec.loading import FeatureFields
 
 # The modules that only some commands need. Each is imported when one of those runs.
-Part = Literal["rules", "impacts", "drift", "importing"]
+Part = Literal["rules", "impacts", "drift", "importing", "explaining", "verifying"]
 # When a feature may change what others have built: before the patches, after them, or once the
 # objects are final, when only what `capacity` reads of them may change.
 Stage = Literal["built", "patched", "final"]

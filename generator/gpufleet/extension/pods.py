@@ -17,12 +17,13 @@ from gpufleet.kube.objects import (
     present,
     put,
 )
-from gpufleet.kube.quantities import pod_requests
+from gpufleet.kube.quantities import pod_requests, seconds
 from gpufleet.kube.selectors import REQUIRED
 from gpufleet.model.cluster import Cluster, Workload
 from gpufleet.model.pools import GPU_RESOURCE, MIG_STATE_LABEL, is_gpu_resource
 from gpufleet.spec import types
 from gpufleet.spec.types import Served
+from gpufleet.spec.types.workloads import Probe
 
 NAME_LABEL = "gpufleet.io/workload"
 NETWORKS_ANNOTATION = "k8s.v1.cni.cncf.io/networks"
@@ -58,12 +59,22 @@ def container_env(variables: dict[str, str | types.SecretKey]) -> list[dict[str,
     ]
 
 
+def probe_settings(workload: Workload, path: str, startup_seconds: int) -> tuple[str, int]:
+    """Those of its `probe`, or else these."""
+    probe = workload.fields(Served).probe or Probe()
+    return probe.path or path, seconds(probe.startup) if probe.startup else startup_seconds
+
+
 def http_probes(path: str, port: str | int, startup_seconds: int) -> dict[str, Any]:
     def probe(failures: int) -> dict[str, Any]:
         timing = {"periodSeconds": 10, "timeoutSeconds": 5, "failureThreshold": failures}
         return {"httpGet": {"path": path, "port": port}, **timing}
 
     return {"startupProbe": probe(-(-startup_seconds // 10)), "readinessProbe": probe(3)}
+
+
+def restricted() -> dict[str, Any]:
+    return {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
 
 def claim_name(workload: Workload, volume: str) -> str:
@@ -109,10 +120,15 @@ def template(
 
 
 def gpu_template(
-    cluster: Cluster, workload: Workload, container: dict[str, Any], **settings: Any
+    cluster: Cluster,
+    workload: Workload,
+    container: dict[str, Any],
+    *,
+    needs_shm: bool = False,
+    **settings: Any,
 ) -> dict[str, Any]:
     """No `runtimeClassName`: under CDI, a pod that requests a GPU gets it."""
-    volumes, mounts = _volumes(cluster, workload)
+    volumes, mounts = _volumes(workload, needs_shm=needs_shm or cluster.stack.defaults.shm_for_all)
     container = {**container, "resources": _resources(workload)}
     if not workload.type.is_distributed and (nccl := pod_nccl_env(cluster, workload)):
         derived = {name: value for name, value in nccl.items() if name not in workload.spec.env}
@@ -167,13 +183,12 @@ def _root_context(workload: Workload) -> dict[str, Any]:
 
 
 def _volumes(
-    cluster: Cluster, workload: Workload
+    workload: Workload, *, needs_shm: bool
 ) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     spec = workload.spec
     volumes: list[dict[str, Any]] = []
     mounts = []
-    needs_shm = spec.shm or workload.type.is_distributed or spec.gpus > 1
-    needs_shm = needs_shm or cluster.stack.defaults.shm_for_all
+    needs_shm |= bool(spec.shm) or workload.type.is_distributed or spec.gpus > 1
     # On MPS pools the device plugin mounts a /dev/shm of its own.
     if needs_shm and workload.offer.sharing != "mps":
         memory = present({"medium": "Memory", "sizeLimit": spec.shm})
@@ -197,35 +212,6 @@ def deployment(workload: Workload, pod: dict[str, Any], *, holds_claim: bool) ->
         "template": pod,
     }
     return top_object("apps/v1", "Deployment", workload, spec)
-
-
-def endpoints(
-    cluster: Cluster, workload: Workload, port: int, *, timeout: int | None = None
-) -> list[Object]:
-    """`timeout` is the seconds that one request may take, where 30 or 60 are too few."""
-    name, namespace, expose = workload.name, workload.namespace, workload.fields(Served).expose
-    ports = [{"name": "http", "port": port, "targetPort": port}]
-    spec: dict[str, Any] = {"selector": own_labels(workload), "ports": ports}
-    has_labels = cluster.stack.defaults.service_labels
-    labels = workload.spec.labels | own_labels(workload) if has_labels else {}
-    objects = [make("v1", "Service", name, namespace, labels=labels, spec=spec)]
-    if expose and cluster.is_openshift:
-        spec = {
-            "host": expose.host,
-            "wildcardPolicy": "None",
-            "to": {"kind": "Service", "name": name},
-            "port": {"targetPort": "http"},
-            "tls": {"termination": "edge", "insecureEdgeTerminationPolicy": "Redirect"},
-        }
-        notes = {"haproxy.router.openshift.io/timeout": f"{timeout}s"} if timeout else {}
-        api = "route.openshift.io/v1"
-        objects.append(make(api, "Route", name, namespace, annotations=notes, spec=present(spec)))
-    elif expose:
-        backend = {"service": {"name": name, "port": {"name": "http"}}}
-        paths = [{"path": "/", "pathType": "Prefix", "backend": backend}]
-        spec = {"rules": [{"host": expose.host, "http": {"paths": paths}}]}
-        objects.append(make("networking.k8s.io/v1", "Ingress", name, namespace, spec=spec))
-    return objects
 
 
 def require_of_nodes(spec: dict[str, Any], test: dict[str, Any]) -> None:

@@ -128,6 +128,20 @@ CLAIM_UNUSABLE = error(
     fix="Use `accessMode: ReadWriteMany`, with a storage class that has it.",
     source="Kubernetes' access modes of persistent volumes",
 )
+MODEL_TOO_LARGE = error(
+    "model-does-not-fit",
+    reason="The download fills the claim, and the pod never starts.",
+    fix="Raise `storage.size`, or remove it.",
+    source="the size of the model's files",
+)
+NO_MONITOR_LABELS = warning(
+    "monitor-without-labels",
+    reason="By default, kube-prometheus-stack takes only the monitors and rules that are labelled "
+    "with its release's name, and ignores the others without an error.",
+    fix="Set `monitoring: {labels: {release: <its Helm release>}}`. If your Prometheus selects "
+    "everything, `ignore` this.",
+    source="prometheus-community/helm-charts charts/kube-prometheus-stack/values.yaml",
+)
 FORBIDDEN = error(
     "forbidden-object",
     reason="Pruning a Node or another's Namespace deletes it, applying part of Argo CD's settings "

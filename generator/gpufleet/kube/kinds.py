@@ -79,6 +79,8 @@ KINDS = (
     *_in("policy", PodDisruptionBudget=("quiet",)),
     *_in("scheduling.k8s.io", PriorityClass=("cluster-scoped", "data")),
     *_in("monitoring.coreos.com", ServiceMonitor=("quiet",), PrometheusRule=("quiet",)),
+    *_in("gateway.networking.k8s.io", HTTPRoute=("quiet",)),
+    *_in("keda.sh", ScaledObject=(), TriggerAuthentication=("quiet",)),
     *_in("route.openshift.io", Route=("quiet",)),
     *_in("operators.coreos.com", OperatorGroup=("quiet",), Subscription=("common-name",)),
     *_in(

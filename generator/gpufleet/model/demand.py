@@ -32,6 +32,9 @@ class Demand(Struct, frozen=True):
     priority: int = 0
     # A scheduling constraint that is not modelled, and may keep any of the pods waiting.
     unmodelled: str | None = None
+    # What its feature adds to `capacity`: figures for the JSON, and the same in words.
+    figures: dict[str, int | None] = {}
+    remark: str | None = None
     # For a carried object, its place in its own file.
     place: Place | None = None
     # On Kubernetes, the object and the pod template that it was read from.

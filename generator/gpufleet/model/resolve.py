@@ -232,6 +232,13 @@ class _Resolver:
         for key, fix, needed_by in own_type.missing_keys(workload):
             who = f"`{dotted(needed_by)}`" if needed_by else dotted(path)
             self._refuse(MISSING_KEY, (*path, *needed_by), f"{who} needs `{key}`", fix)
+        if isinstance(workload, types.Served) and (expose := workload.expose):
+            for key in ("tls", "className"):
+                # A Gateway has its own certificate and class.
+                self._one_of((*path, "expose"), "gateway", key)
+                if self._source.has(*path, "expose", key) and not expose.host:
+                    at = (*path, "expose", key)
+                    self._refuse(MISSING_KEY, at, f"`{key}` needs `host`", "Add `host`.")
         if workload.rails and not workload.fabric:
             self._refuse(MISSING_KEY, (*path, "rails"), "`rails` needs `fabric`", "Add `fabric`.")
         for name, volume in workload.volumes.items():

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from gpufleet.extension.built import Built, Component
@@ -16,6 +17,7 @@ from gpufleet.platforms.kubernetes.hub_member import membership
 from gpufleet.spec import types
 from gpufleet.spec.loading import Source
 from gpufleet.spec.nodes import Mapping
+from gpufleet.spec.repository import Repository
 from gpufleet.spec.types import Platform
 from gpufleet.yamltext import dump, dump_all, dump_patch
 
@@ -130,7 +132,8 @@ def _reference(platform: types.Platform, stack: str, *, fabric: bool) -> Cluster
         pools={"any": types.Pool(gpu="t4", gpus_per_node=1, nodes="any", fabrics=ports)},
         fabrics={name: types.Fabric(link="infiniband") for name in ports},
     )
-    source = Source("base", "", Mapping(Place(""), {}), {"fabrics": spec.fabrics})
+    data = {"fabrics": spec.fabrics}
+    source = Source("base", "", Mapping(Place(""), {}), data, Repository(Path()))
     cluster, _ = resolve(spec, source, FEATURES)
     assert cluster
     return cluster

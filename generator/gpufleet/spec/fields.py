@@ -3,7 +3,7 @@
 Beside the standard keywords, the schema carries these for gpufleet's own messages:
 `x-expects` (the value in words), `x-format` (a check that no pattern can make), `x-each` and
 `x-most` (the names in a range list), `x-only`, `x-required` and `x-unless` (where a key applies or
-is needed).
+is needed), `x-type-of` (its type, by the type of the workload).
 """
 
 from typing import Annotated, Any
@@ -146,6 +146,10 @@ SlurmTime = Annotated[
     str, text(r"(?:[0-9]{1,4}-)?[0-9]{1,4}:[0-5][0-9]:[0-5][0-9]", "[D-]HH:MM:SS, such as 01:00:00")
 ]
 
+_A_MODEL = "a hub id such as Qwen/Qwen3-8B, or an absolute path"
+ModelName = Annotated[
+    str, text(r"/?[A-Za-z0-9_][-A-Za-z0-9_.+@]*(?:/[-A-Za-z0-9_.+@]+)*", _A_MODEL, 1024)
+]
 Duration = Annotated[
     str, text(r"[1-9][0-9]{0,4}[smh]", "a time with a unit, such as 90s, 30m or 2h")
 ]

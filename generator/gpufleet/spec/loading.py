@@ -21,7 +21,14 @@ from gpufleet.spec.validation import INVALID_VALUE, KEY_NOT_HERE, UNKNOWN_KEY, M
 
 # Sections whose entries stand alone, so that the others can be checked when one is invalid.
 _SEPARABLE = ("pools", "workloads", "tenants", "fabrics", "patches", "manifests")
-_STANDALONE = (("gitops",), ("airgap",), ("proxy",), ("toolkit",), ("pullSecrets",))
+_STANDALONE = (
+    ("gitops",),
+    ("airgap",),
+    ("monitoring",),
+    ("proxy",),
+    ("toolkit",),
+    ("pullSecrets",),
+)
 _NOT_RELIED_ON = {"workloads", "gitops", "airgap", "proxy"}
 
 
@@ -40,6 +47,8 @@ class Source(Struct, frozen=True):
     file: str
     tree: Mapping
     data: dict[str, Any]
+    # For the files that it names.
+    repository: Repository
     # Each invalid entry or top-level key that is left out of the typed spec.
     broken: set[KeyPath] = set()
 
@@ -80,7 +89,7 @@ def load(repository: Repository, file: str, fields: FeatureFields) -> Loaded:
     except InvalidInput as error:
         return Loaded(error.findings)
     data = as_wanted(tree, strict_schema())
-    source = Source(cluster_name(repository, file), file, tree, data)
+    source = Source(cluster_name(repository, file), file, tree, data, repository)
     strays = {path: _stray(path) for path in stray_keys(tree)}
     mistakes = [*validation.schema_mistakes(data), *format_mistakes(data)]
     mistakes = [*strays.values(), *(m for m in mistakes if m.path not in strays)]

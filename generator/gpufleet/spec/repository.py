@@ -83,7 +83,7 @@ class Repository:
     ) -> tuple[list[Node], list[Finding]]:
         """The YAML documents of `path`. A file that cannot be opened is reported at `at`."""
         if (path, max_bytes) not in self._parsed:
-            text = decode(self._read(path, at, max_bytes), path)
+            text = decode(self.read(path, at, max_bytes), path)
             # Without aliases, a value takes at least two bytes.
             most = limits.SPEC_NODES + (len(text) // 2 if max_bytes > limits.SPEC_BYTES else 0)
             documents, findings = parse(text, path, max_nodes=min(most, limits.ADDED_VALUES))
@@ -95,7 +95,7 @@ class Repository:
         """Frees a cluster's own file, so that memory does not grow with the fleet."""
         self._parsed.pop((path, limits.SPEC_BYTES), None)
 
-    def _read(self, path: str, at: Place, max_bytes: int) -> bytes:
+    def read(self, path: str, at: Place, max_bytes: int) -> bytes:
         try:
             real = Path(os.path.realpath(self.root / path))
             if not real.is_relative_to(self.root) or ".git" in real.relative_to(self.root).parts:

@@ -63,11 +63,12 @@ _ADVICE: dict[KeyPath, str] = {
         *_WORKLOAD,
         "priorityClassName",
     ): "Name a PriorityClass with `pod: {priorityClassName: <name>}`.",
+    (*_WORKLOAD, "maxModelLen"): 'Did you mean "context"?',
     (*_WORKLOAD, "resources"): "Use `gpus`, `cpus` and `memory`.",
     (*_WORKLOAD, "imagePullSecrets"): 'Did you mean "pullSecrets"?',
     **{
         (*_WORKLOAD, key): _IN_POD
-        for key in ("affinity", "nodeSelector", "priorityClassName", "tolerations", "hostNetwork")
+        for key in ("affinity", "nodeSelector", "tolerations", "hostNetwork")
     },
 }
 
@@ -119,7 +120,7 @@ def schema_mistakes(data: dict[str, Any]) -> list[Mistake]:
     refused = {m.path for m in mistakes if m.rule is KEY_NOT_HERE}
     return [
         m
-        for m in mistakes
+        for m in dict.fromkeys(mistakes)
         if not (m.rule is MISSING_KEY and m.path in meant)
         and not any(
             m.path[:n] in refused for n in range(len(m.path) + (m.rule is not KEY_NOT_HERE))
@@ -154,6 +155,8 @@ def _word(error: Any, data: dict[str, Any]) -> Iterator[Mistake]:
         message, fix = _bad_text(key, schema["propertyNames"])
         yield Mistake(INVALID_VALUE, (*path, key), f"in {name}, {message}", fix, True)
     elif kind == "type":
+        if own := schema.get("x-type-of", {}).get(str(deciding.get("type"))):
+            schema = schema | {"type": own}
         yield Mistake(INVALID_VALUE, path, *_wrong_type(path, value, schema))
     elif kind == "enum" and isinstance(value, str):
         words = [json.dumps(option).strip('"') for option in schema["enum"]]

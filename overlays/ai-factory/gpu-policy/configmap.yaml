@@ -55,3 +55,46 @@ data:
         mig-enabled: true
         mig-devices:
           "3g.40gb": 2
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: dcgm-metrics-fbabcaf9
+  namespace: gpu-operator
+data:
+  dcgm-metrics.csv: |
+    DCGM_FI_DEV_SM_CLOCK, gauge, See DCGM's field list.
+    DCGM_FI_DEV_MEM_CLOCK, gauge, See DCGM's field list.
+    DCGM_FI_DEV_GPU_TEMP, gauge, See DCGM's field list.
+    DCGM_FI_DEV_MEMORY_TEMP, gauge, See DCGM's field list.
+    DCGM_FI_DEV_POWER_USAGE, gauge, See DCGM's field list.
+    DCGM_FI_DEV_GPU_UTIL, gauge, See DCGM's field list.
+    DCGM_FI_DEV_MEM_COPY_UTIL, gauge, See DCGM's field list.
+    DCGM_FI_DEV_ENC_UTIL, gauge, See DCGM's field list.
+    DCGM_FI_DEV_DEC_UTIL, gauge, See DCGM's field list.
+    DCGM_FI_DEV_XID_ERRORS, gauge, See DCGM's field list.
+    DCGM_FI_DEV_FB_FREE, gauge, See DCGM's field list.
+    DCGM_FI_DEV_FB_USED, gauge, See DCGM's field list.
+    DCGM_FI_DEV_FB_RESERVED, gauge, See DCGM's field list.
+    DCGM_FI_DEV_VGPU_LICENSE_STATUS, gauge, See DCGM's field list.
+    DCGM_FI_DEV_ROW_REMAP_FAILURE, gauge, See DCGM's field list.
+    DCGM_FI_PROF_GR_ENGINE_ACTIVE, gauge, See DCGM's field list.
+    DCGM_FI_PROF_PIPE_TENSOR_ACTIVE, gauge, See DCGM's field list.
+    DCGM_FI_PROF_DRAM_ACTIVE, gauge, See DCGM's field list.
+    DCGM_FI_PROF_PCIE_TX_BYTES, gauge, See DCGM's field list.
+    DCGM_FI_PROF_PCIE_RX_BYTES, gauge, See DCGM's field list.
+    DCGM_FI_DEV_TOTAL_ENERGY_CONSUMPTION, counter, See DCGM's field list.
+    DCGM_FI_DEV_PCIE_REPLAY_COUNTER, counter, See DCGM's field list.
+    DCGM_FI_DEV_NVLINK_BANDWIDTH_TOTAL, counter, See DCGM's field list.
+    DCGM_FI_DEV_CORRECTABLE_REMAPPED_ROWS, counter, See DCGM's field list.
+    DCGM_FI_DEV_UNCORRECTABLE_REMAPPED_ROWS, counter, See DCGM's field list.
+    DCGM_FI_DRIVER_VERSION, label, See DCGM's field list.
+    DCGM_FI_DEV_ECC_DBE_VOL_TOTAL, counter, See DCGM's field list.
+    DCGM_FI_DEV_ROW_REMAP_PENDING, gauge, See DCGM's field list.
+    DCGM_FI_DEV_RETIRED_PENDING, gauge, See DCGM's field list.
+    DCGM_FI_DEV_NVLINK_RECOVERY_ERROR_COUNT_TOTAL, counter, See DCGM's field list.
+    DCGM_FI_DEV_NVLINK_REPLAY_ERROR_COUNT_TOTAL, counter, See DCGM's field list.
+    DCGM_FI_DEV_NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL, counter, See DCGM's field list.
+    DCGM_EXP_XID_ERRORS_COUNT, gauge, See DCGM's field list.
+    DCGM_EXP_CLOCK_EVENTS_COUNT, gauge, See DCGM's field list.
+    DCGM_EXP_GPU_HEALTH_STATUS, gauge, See DCGM's field list.

@@ -16,9 +16,36 @@ patches:
       value:
         argocd.argoproj.io/sync-options: Prune=false,Delete=false
         argocd.argoproj.io/compare-options: IgnoreExtraneous
+    - op: add
+      path: /spec/operator/metrics
+      value:
+        serviceMonitor:
+          additionalLabels:
+            release: kps
     - op: replace
       path: /spec/devicePlugin/config/name
       value: device-plugin-config-cee24ac3
     - op: add
       path: /spec/migManager/config/name
       value: mig-parted-config-9eaad868
+    - op: add
+      path: /spec/dcgmExporter/serviceMonitor/interval
+      value: "30s"
+    - op: add
+      path: /spec/dcgmExporter/serviceMonitor/honorLabels
+      value: false
+    - op: add
+      path: /spec/dcgmExporter/serviceMonitor/additionalLabels
+      value:
+        release: kps
+    - op: add
+      path: /spec/dcgmExporter/serviceMonitor/relabelings
+      value:
+      - action: replace
+        sourceLabels:
+        - "__meta_kubernetes_pod_node_name"
+        targetLabel: node
+    - op: add
+      path: /spec/dcgmExporter/config
+      value:
+        name: dcgm-metrics-fbabcaf9

@@ -115,7 +115,7 @@ spec:
               - kubeflow.org/mpijob
               - pod
             waitForPodsReady:
-              timeout: "30m"
+              timeout: "126m"
             resources:
               deviceClassMappings:
               - name: gpufleet.io/nvlink-channel
@@ -470,6 +470,36 @@ spec:
 apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata:
+  name: ai-factory-monitoring
+  namespace: argocd
+  annotations:
+    argocd.argoproj.io/sync-wave: "70"
+spec:
+  project: gpufleet-ai-factory
+  source:
+    repoURL: https://git.example.com/platform/gpu-config.git
+    targetRevision: main
+    path: overlays/ai-factory/monitoring
+  destination:
+    server: https://kubernetes.default.svc
+  syncPolicy:
+    automated:
+      prune: true
+      selfHeal: true
+    syncOptions:
+    - ServerSideApply=true
+    - SkipDryRunOnMissingResource=true
+    retry:
+      limit: -1
+      refresh: true
+      backoff:
+        duration: "30s"
+        factor: 2
+        maxDuration: "5m"
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata:
   name: ai-factory-workload-pretrain
   namespace: argocd
   annotations:
@@ -514,6 +544,70 @@ spec:
     repoURL: https://git.example.com/platform/gpu-config.git
     targetRevision: main
     path: overlays/ai-factory/workload-nvlink-test
+  destination:
+    server: https://kubernetes.default.svc
+  syncPolicy:
+    automated:
+      prune: true
+      selfHeal: true
+    syncOptions:
+    - ServerSideApply=true
+    - SkipDryRunOnMissingResource=true
+    retry:
+      limit: -1
+      refresh: true
+      backoff:
+        duration: "30s"
+        factor: 2
+        maxDuration: "5m"
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata:
+  name: ai-factory-workload-llama-70b
+  namespace: argocd
+  annotations:
+    argocd.argoproj.io/sync-wave: "100"
+  finalizers:
+  - resources-finalizer.argocd.argoproj.io/background
+spec:
+  project: gpufleet-ai-factory
+  source:
+    repoURL: https://git.example.com/platform/gpu-config.git
+    targetRevision: main
+    path: overlays/ai-factory/workload-llama-70b
+  destination:
+    server: https://kubernetes.default.svc
+  syncPolicy:
+    automated:
+      prune: true
+      selfHeal: true
+    syncOptions:
+    - ServerSideApply=true
+    - SkipDryRunOnMissingResource=true
+    retry:
+      limit: -1
+      refresh: true
+      backoff:
+        duration: "30s"
+        factor: 2
+        maxDuration: "5m"
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Application
+metadata:
+  name: ai-factory-workload-qwen-8b
+  namespace: argocd
+  annotations:
+    argocd.argoproj.io/sync-wave: "100"
+  finalizers:
+  - resources-finalizer.argocd.argoproj.io/background
+spec:
+  project: gpufleet-ai-factory
+  source:
+    repoURL: https://git.example.com/platform/gpu-config.git
+    targetRevision: main
+    path: overlays/ai-factory/workload-qwen-8b
   destination:
     server: https://kubernetes.default.svc
   syncPolicy:

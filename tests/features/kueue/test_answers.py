@@ -49,7 +49,7 @@ def test_the_table_and_the_report_show_each_tenants_share(repo):
     }
     assert "2 on borrowed GPUs" in repo.run("capacity").stdout
     repo.run("report", "--output", repo.root / "r.html")
-    assert "Guaranteed" in (repo.root / "r.html").read_text()
+    assert "Guarantees" in (repo.root / "r.html").read_text()
 
 
 SITES = {"argocd": [KUBERNETES, ARGOCD], "flux": [OPENSHIFT, FLUX], "by-hand": [KUBERNETES]}

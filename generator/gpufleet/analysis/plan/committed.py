@@ -40,7 +40,7 @@ class CommittedSpecs(Repository):
             if path.startswith(f"{CLUSTERS}/") and _is_spec(path) and blob.size <= limits.SPEC_BYTES
         )
 
-    def _read(self, path: str, at: Place, max_bytes: int) -> bytes:
+    def read(self, path: str, at: Place, max_bytes: int) -> bytes:
         blob = self._commit.files.get(path)
         if blob is None or blob.size > max_bytes:
             raise InvalidInput(UNREADABLE.at(at, f"cannot read {path}"))

@@ -26,7 +26,7 @@ class WorkloadView(WorkloadCapacity):
         # Its namespace, or under Slurm its tenant.
         self.owner = demand.namespace or (workload.spec.tenant if workload else None)
         self.pools = demand.pools
-        self.remarks = [remark for remark in (self.reason, self.loan, self.caveat) if remark]
+        self.remarks = list(filter(None, (self.reason, self.loan, self.caveat, self.remark)))
 
     @property
     def amounts(self) -> list[tuple[int, str]]:

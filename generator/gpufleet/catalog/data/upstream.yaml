@@ -54,6 +54,12 @@
 - path: k8snetworkplumbingwg/sriov-network-operator/v1.6.0/config/crd/bases/sriovnetwork.openshift.io_sriovoperatorconfigs.yaml
   sha256: "91115f124eccabcb7f15e061f3dbae04a98c4e669b09e46c5c3d6472f422fb96"
   kinds: [sriovnetwork.openshift.io/SriovOperatorConfig]
+- path: kedacore/keda/v2.20.2/config/crd/bases/keda.sh_scaledobjects.yaml
+  sha256: "af35555862a83933b074af14ad439c4b4ceabaf4daa3e9338e9b23e36d308d80"
+  kinds: [keda.sh/ScaledObject]
+- path: kedacore/keda/v2.20.2/config/crd/bases/keda.sh_triggerauthentications.yaml
+  sha256: "275307b4cb19ca8f0f506a879282aa4c67587ac16ec757f494d6585c5c185d65"
+  kinds: [keda.sh/TriggerAuthentication]
 - path: kubeflow/mpi-operator/v0.8.0/deploy/v2beta1/mpi-operator.yaml
   sha256: "b38def13a94abe60b2a4b3485239d77f64892b8fbd202e9e435a6031b7500a8f"
 - path: kubeflow/mpi-operator/v0.8.0/manifests/base/kubeflow.org_mpijobs.yaml
@@ -61,6 +67,9 @@
   kinds: [kubeflow.org/MPIJob]
 - path: kubernetes-sigs/dra-driver-nvidia-gpu/v0.5.0/deployments/helm/dra-driver-nvidia-gpu/values.yaml
   sha256: "f2d94e4b86757a585fed19b2f0d90f58fc78e1e78c2b6c859bdeb901883c579c"
+- path: kubernetes-sigs/gateway-api/v1.6.1/config/crd/standard/gateway.networking.k8s.io_httproutes.yaml
+  sha256: "a424a0d6c953b162e71d1d97bb7e75012d8f1ac264e7274f2763d1b96ab39852"
+  kinds: [gateway.networking.k8s.io/HTTPRoute]
 - path: kubernetes-sigs/kueue/v0.19.2/charts/kueue/values.yaml
   sha256: "b09fa9b4ab3db548fab0cddffae88f71599f4f3697b3635a044c2d531b2e97c0"
 - path: kubernetes-sigs/kueue/v0.19.2/config/components/crd/bases/kueue.x-k8s.io_clusterqueues.yaml
@@ -143,3 +152,9 @@
 - path: operator-framework/api/v0.45.0/crds/operators.coreos.com_subscriptions.yaml
   sha256: "ef3f881564f0a89e8a637cb417d7a4d3e9c465099d34bf27db2187f603cadd59"
   kinds: [operators.coreos.com/Subscription]
+- path: prometheus-operator/prometheus-operator/v0.93.0/example/prometheus-operator-crd/monitoring.coreos.com_prometheusrules.yaml
+  sha256: "78be98554b9c8506ab2b4f4feb91c5f3a56e536a0a510f3a8e876a459970d56d"
+  kinds: [monitoring.coreos.com/PrometheusRule]
+- path: prometheus-operator/prometheus-operator/v0.93.0/example/prometheus-operator-crd/monitoring.coreos.com_servicemonitors.yaml
+  sha256: "a99047972c9dd7679ce2050b9968e8a08773492e671b3e17abd476d42aa78a32"
+  kinds: [monitoring.coreos.com/ServiceMonitor]

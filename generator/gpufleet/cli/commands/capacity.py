@@ -99,5 +99,5 @@ def _workload_row(workload: WorkloadCapacity) -> list[str]:
         printable(workload.name),
         f"{workload.running}/{workload.requested}",
         _bar(workload.running, workload.requested, "yellow" if any(notes) else "green"),
-        printable("; ".join(filter(None, notes))),
+        printable("; ".join(filter(None, [*notes, workload.remark]))),
     ]

@@ -13,7 +13,7 @@ from gpufleet.findings import UsageError, count
 from gpufleet.pipeline import compile_one
 from gpufleet.spec.ranges import fold
 from gpufleet.spec.repository import Repository
-from gpufleet.tools import kubectl
+from gpufleet.tools.kubectl import Kubectl
 
 # More nodes than this with one fault are printed as ranges.
 _NAMED_SINGLY = 8
@@ -30,13 +30,8 @@ _NAMED_SINGLY = 8
     help="The output of `kubectl get nodes -o json` or `-o yaml`; - is standard input. "
     "May be repeated. Default: ask kubectl.",
 )
-@click.option("--context", metavar="NAME", help="The kubectl context. Default: the current one.")
-@click.option(
-    "--kubeconfig",
-    metavar="FILE",
-    type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="Default: kubectl's own.",
-)
+@options.context
+@options.kubeconfig
 @click.option("--format", "form", type=click.Choice(["text", "json"]), default="text")
 @click.pass_obj
 def command(
@@ -60,8 +55,6 @@ def command(
     if dumps and (context or kubeconfig):
         message = "--nodes reads a file, so --context and --kubeconfig would do nothing"
         raise UsageError(message, "Give one or the other.")
-    if context == "":
-        raise UsageError("--context is empty", "Name a context, or leave the option out.")
     compiled = compile_one(Repository(root), name)
     stop_on_errors(compiled.findings)
     assert compiled.outcome
@@ -74,9 +67,8 @@ def command(
         objects = [obj for nodes in map(read_nodes, dumps, names) for obj in nodes]
         source = ", ".join(names)
     else:
-        objects = kubectl.nodes(context, kubeconfig)
-        context = context or kubectl.current_context(kubeconfig)
-        source = f"context {context}" if context else "kubectl"
+        kubectl = Kubectl(context, kubeconfig, "Or give a dump with --nodes.")
+        objects, source = kubectl.items("nodes"), kubectl.source()
     comparison = compare(compiled.outcome, live_nodes(objects))
     if form == "json":
         document = {"cluster": name, "pools": comparison.pools, "drift": _entries(comparison.drift)}

@@ -2,17 +2,17 @@
 
 from typing import Any
 
+from gpufleet.extension.endpoints import endpoints
 from gpufleet.extension.pods import (
     container_env,
     deployment,
-    endpoints,
     gpu_template,
     http_probes,
+    probe_settings,
     top_object,
 )
 from gpufleet.features.containers.fields import DeploymentFields, JobFields
 from gpufleet.kube.objects import Object, dig_maps
-from gpufleet.kube.quantities import seconds
 from gpufleet.model.cluster import Cluster, Workload
 
 
@@ -27,10 +27,12 @@ def _container(workload: Workload, port: int | None = None) -> dict[str, Any]:
     }
 
 
-def _probes(cluster: Cluster, spec: DeploymentFields) -> dict[str, Any]:
+def _probes(cluster: Cluster, workload: Workload) -> dict[str, Any]:
     """No liveness probe: a busy server that answers late would be killed."""
+    spec = workload.fields(DeploymentFields)
     if spec.probe:
-        return http_probes(spec.probe.path, "http", seconds(spec.probe.startup))
+        path, startup = probe_settings(workload, "/", 600)
+        return http_probes(path, "http", startup)
     # A container can have only one handler, so one from `pod` must find none of ours.
     has_own = any(
         "readinessProbe" in each
@@ -44,7 +46,9 @@ def _probes(cluster: Cluster, spec: DeploymentFields) -> dict[str, Any]:
 
 def service(cluster: Cluster, workload: Workload) -> list[Object]:
     spec = workload.fields(DeploymentFields)
-    pod = gpu_template(cluster, workload, _container(workload, spec.port) | _probes(cluster, spec))
+    pod = gpu_template(
+        cluster, workload, _container(workload, spec.port) | _probes(cluster, workload)
+    )
     holds_claim = any(v.size and "Once" in v.access_mode for v in spec.volumes.values())
     exposing = endpoints(cluster, workload, spec.port) if spec.port else []
     return [deployment(workload, pod, holds_claim=holds_claim), *exposing]

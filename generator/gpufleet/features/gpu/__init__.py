@@ -42,6 +42,7 @@ CLUSTER_POLICY = descriptors.CustomResource(
     config_maps={
         ("spec", "devicePlugin", "config"): "pruned",
         ("spec", "migManager", "config"): "pruned",
+        ("spec", "dcgmExporter", "config"): "pruned",
         # A driver that stays, or whose pods wait for their turn, still mounts its old map.
         ("spec", "driver", "kernelModuleConfig"): "retained",
     },

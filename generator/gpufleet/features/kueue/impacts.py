@@ -19,6 +19,7 @@ from gpufleet.kube.kinds import kinds
 from gpufleet.kube.merging import merge_patch
 from gpufleet.kube.objects import Object, describe, dig, dig_map, identity, pod_templates, text
 from gpufleet.kube.quantities import pod_requests
+from gpufleet.kube.scaling import most_replicas
 from gpufleet.kube.selectors import match, of_pods
 from gpufleet.model.admission import Admission, admit, borrowed_pods
 from gpufleet.model.demand import Demand
@@ -36,8 +37,10 @@ class _Work(NamedTuple):
 
 
 def _demands(state: State, found: QueueObjects) -> Iterator[Demand]:
+    grown = most_replicas(state.of("ScaledObject"))
     for obj in state.of(*kinds("workload")):
-        for template, pods in pod_templates(obj):
+        for template, replicas in pod_templates(obj):
+            pods = grown.get(identity(obj)[1:], replicas)
             if template not in gpu_templates(obj):
                 continue
             spec = dig_map(template, "spec")

@@ -71,7 +71,7 @@ def spare(cluster: Cluster) -> Counter[PoolResource]:
     for tenant in cluster.tenants.values():
         left.subtract({key: share.guaranteed for key, share in tenant.shares.items()})
     for workload in cluster.workloads.values():
-        if not cluster.is_queued(workload):
+        if not (cluster.is_queued(workload) or workload.spec.is_transient):
             resource = workload.offer.resource
             left[workload.pool.name, resource] -= workload.most_pods * workload.requests[resource]
     return +left

@@ -3,7 +3,7 @@
 from gpufleet.extension import descriptors
 from gpufleet.features.mpi import slurm
 from gpufleet.features.mpi.build import HEALTH_CHECK, mpi_job
-from gpufleet.features.mpi.fields import MpiFields, missing_keys
+from gpufleet.features.mpi.fields import MpiFields, missing_keys, needs_the_operator
 from gpufleet.features.mpi.install import install
 from gpufleet.spec import types
 
@@ -16,7 +16,7 @@ OPERATOR = descriptors.Operator(
     key="mpi",
     title="MPI operator",
     names=("manifests/overlays/standalone",),
-    needed=lambda spec: any(isinstance(each, MpiFields) for each in spec.workloads.values()),
+    needed=lambda spec: any(map(needs_the_operator, spec.workloads.values())),
     settings=types.Operator,
     description="The MPI operator, installed from Git.",
     install=install,

@@ -37,9 +37,16 @@ def _is_on_efa(workload: Workload) -> bool:
     return workload.fabric is not None and workload.fabric.is_efa
 
 
+def nccl_test_image(cluster: Cluster, workload: Workload) -> str:
+    return cluster.stack.images["ncclTestsEfa" if _is_on_efa(workload) else "ncclTests"]
+
+
+def nccl_test_program(workload: Workload) -> str:
+    return _NCCL_TEST_ON_EFA if _is_on_efa(workload) else _NCCL_TEST
+
+
 def mpi_job(cluster: Cluster, workload: Workload) -> list[Object]:
-    default = "ncclTestsEfa" if _is_on_efa(workload) else "ncclTests"
-    image = workload.spec.image or cluster.stack.images[default]
+    image = workload.spec.image or nccl_test_image(cluster, workload)
     # A worker without a command runs sshd.
     worker = gpu_template(cluster, workload, {"image": image})
     # The launcher prefers the pool, which has its image. It must not need it: the workers'
@@ -72,7 +79,7 @@ def mpi_job(cluster: Cluster, workload: Workload) -> list[Object]:
 def _launcher(workload: Workload, image: str) -> dict[str, Any]:
     spec = workload.fields(MpiFields)
     env: dict[str, str | types.SecretKey] = {**_transport(workload), **spec.env}
-    test = [_NCCL_TEST_ON_EFA if _is_on_efa(workload) else _NCCL_TEST, *_TEST_SIZES]
+    test = [nccl_test_program(workload), *_TEST_SIZES]
     # Ranks start under sshd, and see only the variables that `-x` names.
     names = ["PATH", "LD_LIBRARY_PATH", *(name for name in env if not name.startswith("OMPI_MCA_"))]
     exports = [word for name in dict.fromkeys(names) for word in ("-x", name)]

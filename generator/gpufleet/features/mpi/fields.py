@@ -8,6 +8,14 @@ from gpufleet.spec import types
 from gpufleet.spec.fields import doc
 
 
+class WithMpiJobs(types.Workload, frozen=True, kw_only=True):
+    """For another type, which makes MPIJobs when it has a `fabric`."""
+
+
+def needs_the_operator(spec: types.Workload) -> bool:
+    return isinstance(spec, MpiFields) or (isinstance(spec, WithMpiJobs) and bool(spec.fabric))
+
+
 class MpiFields(types.Distributed, frozen=True, kw_only=True):
     mpirun_args: Annotated[list[str], doc("More arguments for `mpirun`.")] = []
     min_bandwidth: types.MinBandwidth = None

@@ -14,7 +14,6 @@ while read -r host _; do
     sleep 5
   done
 done </etc/mpi/hostfile
-exec mpirun "$@"
 """
 
 
@@ -24,11 +23,13 @@ def launcher_of(job: Object) -> dict[str, Any]:
     return next(iter(dig_maps(job, *path)), {})
 
 
-def wait_for_workers(job: Object) -> None:
+def wait_for_workers(job: Object, then: str = "") -> None:
     """For a job that starts suspended, whose launcher then starts together with its workers
     (kubeflow/mpi-operator pkg/controller/mpi_job_controller.go, syncHandler).
+
+    `then` is more of the script, before mpirun.
     """
-    launcher_of(job)["command"] = ["sh", "-c", _WAIT, "mpirun"]
+    launcher_of(job)["command"] = ["sh", "-c", f'{_WAIT}{then}exec mpirun "$@"\n', "mpirun"]
 
 
 def export_to_ranks(job: Object, name: str, value: str) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from gpufleet.extension import pods
 from gpufleet.extension.building import proxy_env
 from gpufleet.extension.descriptors import Download
+from gpufleet.extension.endpoints import endpoints
 from gpufleet.extension.pods import claim_name, container_env, gpu_template, new_claim
 from gpufleet.features.stable_diffusion.fields import StableDiffusionFields
 from gpufleet.kube.objects import Object, env_list
@@ -74,15 +75,11 @@ def stable_diffusion(cluster: Cluster, workload: Workload) -> list[Object]:
         volumes=volumes,
     )
     return [
-        new_claim(workload, "models", spec.storage, spec.storage.size or "20Gi"),
+        new_claim(workload, "models", spec.claim, spec.claim.size or "20Gi"),
         pods.deployment(workload, pod, holds_claim=True),
         # A request returns only when its image is done.
-        *pods.endpoints(cluster, workload, PORT, timeout=600),
+        *endpoints(cluster, workload, PORT, timeout=600),
     ]
-
-
-def _restricted() -> dict[str, Any]:
-    return {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
 
 
 def _server(cluster: Cluster, workload: Workload, file: str) -> dict[str, Any]:
@@ -99,9 +96,11 @@ def _server(cluster: Cluster, workload: Workload, file: str) -> dict[str, Any]:
     }
     ours = [] if spec.command else [word for pair in flags.items() for word in pair]
 
+    path, startup = pods.probe_settings(workload, "/v1/models", 900)
+
     def probe(period: int, failures: int) -> dict[str, Any]:
         timing = {"periodSeconds": period, "timeoutSeconds": 5, "failureThreshold": failures}
-        return {"httpGet": {"path": "/v1/models", "port": PORT}, **timing}
+        return {"httpGet": {"path": path, "port": PORT}, **timing}
 
     return {
         "image": spec.image or cluster.stack.images["stableDiffusion"],
@@ -110,10 +109,10 @@ def _server(cluster: Cluster, workload: Workload, file: str) -> dict[str, Any]:
         # Most cards compile the kernels on first use; the cache spares each later start.
         "env": container_env({"CUDA_CACHE_PATH": "/models/cuda-cache", **spec.env}),
         "ports": [{"name": "http", "containerPort": PORT}],
-        "startupProbe": probe(10, 90),
+        "startupProbe": probe(10, -(-startup // 10)),
         "readinessProbe": probe(10, 3),
         "livenessProbe": probe(30, 10),
-        "securityContext": _restricted(),
+        "securityContext": pods.restricted(),
         "volumeMounts": [{"name": "models", "mountPath": "/models"}],
     }
 
@@ -132,6 +131,6 @@ def _download(
         "image": cluster.stack.images["download"],
         "command": ["sh", "-c", _DOWNLOAD],
         "env": env_list(env | proxy_env(cluster)),
-        "securityContext": _restricted(),
+        "securityContext": pods.restricted(),
         "volumeMounts": mounts,
     }

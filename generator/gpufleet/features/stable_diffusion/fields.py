@@ -5,6 +5,7 @@ from typing import Annotated
 from gpufleet.spec import fields as f
 from gpufleet.spec import types
 from gpufleet.spec.fields import Section, doc
+from gpufleet.spec.types.workloads import ModelStorage
 
 
 class Model(Section, frozen=True, kw_only=True):
@@ -13,5 +14,9 @@ class Model(Section, frozen=True, kw_only=True):
 
 
 class StableDiffusionFields(types.Served, frozen=True, kw_only=True):
-    model: Annotated[Model, doc("The model to download.")] = Model()
-    storage: Annotated[types.Storage, doc("The claim that holds the model.")] = types.Storage()
+    model: Annotated[Model, doc("For `stable-diffusion`, the file to download.")] = Model()
+    storage: ModelStorage = None
+
+    @property
+    def claim(self) -> types.Storage:
+        return self.storage or types.Storage()

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from gpufleet.extension.rules import Problem, checks_model, error, warning
-from gpufleet.extension.shared_rules import CLAIM_UNUSABLE, MEMORY_AT_RISK
+from gpufleet.extension.rules import Problem, checks_model, warning
+from gpufleet.extension.shared_rules import CLAIM_UNUSABLE, MEMORY_AT_RISK, MODEL_TOO_LARGE
 from gpufleet.features.gpu.rules.sharing import how_to_get_memory, unit_memory
 from gpufleet.features.stable_diffusion.build import MODEL_BYTES, MODEL_SHA256, MODEL_URL
 from gpufleet.features.stable_diffusion.fields import StableDiffusionFields
@@ -20,12 +20,6 @@ MODEL_UNVERIFIED = warning(
     "any other file the pod never starts.",
     fix="Add `sha256`; `sha256sum FILE` prints it.",
     source="gpufleet's spec format",
-)
-MODEL_TOO_LARGE = error(
-    "model-does-not-fit",
-    reason="The download fills the claim, and the pod never starts.",
-    fix="Set `storage.size` to 5Gi or more, or remove it.",
-    source="the size of the default model's file",
 )
 
 
@@ -53,17 +47,19 @@ def checksums_have_their_models(cluster: Cluster) -> Iterator[Problem]:
 def the_default_model_fits_its_claim(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads_of(StableDiffusionFields):
         spec = workload.fields(StableDiffusionFields)
-        model, size = spec.model, spec.storage.size
+        model, size = spec.model, spec.claim.size
         is_default = model.sha256.lower() == MODEL_SHA256 if model.sha256 else not model.url
         if is_default and (amount(size) or MODEL_BYTES) < MODEL_BYTES:
             message = f"the model has {MODEL_BYTES / 1e9:.1f} GB, and the claim {size}"
-            yield Problem((*workload.path, "storage", "size"), message)
+            yield Problem(
+                (*workload.path, "storage", "size"), message, "Set it to 5Gi or more, or remove it."
+            )
 
 
 @checks_model(CLAIM_UNUSABLE)
 def the_claim_can_be_written(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads_of(StableDiffusionFields):
-        if workload.fields(StableDiffusionFields).storage.access_mode == "ReadOnlyMany":
+        if workload.fields(StableDiffusionFields).claim.access_mode == "ReadOnlyMany":
             message = "the model cannot be downloaded into a ReadOnlyMany claim"
             yield Problem((*workload.path, "storage", "accessMode"), message)
 

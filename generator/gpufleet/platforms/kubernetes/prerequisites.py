@@ -11,6 +11,7 @@ from gpufleet.markdown import code, codes
 from gpufleet.model.cluster import Cluster
 from gpufleet.platforms.kubernetes.engines import engine_namespace, root_name
 from gpufleet.spec.types import GitOps, Served
+from gpufleet.spec.types.workloads import Expose
 
 _IS_DEFAULT = "storageclass.kubernetes.io/is-default-class"
 # It wins over the field (kubernetes/component-helpers storage/volume/helpers.go).
@@ -94,10 +95,21 @@ def _workloads(cluster: Cluster) -> Iterator[str]:
             level = ", at the Pod Security level `privileged`" if workload.needs_privilege else ""
             needs.insert(0, f"the namespace {code(spec.namespace)}{level}")
         needs += workload.type.prerequisites(spec)
-        if isinstance(spec, Served) and spec.expose and not cluster.is_openshift:
-            needs.append("a default IngressClass")
+        if isinstance(spec, Served) and spec.expose:
+            needs += _way_in(cluster, spec.expose)
         if needs:
             yield f"For workload {workload.name}: {'; '.join(needs)}."
+
+
+def _way_in(cluster: Cluster, expose: Expose) -> Iterator[str]:
+    if expose.gateway:
+        yield f"the Gateway {code(expose.gateway)}, which must allow routes from its namespace"
+    elif expose.class_name:
+        yield f"the IngressClass {code(expose.class_name)}"
+    elif not cluster.is_openshift:
+        yield "a default IngressClass"
+    if expose.tls:
+        yield f"the TLS Secret {code(expose.tls)}"
 
 
 def missing_classes(built: Built) -> dict[str | None, list[Object]]:

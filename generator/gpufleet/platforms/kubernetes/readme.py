@@ -69,7 +69,12 @@ def _pool_row(pool: Pool) -> list[str]:
 
 def _workload_row(workload: Workload) -> list[object]:
     requests = _resources(workload.requests)
-    return [workload.name, workload.spec.type, workload.namespace, workload.pods, requests]
+    pods: object = workload.pods
+    if workload.most_pods > workload.pods:
+        pods = f"{workload.pods} to {workload.most_pods}"
+    elif workload.spec.is_transient:
+        pods, requests = "one for each node", "the whole node"
+    return [workload.name, workload.spec.type, workload.namespace, pods, requests]
 
 
 def _air_gap(cluster: Cluster, built: Built, registry: str) -> Iterator[str]:

@@ -10,12 +10,14 @@ from gpufleet.spec.fields import KUBE, KUBERNETES, SCHEDULED, SLURM, Ignore, Sec
 from gpufleet.spec.types.delivery import AirGap, GitOps, Manifest, Patch
 from gpufleet.spec.types.drivers import Driver, NicDriver, PoolDriver, Proxy, Toolkit
 from gpufleet.spec.types.fabrics import Fabric, PoolFabric
+from gpufleet.spec.types.monitoring import Monitoring
 from gpufleet.spec.types.operators import Operator, Operators, PackagedOperator
 from gpufleet.spec.types.pools import Amounts, Pool, Sharing, SharingMode, Tenant
 from gpufleet.spec.types.workloads import (
     PRIORITIES,
     Distributed,
     MinBandwidth,
+    ModelFiles,
     Replicated,
     Run,
     SecretKey,
@@ -87,6 +89,12 @@ class Spec(Section, frozen=True, kw_only=True):
         GitOps | None, doc("The sync engine. Without it, you apply the tree by hand.", KUBE)
     ] = None
     airgap: Annotated[AirGap | None, doc("Mirrors for a site without internet.", KUBE)] = None
+    monitoring: Annotated[Monitoring | None, doc("Adds metrics, alerts and a dashboard.", KUBE)] = (
+        None
+    )
+    models: Annotated[
+        dict[f.ModelName, ModelFiles], doc("Models for `vllm` that the catalogue lacks.", KUBE)
+    ] = {}
     patches: Annotated[
         dict[f.Name, Patch], doc("Changes to the built objects, in order.", KUBE)
     ] = {}

@@ -16,8 +16,9 @@ Priority = Literal["low", "normal", "high"]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 MinBandwidth = Annotated[
     Annotated[int, Meta(ge=1, le=100_000)] | None,
-    doc("The bus bandwidth in GB/s below which the built-in NCCL test fails.", KUBE),
+    doc("The bus bandwidth in GB/s below which the built-in NCCL test or a burn-in fails.", KUBE),
 ]
+GpuDirect = Annotated[bool, doc("`false` keeps RDMA but copies through host memory.", KUBE)]
 Run = Annotated[f.Line | None, doc("Free text; change it to run again.", KUBE)]
 
 
@@ -29,9 +30,14 @@ class SecretKey(Section, frozen=True, kw_only=True):
 
 
 class Storage(Section, frozen=True, kw_only=True):
-    size: Annotated[f.Bytes | None, doc("The size of a new claim. For a model: 20Gi.")] = None
+    size: Annotated[f.Bytes | None, doc("The size of a new claim. A model's has a default.")] = None
     storage_class: Annotated[f.ObjectName | None, doc("Default: the cluster's.")] = None
     access_mode: Annotated[AccessMode, doc("The new claim's access mode.")] = "ReadWriteOnce"
+
+
+ModelStorage = Annotated[
+    Storage | None, doc("The claim that holds the model. Without it, `vllm` uses the node's disk.")
+]
 
 
 class Volume(Storage, frozen=True, kw_only=True):
@@ -43,6 +49,25 @@ class Volume(Storage, frozen=True, kw_only=True):
 class Expose(Section, frozen=True, kw_only=True):
     host: Annotated[
         f.HostName | None, doc("The public host name. OpenShift can choose.", required=KUBERNETES)
+    ] = None
+    tls: Annotated[f.ObjectName | None, doc("A Secret with the certificate for `host`.")] = None
+    class_name: Annotated[f.ObjectName | None, doc("The IngressClass. Default: the cluster's.")] = (
+        None
+    )
+    gateway: Annotated[
+        Annotated[str, f.text(rf"{f.LABEL}/{f.SUBDOMAIN}", "<namespace>/<name>", 317)] | None,
+        doc("A Gateway that exists, to which an HTTPRoute attaches instead."),
+    ] = None
+
+
+class Probe(Section, frozen=True, kw_only=True):
+    path: Annotated[
+        Annotated[str, f.text(r"/[!-~]*", "a path such as /health", 1024)] | None,
+        doc("An HTTP path that answers once the pod can serve. A `deployment` has no default."),
+    ] = None
+    startup: Annotated[
+        f.Duration | None,
+        doc("How long a start may take before it is tried again. For a `deployment`: 10m."),
     ] = None
 
 
@@ -78,7 +103,7 @@ class Workload(Section, frozen=True, kw_only=True):
         ),
     ] = None
     image: Annotated[
-        f.Image | None, doc("The image. `mpi` and `stable-diffusion` have a default.", KUBE)
+        f.Image | None, doc("The image. `mpi`, `stable-diffusion` and `vllm` have a default.", KUBE)
     ] = None
     command: Annotated[
         list[str], doc("As in a pod. For `mpi`, the program that each rank runs.", required=SLURM)
@@ -112,15 +137,18 @@ class Workload(Section, frozen=True, kw_only=True):
         """For a type that can grow by itself."""
         return 0
 
+    @property
+    def is_transient(self) -> bool:
+        """Whether it ends by itself soon, and so is not counted as holding its GPUs."""
+        return False
+
 
 class Distributed(Workload, frozen=True, kw_only=True):
     """One job whose workers work together."""
 
     run: Run = None
     workers: Annotated[f.Count, doc("Worker pods, or on Slurm nodes.")] = 1
-    gpu_direct: Annotated[bool, doc("`false` keeps RDMA but copies through host memory.", KUBE)] = (
-        True
-    )
+    gpu_direct: GpuDirect = True
     nvlink: Annotated[
         bool, doc("`false` uses the network between nodes that NVLink joins.", KUBE)
     ] = True
@@ -131,4 +159,10 @@ class Replicated(Workload, frozen=True, kw_only=True):
 
 
 class Served(Replicated, frozen=True, kw_only=True):
-    expose: Annotated[Expose | None, doc("Adds a Route or an Ingress.")] = None
+    expose: Annotated[Expose | None, doc("Adds a Route, an Ingress or an HTTPRoute.")] = None
+    probe: Annotated[Probe | None, doc("Sends no traffic to a pod until this answers.")] = None
+
+
+class ModelFiles(Section, frozen=True, kw_only=True):
+    config: Annotated[f.Line, doc("Its config.json, relative to the file that names it.")]
+    weights: Annotated[f.Bytes, doc("The size of its checkpoint's files together.")]

@@ -8,10 +8,14 @@ from tests.rules.tables import (
     SLICED,
     Case,
     driver,
+    fabric,
     load,
+    machine,
     main,
     mig,
     mpi,
+    pool,
+    ports,
     rule_tests,
 )
 
@@ -105,6 +109,36 @@ CASES = [
         good=main("command: [/usr/sbin/sshd, -De, -p, '22']"),
         at="workloads.w.pod",
         says="`command` would not reach",
+    ),
+    Case(
+        rule="bandwidth-out-of-reach",
+        given=[mpi("minBandwidth: 10, workers: 1")],
+        bad=load("gpus: 1"),
+        good={},
+        at="workloads.w.minBandwidth",
+        says="one rank",
+    ),
+    Case(
+        rule="bandwidth-out-of-reach",
+        given=[mpi("minBandwidth: 10")],
+        bad=load("args: [-b, '8']"),
+        good=load("args: [-b, 1G]"),
+        at="workloads.w.minBandwidth",
+        says="its average",
+    ),
+    Case(
+        rule="bandwidth-out-of-reach",
+        given=[
+            machine("dgx-h100"),
+            pool("nodes: 'n[1-4]'"),
+            fabric("link: infiniband, subnets: '10.1.[0-7].0/24'"),
+            ports(""),
+            mpi("workers: 4, gpus: 8, fabric: ib"),
+        ],
+        bad=load("minBandwidth: 450"),
+        good=load("minBandwidth: 350"),
+        at="workloads.w.minBandwidth",
+        says="rails carry 400",
     ),
 ]
 test_mistake, test_near_miss = rule_tests(CASES)

@@ -88,7 +88,7 @@ CASES = [
     ),
     Case(
         rule="taint-may-repel-others",
-        given=[GPU_TAINT, second_pool(), app("pool: p")],
+        given=[taints("example.com/gpus:NoSchedule"), second_pool(), app("pool: p")],
         bad=volume(""),
         good=[],
         at="pools.p.taints",

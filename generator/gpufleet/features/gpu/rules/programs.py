@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from gpufleet.extension.object_checks import Flaw, checks_containers
+from gpufleet.extension.pods import workload_of
 from gpufleet.extension.rules import Outcome, warning
 from gpufleet.findings import count
 from gpufleet.kube.containers import Container
@@ -11,6 +12,8 @@ from gpufleet.kube.objects import containers, pod_templates
 from gpufleet.kube.quantities import container_requests
 from gpufleet.model.pools import is_gpu_resource
 
+# Features add to this: the types of workload whose own rules read these options.
+JUDGED_ELSEWHERE: set[str] = set()
 # torchrun, vLLM, SGLang, text-generation-inference and DeepSpeed.
 _PER_NODE = ("--nproc-per-node", "--num-shard", "--num-gpus")
 _PER_SERVER = ("--tensor-parallel-size", "-tp", "--tp", "--tp-size")
@@ -55,7 +58,8 @@ def the_plugin_chooses_the_cards(outcome: Outcome, container: Container) -> Iter
 
 @checks_containers(TOO_FEW_GPUS)
 def programs_get_their_gpus(outcome: Outcome, container: Container) -> Iterator[Flaw]:
-    if not container.words:
+    workload = workload_of(outcome.cluster, outcome.built.origin(container.obj).path)
+    if not container.words or (workload and workload.type.name in JUDGED_ELSEWHERE):
         return
     is_spread = not _ACROSS_NODES.isdisjoint(word.partition("=")[0] for word in container.words)
     name, value = container.option(*_PER_NODE, *(() if is_spread else _PER_SERVER)) or ("", "")

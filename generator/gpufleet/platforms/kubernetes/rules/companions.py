@@ -24,7 +24,7 @@ from gpufleet.kube.selectors import Selector, by_label_selector, by_labels, sele
 
 # Any other kind may have a controller that makes pods and Services of its own.
 _PLAIN = {kind.name for kind in KINDS if not {"helm-values", "engine"} & set(kind.traits)}
-_PLAIN |= {"HorizontalPodAutoscaler", "NetworkPolicy", "PodMonitor", "ScaledObject"}
+_PLAIN |= {"HorizontalPodAutoscaler", "NetworkPolicy", "PodMonitor"}
 # What controllers add to the pods that they make.
 _ADDED_LABEL = re.compile(r"^(apps|batch|statefulset)\.kubernetes\.io/|kubeflow\.org/|job-name$")
 

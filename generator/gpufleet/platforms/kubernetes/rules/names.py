@@ -21,7 +21,7 @@ NAMESPACE_TAKEN = error(
 @checks_model(NAME_TOO_LONG, on=("openshift",))
 def route_hosts_fit(cluster: Cluster) -> Iterator[Problem]:
     for workload in cluster.workloads_of(Served):
-        if (expose := workload.fields(Served).expose) and not expose.host:
+        if (expose := workload.fields(Served).expose) and not (expose.host or expose.gateway):
             host = f"{workload.name}-{workload.namespace}"
             what = f"the host name {host}"
             for problem in too_long(workload.path, what, len(host), LABEL_LENGTH):

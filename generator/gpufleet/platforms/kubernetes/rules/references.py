@@ -47,6 +47,9 @@ def _built_in_references(obj: Object) -> Iterator[Reference]:
     for rule in dig_maps(spec, "rules") if kind == "Ingress" else ():
         paths = dig_maps(rule, "http", "paths")
         near += [("Service", dig(path, "backend", "service", "name")) for path in paths]
+    for rule in dig_maps(spec, "rules") if kind == "HTTPRoute" else ():
+        local = (each for each in dig_maps(rule, "backendRefs") if "namespace" not in each)
+        near += [(str(each.get("kind", "Service")), each.get("name")) for each in local]
     yield from (Reference(obj, Name(of, namespace, str(name))) for of, name in near if name)
     if namespace:
         yield Reference(obj, Name("Namespace", "", namespace))

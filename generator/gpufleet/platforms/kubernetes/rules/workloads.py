@@ -1,6 +1,7 @@
 """A workload's claims, host name and labels."""
 
 from collections.abc import Iterator
+from itertools import product
 from typing import NamedTuple
 
 from gpufleet.extension.inspection import blame, is_changed, namespace_of, texts
@@ -20,6 +21,7 @@ from gpufleet.kube.objects import (
     text,
 )
 from gpufleet.kube.quantities import pod_requests
+from gpufleet.kube.scaling import most_replicas
 from gpufleet.kube.selectors import REQUIRED
 from gpufleet.model.cluster import Cluster
 from gpufleet.model.pools import is_gpu_resource
@@ -61,8 +63,10 @@ def _shared_claims(outcome: Outcome) -> Iterator[_SharedClaim]:
     if not claims:
         return
     matcher = NodeMatcher(outcome.cluster)
+    grown = most_replicas(outcome.built.objects("ScaledObject"))
     for obj in outcome.built.objects():
-        for template, pods in pod_templates(obj):
+        for template, replicas in pod_templates(obj):
+            pods = grown.get(identity(obj)[1:], replicas)
             for volume in dig_maps(template, "spec", "volumes"):
                 name = text(volume, "persistentVolumeClaim", "claimName")
                 claim = claims.get((namespace_of(obj), name))
@@ -92,7 +96,7 @@ def _at_claim(outcome: Outcome, shared: _SharedClaim, message: str) -> Problem:
     path = outcome.built.origin(shared.claim).path
     workload = outcome.cluster.workloads[str(path[1])]
     key = shared.claim["metadata"]["name"].removeprefix(f"{workload.name}-")
-    if is_changed(outcome, shared.user) and workload.pods != shared.pods:
+    if is_changed(outcome, shared.user) and workload.most_pods != shared.pods:
         return blame(outcome, shared.user, "replicas", message)
     own = ("volumes", key) if key in workload.spec.volumes else workload.type.claims(workload.spec)
     return Problem((*path, *own, "accessMode"), message)
@@ -124,6 +128,11 @@ def _routes(obj: Object) -> Iterator[tuple[str, str]]:
     spec, notes = dig_map(obj, "spec"), dig_map(obj, "metadata", "annotations")
     if obj["kind"] == "Route" and spec.get("host"):
         yield text(spec, "host") + text(spec, "path").rstrip("/"), ""
+    for rule in dig_maps(spec, "rules") if obj["kind"] == "HTTPRoute" else ():
+        gateways = str([[p.get("namespace"), p.get("name")] for p in dig_maps(spec, "parentRefs")])
+        for host, test in product(texts(spec.get("hostnames")), dig_maps(rule, "matches")):
+            if test.keys() == {"path"} and text(test, "path", "type") == "PathPrefix":
+                yield host + text(test, "path", "value").rstrip("/"), gateways
     served_by = text(spec, "ingressClassName") or text(notes, "kubernetes.io/ingress.class")
     # Controllers use annotations to let two Ingresses share a path, as for a canary.
     is_shared = any("canary" in key or "conditions." in key for key in notes)
@@ -136,7 +145,7 @@ def _routes(obj: Object) -> Iterator[tuple[str, str]]:
 @checks_outcome(HOST_TWICE)
 def hosts_lead_to_one_workload(outcome: Outcome) -> Iterator[Problem]:
     owners: dict[tuple[str, str], Object] = {}
-    for obj in outcome.built.objects("Ingress", "Route"):
+    for obj in outcome.built.objects("Ingress", "Route", "HTTPRoute"):
         for route in _routes(obj):
             if (owner := owners.setdefault(route, obj)) is not obj:
                 message = f"{route[0]} leads to {owner['metadata']['name']} already"

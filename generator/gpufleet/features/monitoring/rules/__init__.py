@@ -1,0 +1,1 @@
+"""Whether Prometheus gets the series, and whether the alerts can fire."""
