@@ -1,7 +1,7 @@
 PYTHON ?= python3
 # Options for pytest, such as PYTEST_ARGS="-k mig".
 PYTEST_ARGS ?=
-# The benchmarks to run, such as BENCH="render plan". Default: all.
+# The benchmarks to run, such as BENCH="render base". Default: all.
 BENCH ?=
 
 BIN := .venv/bin

@@ -8,8 +8,9 @@ from pathlib import Path
 MODULES = {
     "render": "render_speed",
     "release": "release_speed",
-    "check": "check_scale",
-    "plan": "plan_speed",
+    "validate": "validate_speed",
+    "base": "base_speed",
+    "scale": "cluster_scale",
     "import": "import_scale",
     "report": "report_scale",
 }

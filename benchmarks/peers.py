@@ -1,5 +1,6 @@
-"""The same fleet for Kapitan and for Helm, with templates made from one cluster's output."""
+"""The same fleet for Kapitan and for Helm, with templates made from gpufleet's output."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -7,7 +8,8 @@ from pathlib import Path
 
 import yaml
 
-ROOT = Path(__file__).resolve().parents[1]
+from benchmarks.fleet import ROOT
+
 KAPITAN = "kapitan[reclass-rs]==0.36.3"
 
 
@@ -35,8 +37,19 @@ def _texts(folder: Path) -> dict[str, str]:
     }
 
 
-def _one_stream(texts: dict[str, str]) -> str:
-    return "---\n".join(text for name, text in texts.items() if name.endswith(".yaml"))
+def _templates(overlays: Path, names: list[str], variable: str) -> tuple[dict[str, str], dict]:
+    """Each word that differs between the clusters becomes a variable. Also gives their values."""
+    clusters, columns, templates = [_texts(overlays / name) for name in names], {}, {}
+    for file in clusters[0]:
+        words = zip(*(re.split("([a-z0-9]+)", texts[file]) for texts in clusters), strict=True)
+        templates[file] = "".join(
+            each[0] if len(set(each)) == 1 else variable % columns.setdefault(each, len(columns))
+            for each in words
+        )
+    values = {
+        name: {f"v{n}": each[i] for each, n in columns.items()} for i, name in enumerate(names)
+    }
+    return templates, values
 
 
 def _target(templates: str) -> str:
@@ -45,33 +58,36 @@ def _target(templates: str) -> str:
     return yaml.safe_dump({"parameters": {"kapitan": kapitan}})
 
 
-def kapitan_project(folder: Path, overlays: Path, names: list[str], *, one_file: bool) -> None:
-    """`overlays` holds the output of the first of `names`, whose name is all that differs."""
-    texts = _texts(overlays / names[0])
-    for name, text in ({"all.yaml": _one_stream(texts)} if one_file else texts).items():
+def kapitan_project(folder: Path, overlays: Path, names: list[str]) -> None:
+    templates, values = _templates(overlays, names, "{{ inventory.parameters.v%d }}")
+    for name, text in templates.items():
         # Jinja2 drops a template's last line end.
-        template = text.replace(names[0], "{{ inventory.parameters.site }}") + "\n"
-        _write(folder / "templates" / name, template)
+        _write(folder / "templates" / name, text + "\n")
     _write(folder / "inventory/classes/site.yml", _target("templates"))
     for name in names:
-        target = yaml.safe_dump({"classes": ["site"], "parameters": {"site": name}})
+        target = yaml.safe_dump(
+            {"classes": ["site"], "parameters": values[name]}, default_style='"'
+        )
         _write(folder / f"inventory/targets/{name}.yml", target)
-    if not one_file:
-        for name, text in _texts(overlays / "_base").items():
-            _write(folder / "bases" / name, text + "\n")
-        _write(folder / "inventory/targets/base.yml", _target("bases"))
+    for name, text in _texts(overlays / "_base").items():
+        _write(folder / "bases" / name, text + "\n")
+    _write(folder / "inventory/targets/base.yml", _target("bases"))
 
 
 def same_output(overlays: Path, compiled: Path) -> bool:
+    """But for gpufleet's record of its inputs."""
     theirs = {name.replace("base/", "_base/", 1): text for name, text in _texts(compiled).items()}
-    return theirs == _texts(overlays)
+    return theirs == {name: text for name, text in _texts(overlays).items() if "/" in name}
 
 
 def helm_command(folder: Path, overlays: Path, names: list[str]) -> list[str]:
     """A shell loop of `helm template`, which writes one file for each cluster."""
-    stream = _one_stream(_texts(overlays / names[0])).replace(names[0], "{{ .Values.site }}")
+    templates, values = _templates(overlays, names, "{{ .Values.v%d }}")
+    stream = "---\n".join(text for name, text in templates.items() if name.endswith(".yaml"))
     _write(folder / "chart/Chart.yaml", "{apiVersion: v2, name: site, version: 1.0.0}")
     _write(folder / "chart/templates/all.yaml", stream)
+    for name in names:
+        _write(folder / f"values/{name}", yaml.safe_dump(values[name], default_style='"'))
     helm = shutil.which("helm") or sys.exit("helm is missing: run `make tools`.")
-    loop = 'mkdir compiled; for s; do "$0" template chart --set "site=$s" >"compiled/$s.yaml"; done'
+    loop = 'mkdir compiled; for s; do "$0" template chart -f "values/$s" >"compiled/$s.yaml"; done'
     return ["sh", "-ec", loop, helm, *names]

@@ -7,11 +7,11 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.peers import ROOT
-from benchmarks.render_speed import GPUFLEET, make_fleet, seconds
+from benchmarks.fleet import ROOT, make_fleet
+from benchmarks.render_speed import RENDER, seconds
 
 FIRST_RELEASE = "cb52ed7"
-ROUNDS = {1: 30, 100: 12, 1000: 8}
+ROUNDS = {1: 20, 100: 10, 1000: 4}
 
 
 def first_release(folder: Path) -> Path:
@@ -28,7 +28,7 @@ def main() -> None:
     print("| Clusters | First release | Now | Now, against then |\n| --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as top:
         sources = (first_release(Path(top)), ROOT / "generator")
-        commands = [["env", f"PYTHONPATH={source}", *GPUFLEET] for source in sources]
+        commands = [["env", f"PYTHONPATH={source}", *RENDER] for source in sources]
         for size, rounds in ROUNDS.items():
             fleet = Path(top) / str(size) / "fleet"
             make_fleet(fleet, size)

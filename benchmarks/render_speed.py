@@ -1,7 +1,6 @@
 """`render` beside Kapitan and Helm: whole processes, each from an empty output folder."""
 
 import os
-import shutil
 import statistics
 import subprocess
 import sys
@@ -10,21 +9,11 @@ import time
 from pathlib import Path
 
 from benchmarks import peers
+from benchmarks.fleet import GPUFLEET, make_fleet, timed
 
-# Copies of dgx-airgap, and how often each program runs on them.
+# The fleets' sizes, and how often each program runs on them.
 ROUNDS = {1: 9, 100: 5, 1000: 3}
-GPUFLEET = [sys.executable, "-m", "gpufleet", "render"]
-
-
-def make_fleet(folder: Path, size: int) -> list[str]:
-    examples, clusters = peers.ROOT / "clusters", folder / "clusters"
-    clusters.mkdir(parents=True)
-    shutil.copy(examples / "_site.yaml", clusters)
-    text = (examples / "dgx-airgap.yaml").read_text()
-    names = [f"site{number:04}" for number in range(size)]
-    for name in names:
-        (clusters / f"{name}.yaml").write_text(text.replace("nodes: dgx-", f"nodes: {name}-dgx-"))
-    return names
+RENDER = [*GPUFLEET, "render"]
 
 
 def clear(folder: Path) -> None:
@@ -37,12 +26,7 @@ def clear(folder: Path) -> None:
 
 def seconds(command: list[str], folder: Path) -> float:
     clear(folder)
-    start = time.perf_counter()
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-    elapsed = time.perf_counter() - start
-    if done.returncode:
-        sys.exit(f"{command[:5]} failed:\n{done.stdout}{done.stderr}")
-    return elapsed
+    return timed(command, folder)
 
 
 def resident_bytes(pid: int) -> int:
@@ -58,7 +42,7 @@ def resident_bytes(pid: int) -> int:
 def peak_megabytes(folder: Path) -> float:
     clear(folder)
     peak = 0
-    with subprocess.Popen(GPUFLEET, cwd=folder, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(RENDER, cwd=folder, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None:
             peak = max(peak, resident_bytes(process.pid))
             time.sleep(0.01)
@@ -70,12 +54,10 @@ def compare(top: Path, size: int) -> tuple[dict[str, float], float]:
     names = make_fleet(top / "gpufleet", size)
     memory = peak_megabytes(top / "gpufleet")
     overlays = top / "gpufleet" / "overlays"
-    peers.kapitan_project(top / "kapitan", overlays, names, one_file=False)
-    peers.kapitan_project(top / "one-file", overlays, names, one_file=True)
+    peers.kapitan_project(top / "kapitan", overlays, names)
     commands = {
-        "gpufleet": GPUFLEET,
+        "gpufleet": RENDER,
         "kapitan": peers.kapitan_command(),
-        "one-file": peers.kapitan_command(),
         "helm": peers.helm_command(top / "helm", overlays, names),
     }
     times: dict[str, list[float]] = {name: [] for name in commands}
@@ -89,8 +71,8 @@ def compare(top: Path, size: int) -> tuple[dict[str, float], float]:
 
 
 def main(sizes: tuple[int, ...] = tuple(ROUNDS)) -> None:
-    print("| Clusters | gpufleet | Memory | Kapitan, same files | Kapitan, one file | Helm loop |")
-    print("| --- | --- | --- | --- | --- | --- |")
+    print("| Clusters | gpufleet | Memory | Kapitan | Helm loop |")
+    print("| --- | --- | --- | --- | --- |")
     ours = {}
     with tempfile.TemporaryDirectory() as top:
         for size in sizes:

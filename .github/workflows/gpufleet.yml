@@ -20,6 +20,9 @@ jobs:
     defaults:
       run:
         shell: bash
+    env:
+      # A pull request is checked out merged into its target. A push checks every cluster.
+      BASE: ${{ github.event_name == 'pull_request' && 'HEAD^1' || '' }}
     outputs:
       plan: ${{ steps.upload.outputs.artifact-id }}
     steps:
@@ -30,7 +33,18 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
+          cache: pip
+          cache-dependency-path: ".github/requirements.txt"
+      # kustomize, kubeconform and the CRDs.
+      - uses: actions/cache@v5
+        id: downloads
+        with:
+          path: |
+            ~/go/bin
+            ~/.cache/gpufleet
+          key: gpufleet-${{ runner.arch }}-v5.8.1-v0.7.0-${{ hashFiles('.github/requirements.txt') }}
       - uses: actions/setup-go@v6
+        if: steps.downloads.outputs.cache-hit != 'true'
         with:
           go-version: stable
           cache: false
@@ -44,21 +58,20 @@ jobs:
           python -m pip install --requirement .github/requirements.txt
       - name: Install kustomize and kubeconform
         run: |
-          go install sigs.k8s.io/kustomize/kustomize/v5@v5.8.1
-          go install github.com/yannh/kubeconform/cmd/kubeconform@v0.7.0
+          retry() { "$@" || { sleep 10 && "$@"; } || { sleep 30 && "$@"; }; }
+          [ -x ~/go/bin/kustomize ] || retry go install sigs.k8s.io/kustomize/kustomize/v5@v5.8.1
+          [ -x ~/go/bin/kubeconform ] || retry go install github.com/yannh/kubeconform/cmd/kubeconform@v0.7.0
+          echo ~/go/bin >>"$GITHUB_PATH"
       - name: Check the specs
-        run: gpufleet check --format github
+        run: gpufleet check --format github ${BASE:+--base "$BASE"}
       - name: Check that overlays/ is rendered
-        run: gpufleet render --check
+        run: gpufleet render --check ${BASE:+--base "$BASE"}
       - name: Validate overlays/
-        run: gpufleet validate
+        run: gpufleet validate ${BASE:+--base "$BASE"}
       - name: Plan
         id: plan
         # Also after a failure, so that no earlier plan stays on the pull request.
         if: ${{ !cancelled() && github.event_name == 'pull_request' && steps.install.outcome == 'success' }}
-        env:
-          # The checkout is the pull request, merged into its target.
-          BASE: HEAD^1
         run: |
           plan=$RUNNER_TEMP/plan.md
           status=0

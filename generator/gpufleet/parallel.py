@@ -2,11 +2,13 @@
 
 import gc
 import os
+import pickle
 import signal
 import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from contextlib import suppress
+from itertools import cycle, islice
+from typing import Any, BinaryIO, NoReturn, TypeVar
 
 from gpufleet.findings import GpufleetError, UsageError
 
@@ -17,7 +19,6 @@ Progress = Callable[[int, int], None]
 
 # Below this many items for each, starting workers costs more than it saves.
 _ITEMS_PER_WORKER = 16
-_work: Callable[[Any], Any]
 
 
 def cores() -> int:
@@ -53,43 +54,70 @@ def map_in_order(
 def _forked(
     work: Callable[[Item], Result], items: Sequence[Item], workers: int
 ) -> Iterator[Result]:
-    import multiprocessing
-    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-
+    """Each worker takes every nth item. Importing a pool would cost as much as ten clusters."""
     # Workers inherit the modules, schema and parent files that the first item loads.
     yield work(items[0])
     gc.freeze()
-    context = multiprocessing.get_context("fork")
-    pool = ProcessPoolExecutor(workers, context, initializer=_start, initargs=(work, os.getpid()))
-    chunk = max(min(len(items) // workers // 8, 16), 1)
+    pipes: dict[int, BinaryIO] = {}
     try:
         # Python loses a Ctrl-C that comes during a fork. Workers inherit the block and keep it,
         # so the parent alone answers.
         unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         try:
-            results = pool.map(_run, items[1:], chunksize=chunk)
+            for first in range(1, workers + 1):
+                reading, writing = _pipe()
+                if not (pid := os.fork()):
+                    _serve(work, items[first::workers], writing, [reading, *pipes.values()])
+                writing.close()
+                pipes[pid] = reading
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, unblocked)
-        yield from results
-    except BrokenProcessPool:
+        yield from map(_receive, islice(cycle(pipes.values()), len(items) - 1))
+    finally:
+        for pid, pipe in pipes.items():
+            os.kill(pid, signal.SIGKILL)
+            pipe.close()
+        for pid in pipes:
+            os.waitpid(pid, 0)
+
+
+def _pipe() -> tuple[BinaryIO, BinaryIO]:
+    import fcntl
+
+    reading, writing = os.pipe()
+    # So that a worker need not wait while the parent waits for another.
+    with suppress(AttributeError, OSError):
+        fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 1 << 20)
+    return open(reading, "rb"), open(writing, "wb")
+
+
+def _serve(
+    work: Callable[[Item], object], items: Sequence[Item], pipe: BinaryIO, others: list[BinaryIO]
+) -> NoReturn:
+    """Only the parent keeps an end to read, so a worker that outlives it fails to write."""
+    try:
+        for other in others:
+            other.close()
+        for item in items:
+            try:
+                message = pickle.dumps((work(item), None))
+            except Exception as error:
+                import traceback
+
+                error.add_note(traceback.format_exc())
+                message = pickle.dumps((None, error))
+            pipe.write(message)
+            pipe.flush()
+    finally:
+        os._exit(0)
+
+
+def _receive(pipe: BinaryIO) -> Any:
+    try:
+        result, error = pickle.load(pipe)
+    except (EOFError, pickle.UnpicklingError):
         fix = "If memory ran out, try again with GPUFLEET_JOBS=1."
         raise GpufleetError("a worker process was killed", fix) from None
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-def _start(work: Callable[[Any], Any], parent: int) -> None:
-    global _work
-    _work = work
-    threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
-
-
-def _end_with(parent: int) -> None:
-    """A worker whose parent is killed would wait for work for ever, and keep the parent's lock."""
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
-
-
-def _run(item: Any) -> Any:
-    return _work(item)
+    if error:
+        raise error
+    return result

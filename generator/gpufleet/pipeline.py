@@ -15,6 +15,7 @@ from gpufleet.output.overlays import cluster_tree
 from gpufleet.output.tree import Tree
 from gpufleet.parallel import Progress, map_in_order
 from gpufleet.platforms.registry import all_rules, build, load_rules
+from gpufleet.scope import EVERYTHING, Scope
 from gpufleet.spec.loading import Source, cluster_name, load
 from gpufleet.spec.repository import Repository
 
@@ -35,6 +36,8 @@ class Compiled(Struct, frozen=True):
     findings: list[Finding]
     source: Source | None = None
     outcome: Outcome | None = None
+    # The digest of each file that was read for it.
+    inputs: dict[str, str] = {}
 
     def tree(self) -> Tree | None:
         if self.outcome is None or has_errors(self.findings):
@@ -45,6 +48,7 @@ class Compiled(Struct, frozen=True):
 def compile_cluster(repository: Repository, file: str) -> Compiled:
     """read, merge, validate -> resolve -> model rules -> build, patch -> outcome rules"""
     load_rules()
+    repository.inputs = {}
     loaded = load(repository, file, FEATURES.fields)
     findings, outcome = list(loaded.findings), None
     if loaded.spec and loaded.source:
@@ -55,7 +59,7 @@ def compile_cluster(repository: Repository, file: str) -> Compiled:
             findings += outcome.built.findings + check_outcome(outcome)
     name = cluster_name(repository, file)
     findings = in_order(replace(finding, cluster=name) for finding in findings)
-    return Compiled(name, file, findings, loaded.source, outcome)
+    return Compiled(name, file, findings, loaded.source, outcome, dict(repository.inputs))
 
 
 class Fleet(Struct, Generic[T], frozen=True):
@@ -72,14 +76,15 @@ def compile_fleet(
     keep: Callable[[Compiled], T],
     progress: Progress | None = None,
     gone: Collection[str] = (),
+    scope: Scope = EVERYTHING,
 ) -> Fleet[T]:
-    """Compiles the named clusters, or all. Large fleets use every core.
+    """Compiles the named clusters, or all of the scope. Large fleets use every core.
 
     `keep` runs beside the compiler, and what it returns is pickled: keep it small. `gone` has the
     names that may be given although they have no spec.
     """
     files, findings = repository.spec_files()
-    named = {file: cluster_name(repository, file) for file in files} if names else {}
+    named = _names(repository, files, scope) if names or not scope.is_whole else {}
     for name in names:
         if name not in named.values() and name not in gone:
             fix = (
@@ -88,7 +93,11 @@ def compile_fleet(
                 else "Add a spec to clusters/."
             )
             raise UsageError(f'there is no cluster "{name}"', fix)
-    chosen = [file for file in files if not names or named[file] in names]
+    wanted = set(names or named.values())
+    chosen = [file for file in files if file not in scope.unchanged]
+    chosen = [
+        f for f in chosen if not named or (named[f] in wanted and scope.is_in_shard(named[f]))
+    ]
     load_rules()
     results = {}
     work = partial(_compile_and_keep, repository, keep)
@@ -97,6 +106,14 @@ def compile_fleet(
         findings += found
     findings += _duplicates(named, results.keys())
     return Fleet(in_order(findings), results, frozenset(named.values()))
+
+
+def _names(repository: Repository, files: list[str], scope: Scope) -> dict[str, str]:
+    named = {}
+    for file in files:
+        named[file] = scope.unchanged.get(file) or cluster_name(repository, file)
+        repository.forget(file)
+    return named
 
 
 def compile_one(repository: Repository, name: str) -> Compiled:
@@ -113,7 +130,7 @@ def _compile_and_keep(
     return compiled.name, compiled.findings, keep(compiled)
 
 
-def _duplicates(named: dict[str, str], chosen: Iterable[str]) -> list[Finding]:
+def _duplicates(named: dict[str, str], chosen: Collection[str]) -> list[Finding]:
     first: dict[str, str] = {}
     return [
         DUPLICATE_CLUSTER.at(Place(file), f"{first[name]} is also cluster {name}", cluster=name)

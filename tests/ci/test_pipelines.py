@@ -37,6 +37,7 @@ class Checkout:
         )
         self.repo.run("init", "--ci", ci, "--repo", "https://git.example.com/c.git")
         self.pipeline = yaml.safe_load((self.repo.root / PIPELINES[ci]).read_text())
+        self.repo.write("clusters/other.yaml", (self.repo.root / "clusters/lab.yaml").read_text())
         commit = f"make -C ./{prefix} render && git add -A && git commit -qm change"
         self.base = self.sh(f"{commit} && git rev-parse HEAD").stdout.split()[-1]
         self.repo.edit("clusters/lab.yaml", "pools:", "driver: {version: 580.126.20}\npools:")
@@ -52,12 +53,12 @@ class Checkout:
         assert done.returncode == status, done.stdout + done.stderr
         return done
 
-    def step(self, name, status=0):
+    def step(self, name, status=0, base="HEAD^1"):
         job = self.pipeline["jobs"]["check"]
         (step,) = (step for step in job["steps"] if step.get("name", "").startswith(name))
         runner = {"RUNNER_TEMP": str(self.temp), "GITHUB_STEP_SUMMARY": f"{self.temp}/summary"}
         cwd = job["defaults"]["run"].get("working-directory", ".")
-        return self.sh(step["run"], status, cwd, **runner, **step.get("env", {}))
+        return self.sh(step["run"], status, cwd, **runner, BASE=base)
 
 
 @pytest.fixture
@@ -115,8 +116,10 @@ def test_github_pipeline(tmp_path):
     program("kustomize"), program("kubeconform"), upstream_crds()
     checkout = Checkout(tmp_path, "github", prefix="infra/gpu")
     assert "gpufleet-requirements.txt" in checkout.step("Install gpufleet", status=1).stdout
-    for name in ("Check the specs", "Check that overlays", "Validate", "Plan"):
-        checkout.step(name)
+    for name in ("Check the specs", "Check that overlays", "Validate"):
+        assert "Skipped 1 cluster" in checkout.step(name).stderr
+        assert "of 2 clusters" in checkout.step(name, base="").stderr.replace("Checked", "of")
+    checkout.step("Plan")
     plan = (tmp_path / "plan.md").read_text()
     assert "drain" in plan and "580.126.20" in plan
     assert (tmp_path / "summary").read_text() == plan
@@ -165,7 +168,7 @@ def test_gitlab_pipeline(tmp_path, api):
         return checkout.sh("\n".join(checkout.pipeline[job][part]), status, **env, **more)
 
     assert "gpufleet-requirements.txt" in run(".gpufleet", "before_script", status=1).stdout
-    run("gpufleet-check", "script")
+    assert run("gpufleet-check", "script").stderr.count("Skipped 1 cluster") == 2
     run("gpufleet-plan", "script")
     run("gpufleet-plan", "after_script", GPUFLEET_COMMENT_TOKEN="")
     assert api.writes == []

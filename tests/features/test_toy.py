@@ -30,7 +30,7 @@ def python(tmp_path_factory):
     shutil.copytree(ROOT / "tests/features/toy", features / "toy")
     listed = (features / "__init__.py").read_text()
     listed = listed.replace("\n_PACKAGES = ", "from gpufleet.features import toy\n\n_PACKAGES = ")
-    listed = listed.replace(", containers)", ", containers, toy)")
+    listed = listed.replace(", containers,", ", containers, toy,")
     (features / "__init__.py").write_text(listed)
     env = os.environ | {"PYTHONPATH": str(root / "generator")}
 

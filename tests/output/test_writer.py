@@ -27,7 +27,7 @@ def test_an_edit_rewrites_only_the_files_that_it_concerns(rendered):
     assert "up to date" in rendered.run("render").stderr
     rendered.edit("clusters/c.yaml", "app:1", "app:2").run("render")
     changed = [path for path, inode in stamps(rendered).items() if before[path] != inode]
-    assert changed == ["overlays/c/workload-w/job.yaml"]
+    assert changed == ["overlays/.gpufleet-inputs", "overlays/c/workload-w/job.yaml"]
 
 
 def test_check_names_stale_files_and_writes_nothing(rendered):
@@ -79,7 +79,7 @@ def test_a_cluster_whose_spec_is_gone_keeps_its_folder(rendered):
     rendered.run("render", "other")
     assert rendered.files() == before
     rendered.run("render", "--prune")
-    assert sorted(os.listdir(rendered.root / "overlays")) == ["_base", "other"]
+    assert sorted(os.listdir(rendered.root / "overlays")) == [".gpufleet-inputs", "_base", "other"]
     assert os.listdir(rendered.root / "overlays/_base") == ["openshift-26.7"]
 
 
@@ -148,7 +148,7 @@ def test_pruning_by_name_removes_only_those_folders_and_names_them(repo):
         (repo.root / f"clusters/{name}.yaml").unlink()
 
     def folders():
-        return {path.split("/")[1] for path in repo.files()} - {"_base"}
+        return {path.split("/")[1] for path in repo.files()} - {"_base", ".gpufleet-inputs"}
 
     repo.run("render", "--prune", "c")
     assert folders() == {"a", "b", "c"}

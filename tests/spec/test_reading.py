@@ -144,7 +144,8 @@ def test_which_files_are_clusters(repo):
         repo.write(f"clusters/{path}", TEXT)
     repo.write("clusters/g.json", json.dumps(spec(KUBERNETES, {"name": "named"})))
     repo.run("render")
-    assert sorted(os.listdir(repo.root / "overlays")) == ["_base", "a", "b", "named"]
+    folders = [path.name for path in (repo.root / "overlays").iterdir() if path.is_dir()]
+    assert sorted(folders) == ["_base", "a", "b", "named"]
 
 
 def test_a_flux_bootstrap_in_clusters_is_refused(repo):

@@ -52,7 +52,9 @@ def test_the_lab_runs_only_when_it_is_named(tmp_path):
 @pytest.mark.parametrize(
     ("failure", "attempts"), [(TimeoutError("timed out"), 1), (FileNotFoundError("not there"), 3)]
 )
-def test_a_source_that_does_not_answer_is_asked_once(tmp_path, monkeypatch, failure, attempts):
+def test_a_source_that_does_not_answer_is_asked_for_one_file(
+    tmp_path, monkeypatch, failure, attempts
+):
     asked = []
 
     def urlopen(url, timeout):
@@ -61,12 +63,13 @@ def test_a_source_that_does_not_answer_is_asked_once(tmp_path, monkeypatch, fail
 
     monkeypatch.setattr(urllib.request, "urlopen", urlopen)
     monkeypatch.setattr(programs, "unreachable", {})
+    monkeypatch.setattr("gpufleet.tools.downloads.PAUSE_SECONDS", (0, 0))
     monkeypatch.setenv("GPUFLEET_CACHE", str(tmp_path))
     monkeypatch.setenv("GPUFLEET_MIRROR", "http://127.0.0.1")
     for file in upstream_files()[:3]:
         with pytest.raises(pytest.skip.Exception, match=f"{failure}.* set GPUFLEET_MIRROR"):
             programs.mirror_file(file.path)
-    assert len(asked) == attempts
+    assert (len(asked), len(set(asked))) == (3, attempts)
 
 
 def test_only_ci_looks_beside_the_checkout():

@@ -118,3 +118,22 @@ def test_pull_needs_only_the_files_that_list_prints(tmp_path, monkeypatch):
 def test_every_pinned_checksum_is_right():
     for file in upstream_files():
         assert hashlib.sha256(mirror_file(file.path).read_bytes()).hexdigest() == file.sha256
+
+
+@pytest.mark.parametrize("failure", ["busy", "cut-off"])
+def test_a_download_that_fails_is_tried_again(mirror_url, monkeypatch, failure):
+    handler, tries = http.server.SimpleHTTPRequestHandler, []
+    serve = handler.do_GET
+
+    def flaky(self):
+        tries.append(self.path)
+        if len(tries) > 2:
+            return serve(self)
+        self.send_response(503 if failure == "busy" else 200)
+        self.send_header("Content-Length", str(len(CONTENT)))
+        self.end_headers()
+        return self.wfile.write(CONTENT[:5])
+
+    monkeypatch.setattr(handler, "do_GET", flaky)
+    monkeypatch.setattr("gpufleet.tools.downloads.PAUSE_SECONDS", (0, 0))
+    assert fetch(FILE).read_bytes() == CONTENT and len(tries) == 3

@@ -1,11 +1,12 @@
 """The strict schemas. kubeconform and the validator in memory must give the same verdicts."""
 
 import json
+import re
 
 import pytest
 
 from gpufleet.catalog.upstream import crd_files
-from gpufleet.tools import kubeconform
+from gpufleet.tools import crd_schemas, kubeconform
 from gpufleet.tools.builtin_schemas import nearest_minor
 from gpufleet.tools.crd_schemas import convert
 from gpufleet.tools.schema_set import SchemaSet, kind_of, upstream_schemas
@@ -82,3 +83,13 @@ def test_every_upstream_kind_is_listed_and_closed_in_both_validators(stack):
     for item in objects:
         assert "misspelt" in [found.field for found in schemas.violations(item)]
         assert "'misspelt' not allowed" in refused[json.dumps(item)]
+
+
+def test_a_pattern_that_ignores_case():
+    pattern = crd_schemas._convert({"pattern": r"^(?i)(warn|[a-c_]\d)?$"})["pattern"]
+    assert [bool(re.search(pattern, text)) for text in ("WARN", "B1", "d1", "bd")] == [
+        True,
+        True,
+        False,
+        False,
+    ]

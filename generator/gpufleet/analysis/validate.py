@@ -1,9 +1,8 @@
 """Checks the written tree with the programs that will read it. It needs no specs."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from itertools import groupby
 from pathlib import Path
 
@@ -15,14 +14,19 @@ from gpufleet.catalog.upstream import crd_files
 from gpufleet.findings import GpufleetError, UsageError, suggest
 from gpufleet.kube.objects import dig_map
 from gpufleet.output.tree import BASES, HUB, OVERLAYS, read_listing
-from gpufleet.parallel import Progress, cores
+from gpufleet.parallel import Progress
 from gpufleet.platforms.host_validation import validate_host
+from gpufleet.scope import EVERYTHING, Scope
 from gpufleet.tools import crd_schemas, kubeconform, kustomize, process
-from gpufleet.tools.documents import Json, load_documents, split_documents
+from gpufleet.tools.documents import Json, load_documents
+from gpufleet.tools.kustomize_batches import build_all
 from gpufleet.tools.schema_set import SchemaSet, kind_of
 from gpufleet.tools.violations import Violation
 
 _RENDER_AGAIN = "Run `gpufleet render`."
+_API_VERSION = re.compile(r"^apiVersion: ([a-z][-./\w]*)$", re.MULTILINE)
+_KIND = re.compile(r"^kind: ([A-Z]\w*)$", re.MULTILINE)
+_CRD = "apiextensions.k8s.io/v1/CustomResourceDefinition"
 
 
 class Failure(Struct, frozen=True):
@@ -66,7 +70,6 @@ class _BuiltObject(Struct, frozen=True):
     cluster: Rendered
     folder: Path
     text: str
-    manifest: Json
 
 
 def validate(
@@ -74,11 +77,12 @@ def validate(
     names: Sequence[str] = (),
     own: Mapping[str, Json] | None = None,
     progress: Progress | None = None,
+    scope: Scope = EVERYTHING,
 ) -> Report:
     """Validates the named clusters, or all. `own` holds the schemas of the user's own kinds."""
     report = Report()
     kustomized = []
-    for cluster in _select(root / OVERLAYS, names, report):
+    for cluster in _select(root / OVERLAYS, names, report, scope):
         report.clusters += cluster.path.name != HUB
         report.problems += _missing_files(cluster)
         if cluster.about.get("platform") in ("slurm", "workstation"):
@@ -102,9 +106,12 @@ def kubernetes_minor(platform: str | None, version: str | None) -> int | None:
     return stacks.kubernetes_minor((int(match[1]), int(match[2])))
 
 
-def _select(overlays: Path, names: Sequence[str], report: Report) -> list[Rendered]:
-    folders = {path.name: path for path in sorted(overlays.glob("[!.]*")) if path.is_dir()}
-    folders.pop(BASES, None)
+def _select(overlays: Path, names: Sequence[str], report: Report, scope: Scope) -> list[Rendered]:
+    found = sorted(n for n in os.listdir(overlays) if n[0] != ".") if overlays.is_dir() else []
+    chosen = [n for n in found if n != BASES and scope.is_in_shard(n) and n not in scope.skipped]
+    if HUB in chosen and scope.unchanged and not _reaches_the_hub(scope):
+        chosen.remove(HUB)
+    folders = {name: overlays / name for name in chosen if (overlays / name).is_dir()}
     clusters = []
     for name in dict.fromkeys(names or folders):
         if name in folders and (listing := read_listing(folders[name])):
@@ -114,18 +121,21 @@ def _select(overlays: Path, names: Sequence[str], report: Report) -> list[Render
             raise UsageError(f'overlays/ holds no rendered cluster "{name}"', fix)
         else:
             report.foreign.append(name)
-    if not clusters:
+    if not clusters and (scope.is_whole or not found):
         fix = "Run `gpufleet render` first, or name the config repository with -C."
         raise UsageError(f"{overlays} holds no rendered cluster", fix)
     return clusters
 
 
+def _reaches_the_hub(scope: Scope) -> bool:
+    """It builds the bootstrap/ of each of its clusters."""
+    is_bootstrap = re.compile(rf"{OVERLAYS}/[^/]+/(?:bootstrap)?").fullmatch
+    return scope.may_differ(f"{OVERLAYS}/{HUB}") or any(map(is_bootstrap, scope.changed or ()))
+
+
 def _missing_files(cluster: Rendered) -> list[Failure]:
-    return [
-        cluster.problem(path.parent, f"{path.name} is missing", _RENDER_AGAIN)
-        for path in (cluster.path / file for file in cluster.files)
-        if not path.is_file()
-    ]
+    missing = (cluster.path / f for f in cluster.files if not os.path.isfile(f"{cluster.path}/{f}"))
+    return [cluster.problem(p.parent, f"{p.name} is missing", _RENDER_AGAIN) for p in missing]
 
 
 def _check_host(cluster: Rendered, report: Report) -> None:
@@ -140,65 +150,71 @@ def _build(
     clusters: Sequence[Rendered], report: Report, progress: Progress | None
 ) -> list[_BuiltObject]:
     # Only the hub has a kustomization in its own folder.
-    jobs = [
-        (cluster, folder)
+    owners = {
+        cluster.path / name: cluster
         for cluster in clusters
-        for folder in [cluster.path, *sorted(cluster.path.iterdir())]
-        if (folder / "kustomization.yaml").is_file()
-    ]
+        for name in ["", *sorted(os.listdir(cluster.path))]
+        if os.path.isfile(f"{cluster.path}/{name}/kustomization.yaml")
+    }
+    results = {}
+    for folder, result in build_all(list(owners)):
+        results[folder] = result
+        if progress:
+            progress(len(results), len(owners))
     built = []
-    # Most objects are the same on many clusters, so each text is parsed once.
-    parse = cache(load_documents)
-    pool = ThreadPoolExecutor(cores())
-    try:
-        streams = [pool.submit(kustomize.build, folder) for _, folder in jobs]
-        for (cluster, folder), stream in zip(jobs, streams, strict=True):
-            try:
-                texts = split_documents(stream.result())
-                built += [_BuiltObject(cluster, folder, text, parse(text)[0]) for text in texts]
-            except kustomize.BuildError as error:
-                message = error.message.replace(f"{cluster.path.parents[1]}/", "")
-                report.problems.append(cluster.problem(folder, message, error.fix))
-            report.folders += 1
-            if progress:
-                progress(report.folders, len(jobs))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    report.objects += len(built)
+    for folder, cluster in owners.items():
+        if isinstance(result := results[folder], kustomize.BuildError):
+            message = result.message.replace(f"{cluster.path.parents[1]}/", "")
+            report.problems.append(cluster.problem(folder, message, result.fix))
+        else:
+            built += [_BuiltObject(cluster, folder, text) for text in result]
+    report.folders, report.objects = len(owners), len(built)
     return built
+
+
+def _manifest(text: str) -> Json:
+    manifest: Json = load_documents(text)[0]
+    return manifest
+
+
+def _kind(text: str) -> str:
+    """Most objects are valid, and need never be parsed here."""
+    api, kind = _API_VERSION.search(text), _KIND.search(text)
+    return f"{api[1]}/{kind[1]}" if api and kind else kind_of(_manifest(text))
 
 
 def _check_built(built: Sequence[_BuiltObject], given: Mapping[str, Json], report: Report) -> None:
     """One run of kubeconform serves all the clusters that have the same schemas."""
     groups: dict[tuple[int | None, str | None, frozenset[str]], list[_BuiltObject]] = {}
-    for cluster, adjacent in groupby(built, lambda item: item.cluster):
-        items, about = list(adjacent), cluster.about
+    kinds = {text: _kind(text) for text in dict.fromkeys(item.text for item in built)}
+    for _, adjacent in groupby(built, lambda item: item.cluster.path):
+        items = list(adjacent)
+        about = items[0].cluster.about
         minor = kubernetes_minor(about.get("platform"), about.get("version"))
-        crds = frozenset(item.text for item in items if crd_schemas.is_crd(item.manifest))
+        crds = frozenset(item.text for item in items if kinds[item.text] == _CRD)
         groups.setdefault((minor, about.get("stack"), crds), []).extend(items)
 
-    for (minor, stack, _), items in groups.items():
-        manifests = {item.text: item.manifest for item in items}
-        own, unusable = schemas_among(manifests.values())
-        faults = _faults(manifests, SchemaSet(minor, crd_files(stack), {**given, **own}))
-        texts = list(manifests)
-        faults = {texts[index]: found for index, found in unusable.items()} | faults
+    for (minor, stack, crds), items in groups.items():
+        texts = sorted(crds)
+        own, unusable = schemas_among(map(_manifest, texts))
+        schemas = SchemaSet(minor, crd_files(stack), {**given, **own})
+        faults = {texts[index]: found for index, found in unusable.items()}
+        faults |= _faults({item.text: kinds[item.text] for item in items}, schemas)
         for item in items:
             for found in faults.get(item.text, ()):
                 problem = item.cluster.problem(item.folder, found.message, found.fix)
-                label = object_label(item.manifest)
+                label = object_label(_manifest(item.text))
                 report.problems.append(replace(problem, object=label, field=found.field))
 
 
-def _faults(manifests: Mapping[str, Json], schemas: SchemaSet) -> dict[str, list[Violation]]:
+def _faults(kinds: Mapping[str, str], schemas: SchemaSet) -> dict[str, list[Violation]]:
     """kubeconform gives the verdict. Its messages are terse, so refusals are explained here."""
-    kinds = {text: kind_of(manifest) for text, manifest in manifests.items()}
     known = {kind: schema for kind in kinds.values() if (schema := schemas.schema(kind))}
     refused = kubeconform.refusals([text for text in kinds if kinds[text] in known], known)
     faults = {}
     for text, kind in kinds.items():
         if text in refused or kind not in known:
-            faults[text] = schemas.violations(manifests[text]) or [
+            faults[text] = schemas.violations(_manifest(text)) or [
                 Violation((), f"kubeconform says: {refused[text]}", "Mend the object or its CRD.")
             ]
     return faults

@@ -158,13 +158,23 @@ class Built(Struct, dict=True):
     findings: list[Finding] = []
     # With `airgap` only: the images as they were named before they moved to the mirror.
     mirrored: ImageUses | None = None
+    _by_kind: dict[str, list[Object]] | None = None
 
     def objects(self, *kinds: str) -> Iterator[Object]:
         """The objects of these kinds, or all of them."""
-        for component in self.components:
-            for obj in component.objects:
-                if not kinds or obj["kind"] in kinds:
-                    yield obj
+        if (index := self._by_kind) is not None:
+            found = [index[kind] for kind in kinds or ("",) if kind in index]
+            if len(found) < 2:
+                return iter(found[0] if found else ())
+        every = (obj for component in self.components for obj in component.objects)
+        return (obj for obj in every if obj["kind"] in kinds) if kinds else every
+
+    def seal(self) -> None:
+        """Says that no object will come, go or change its kind, so that they can be indexed."""
+        index: dict[str, list[Object]] = {"": list(self.objects())}
+        for obj in index[""]:
+            index.setdefault(obj["kind"], []).append(obj)
+        self._by_kind = index
 
     def of_workload(self, name: str) -> Component:
         return self._by_path["workloads", name]

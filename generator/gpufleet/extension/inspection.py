@@ -10,7 +10,7 @@ from gpufleet.kube.objects import Object, dig, dig_map, dig_maps, pod_templates
 
 def edited(outcome: Outcome, *kinds: str) -> list[Object]:
     """What gpufleet builds unaided is held to these rules by its tests instead."""
-    return [obj for obj in outcome.edited if obj["kind"] in kinds]
+    return [obj for obj in outcome.edited if obj["kind"] in kinds] if outcome.edited else []
 
 
 def is_changed(outcome: Outcome, obj: Object) -> bool:

@@ -38,9 +38,9 @@ def checks_edited(rule: Rule, *kinds: str) -> Callable[[ObjectCheck], ObjectChec
 
     def register(check: ObjectCheck) -> ObjectCheck:
         @checks_outcome(rule)
-        def check_each(outcome: Outcome) -> Iterator[Problem]:
-            for obj in edited(outcome, *kinds) if kinds else outcome.edited:
-                yield from blame_each(outcome, obj, check(outcome, obj))
+        def check_each(outcome: Outcome) -> list[Problem]:
+            objects = outcome.edited and (edited(outcome, *kinds) if kinds else outcome.edited)
+            return [p for obj in objects for p in blame_each(outcome, obj, check(outcome, obj))]
 
         return check
 
@@ -54,7 +54,8 @@ def checks_containers(rule: Rule) -> Callable[[ContainerCheck], ContainerCheck]:
         @checks_outcome(rule)
         def check_each(outcome: Outcome) -> Iterator[Problem]:
             for container in outcome.containers:
-                yield from blame_each(outcome, container.obj, check(outcome, container))
+                if flaws := list(check(outcome, container)):
+                    yield from blame_each(outcome, container.obj, flaws)
 
         return check
 

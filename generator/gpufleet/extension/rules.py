@@ -86,6 +86,8 @@ class Outcome(Struct, frozen=True, dict=True):
     def edited(self) -> list[Object]:
         """The objects that users had a hand in: carried, patched, or with a workload's `pod`."""
         with_pod = {each.path for each in self.cluster.workloads.values() if each.spec.pod}
+        if not (with_pod or self.cluster.spec.patches or self.cluster.spec.manifests):
+            return []
         origins = ((obj, self.built.origin(obj)) for obj in self.built.objects())
         return [obj for obj, at in origins if at.place or at.patches or at.path in with_pod]
 

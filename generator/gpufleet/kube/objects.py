@@ -6,11 +6,12 @@ from typing import Any
 # No two objects share a dict or list, so each can be changed in place.
 Object = dict[str, Any]
 RBAC = "rbac.authorization.k8s.io"
+_NOTHING: tuple[object, ...] = (None, [], {})
 
 
 def present(fields: Mapping[str, Any]) -> dict[str, Any]:
     """The fields that say something. Server-side apply refuses a null."""
-    return {key: value for key, value in fields.items() if value not in (None, [], {})}
+    return {key: value for key, value in fields.items() if value or value not in _NOTHING}
 
 
 def make(
@@ -63,8 +64,10 @@ def dig(value: Any, *path: str) -> Any:
 
 
 def dig_map(value: Any, *path: str) -> dict[str, Any]:
-    found = dig(value, *path)
-    return found if isinstance(found, dict) else {}
+    # As `dig`, without its call: this is the commonest function of all.
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
 
 
 def dig_maps(value: Any, *path: str) -> list[dict[str, Any]]:
@@ -105,15 +108,17 @@ def describe(obj: Object) -> str:
 
 def pod_templates(obj: Object) -> Iterator[tuple[dict[str, Any], int | None]]:
     """Each pod template of an object, with its replicas: None for one on every node."""
-    kind, spec = obj["kind"], dig_map(obj, "spec")
+    kind, spec = obj["kind"], obj.get("spec")
     if kind == "Pod":
         yield obj, 1
         return
     if kind == "CronJob":
         kind, spec = "Job", dig_map(spec, "jobTemplate", "spec")
+    if not isinstance(spec, dict):
+        return
     # MPIJob, PyTorchJob and their kin hold a template for each role.
     holders = [spec] if "template" in spec else []
-    for key in spec:
+    for key in spec if "ReplicaSpecs" in "".join(spec) else ():
         if key.endswith("ReplicaSpecs"):
             holders += dig_map(spec, key).values()
     for holder in holders:

@@ -60,14 +60,22 @@ def amounts(resources: dict[str, Any]) -> dict[str, int]:
     return {name: n for name, n in parsed.items() if n is not None}
 
 
-def container_requests(container: dict[str, Any]) -> Counter[str]:
+def _requests(container: dict[str, Any]) -> dict[str, int]:
     """A limit stands for a request that is left out."""
     resources = dig_map(container, "resources")
-    return +Counter(amounts(dig_map(resources, "limits") | dig_map(resources, "requests")))
+    asked = amounts(dig_map(resources, "limits") | dig_map(resources, "requests"))
+    return {name: number for name, number in asked.items() if number > 0}
+
+
+def container_requests(container: dict[str, Any]) -> Counter[str]:
+    return Counter(_requests(container))
 
 
 def pod_requests(template: dict[str, Any]) -> dict[str, int]:
     """As the scheduler counts: containers add up, and init containers run one at a time."""
+    main = dig_maps(spec := dig_map(template, "spec"), "containers")
+    if len(main) == 1 and "initContainers" not in spec and "resources" not in spec:
+        return _requests(main[0])
     sidecars: Counter[str] = Counter()
     starting: Counter[str] = Counter()
     for container in dig_maps(template, "spec", "initContainers"):

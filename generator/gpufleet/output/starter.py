@@ -28,10 +28,10 @@ _FILES = {
     ".vscode/settings.json": "vscode.json",
 }
 # Go verifies each against its checksum database.
-_TOOLS = (
-    "sigs.k8s.io/kustomize/kustomize/v5@v5.8.1",
-    "github.com/yannh/kubeconform/cmd/kubeconform@v0.7.0",
-)
+_TOOLS = {
+    "kustomize": "sigs.k8s.io/kustomize/kustomize/v5@v5.8.1",
+    "kubeconform": "github.com/yannh/kubeconform/cmd/kubeconform@v0.7.0",
+}
 # Versions that every operator of the newest stack supports.
 _VERSIONS = {"openshift": "4.20", "kubernetes": "1.34"}
 # Of blocks, variables and comments. GitHub's expressions have Jinja's usual braces.
@@ -67,6 +67,7 @@ class Starter(Struct, frozen=True):
             "version": _VERSIONS[self.platform],
             "gitops": self._gitops(),
             "tools": _TOOLS,
+            "tools_key": "-".join(module.rpartition("@")[2] for module in _TOOLS.values()),
             "unnamed": f"Name gpufleet's Git URL or wheel in {self.requirements}.",
         }
         pipeline = {PIPELINES[self.ci]: f"{self.ci}.yml"} if self.ci in PIPELINES else {}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Container
 from pathlib import Path
 
@@ -15,6 +16,7 @@ BASES = "_base"
 HUB = "_hub"
 LISTING = ".gpufleet.json"
 FORMAT = 1
+_STRAYS = re.compile(r"/(?:\.{0,2}|\.git)/|[\\\0]")
 
 
 class Listing(msgspec.Struct, frozen=True):
@@ -25,7 +27,10 @@ class Listing(msgspec.Struct, frozen=True):
     executable: list[str] = []
 
     def encode(self) -> bytes:
-        return (json.dumps(msgspec.structs.asdict(self), indent=1) + "\n").encode()
+        # json's own indenting is written in Python, and slow.
+        return (
+            msgspec.json.format(json.dumps(msgspec.structs.asdict(self)).encode(), indent=1) + b"\n"
+        )
 
 
 class Tree(Struct, frozen=True):
@@ -54,20 +59,21 @@ def parse_listing(data: bytes, where: str) -> Listing:
     if listing.format > FORMAT:
         message = f"{where} has format {listing.format}, from a newer gpufleet"
         raise GpufleetError(message, "Upgrade gpufleet.")
-    for name in listing.files:
-        if {"", ".", "..", ".git"} & set(name.split("/")) or "\\" in name or "\0" in name:
+    for name in listing.files if _STRAYS.search(f"/{'/'.join(listing.files)}/") else ():
+        if _STRAYS.search(f"/{name}/"):
             raise GpufleetError(f'{where} lists "{name}", which is not in its folder', mend)
     if "stack" in listing.about and "platform" not in listing.about:
         raise GpufleetError(f"{where} names a stack but no platform", mend)
     return listing
 
 
-def read_listing(folder: Path) -> Listing | None:
+def read_listing(folder: Path | str) -> Listing | None:
     """The folder's file list, or None if gpufleet did not write the folder."""
-    path = folder / LISTING
+    path = os.path.join(folder, LISTING)
     if os.path.islink(path) or not os.path.isfile(path):
         return None
-    return parse_listing(path.read_bytes(), str(path))
+    with open(path, "rb", buffering=0) as file:
+        return parse_listing(file.read(), path)
 
 
 def written_folders(overlays: Path, skip: Container[str] = ()) -> dict[str, Listing]:
@@ -79,6 +85,6 @@ def written_folders(overlays: Path, skip: Container[str] = ()) -> dict[str, List
             for entry in sorted(os.scandir(parent), key=lambda entry: entry.name):
                 is_folder = entry.is_dir(follow_symlinks=False) and entry.name[0] != "."
                 name = prefix + entry.name
-                if is_folder and name not in skip and (listing := read_listing(Path(entry.path))):
+                if is_folder and name not in skip and (listing := read_listing(entry.path)):
                     found[name] = listing
     return found

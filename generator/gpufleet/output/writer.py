@@ -17,6 +17,7 @@ from pathlib import Path
 import msgspec
 
 from gpufleet.output.changes import FolderChange
+from gpufleet.output.records import RECORDS
 from gpufleet.output.tree import BASES, LISTING, OVERLAYS
 from gpufleet.parallel import map_in_order
 
@@ -61,7 +62,7 @@ def write_new(path: Path, content: bytes) -> None:
         _discard(staged)
 
 
-def write(root: Path, changes: list[FolderChange]) -> None:
+def write(root: Path, changes: list[FolderChange], records: bytes) -> None:
     """Makes the changes, in order. The caller holds the lock, and has seen no conflict."""
     overlays = root / OVERLAYS
     staging = overlays / STAGING
@@ -72,6 +73,8 @@ def write(root: Path, changes: list[FolderChange]) -> None:
     try:
         staging.mkdir(parents=True)
         staged = list(map_in_order(partial(_stage, staging, changes), range(len(changes))))
+        # First, since a run that finds the folders in place leaves the records alone.
+        _replace_records(root / RECORDS, staging / "records", records)
         for change, source in zip(changes, staged, strict=True):
             _move_in(change, source, overlays / change.folder)
         for change, source in reversed(list(zip(changes, staged, strict=True))):
@@ -80,6 +83,16 @@ def write(root: Path, changes: list[FolderChange]) -> None:
             (overlays / BASES).rmdir()
     finally:
         _discard(staging)
+
+
+def _replace_records(path: Path, staged: Path, records: bytes) -> None:
+    if path.is_dir():
+        return
+    if records:
+        staged.write_bytes(records)
+        os.replace(staged, path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _discard(staging: Path) -> None:

@@ -3,7 +3,7 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import TypeVar
 
@@ -90,7 +90,13 @@ def indexes(value: str | Iterable[str], total: int) -> list[int]:
 
 def fold(names: Iterable[str]) -> list[str]:
     """A short range list that expands to `names`, in their order."""
-    names = list(names)
+    names = tuple(names)
+    return list(_fold(names) if len(names) <= 64 else _fold.__wrapped__(names))
+
+
+# Most lists are of a few ports or resources, and come many times.
+@lru_cache(maxsize=256)
+def _fold(names: Sequence[str]) -> list[str]:
     terms, start = [], 0
     while start < len(names):
         # Any of a name's numbers may be the one that counts; the longest run wins.
@@ -109,7 +115,7 @@ def fold_by_amount(amounts: Iterable[tuple[str, T]]) -> list[tuple[T, str]]:
     return [(amount, term) for amount, names in alike.items() for term in fold(names)]
 
 
-def _run(names: list[str], start: int, number: re.Match[str]) -> tuple[int, str]:
+def _run(names: Sequence[str], start: int, number: re.Match[str]) -> tuple[int, str]:
     """How many names from `start` differ only in `number`, and those names as one term."""
     first = names[start]
     prefix, suffix = first[: number.start()], first[number.end() :]

@@ -148,9 +148,11 @@ class _Composer:
         mark = event.start_mark
         place = Place(self._file, mark.line + 1, mark.column + 1)
         if isinstance(event, yaml.ScalarEvent):
-            self._check_tag(event, place)
-            is_text = event.tag in ("!", "tag:yaml.org,2002:str")
-            scalar = Scalar(place, event.value, plain=not event.style and not is_text)
+            is_text = bool(event.style)
+            if event.tag:
+                self._check_tag(event, place)
+                is_text = is_text or event.tag in ("!", "tag:yaml.org,2002:str")
+            scalar = Scalar(place, event.value, not is_text)
             if len(scalar.text) > limits.TEXT_LENGTH:
                 message = f"this text has over {limits.TEXT_LENGTH:,} characters"
                 self._stop(TOO_LARGE.at(place, message, "Put it into an image or a volume."))

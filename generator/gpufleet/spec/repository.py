@@ -1,8 +1,10 @@
 """The config repository: which files are clusters, and reading without leaving it."""
 
+import hashlib
 import os
 import posixpath
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 from gpufleet.findings import Finding, Place, Rule, UsageError
@@ -37,6 +39,10 @@ class Repository:
     def __init__(self, root: Path) -> None:
         self.root = root.resolve()
         self._parsed: dict[tuple[str, int], tuple[list[Node], list[Finding]]] = {}
+        self._digests: dict[str, str] = {}
+        self._folders: dict[str, str] = {}
+        # The digest of each file that was asked for since the caller last replaced this.
+        self.inputs: dict[str, str] = {}
 
     def require_clusters(self) -> Path:
         top = self.root / CLUSTERS
@@ -89,6 +95,7 @@ class Repository:
             documents, findings = parse(text, path, max_nodes=min(most, limits.ADDED_VALUES))
             findings += [found for document in documents for found in unwritable(document)]
             self._parsed[path, max_bytes] = documents, findings
+        self.inputs[path] = self._digests[path]
         return self._parsed[path, max_bytes]
 
     def forget(self, path: str) -> None:
@@ -96,16 +103,39 @@ class Repository:
         self._parsed.pop((path, limits.SPEC_BYTES), None)
 
     def read(self, path: str, at: Place, max_bytes: int) -> bytes:
+        content = self._read(path, at, max_bytes)
+        self.inputs[path] = self._digests[path] = hashlib.sha256(
+            content.replace(b"\r\n", b"\n")
+        ).hexdigest()
+        return content
+
+    def digest(self, path: str) -> str:
+        """As in `inputs`. Empty for a file that cannot be read."""
+        if path not in self._digests:
+            with suppress(InvalidInput):
+                self.read(path, Place(path), limits.INPUT_BYTES)
+        return self._digests.get(path, "")
+
+    def _real(self, path: str) -> str:
+        """With links resolved. Most files share their folder, and are no link themselves."""
+        folder, _, name = path.rpartition("/")
+        if folder not in self._folders:
+            self._folders[folder] = os.path.realpath(os.path.join(self.root, folder))
+        real = os.path.join(self._folders[folder], name)
+        return os.path.realpath(real) if name in ("", ".", "..") or os.path.islink(real) else real
+
+    def _read(self, path: str, at: Place, max_bytes: int) -> bytes:
         try:
-            real = Path(os.path.realpath(self.root / path))
-            if not real.is_relative_to(self.root) or ".git" in real.relative_to(self.root).parts:
+            real, top = self._real(path), os.path.join(self.root, "")
+            if not f"{real}{os.sep}".startswith(top) or ".git" in real[len(top) :].split(os.sep):
                 raise InvalidInput(OUTSIDE.at(at, f"{path} links outside the repository"))
-            status = real.stat()
+            status = os.stat(real)
             if not stat.S_ISREG(status.st_mode):
                 raise InvalidInput(UNREADABLE.at(at, f"{path} is not a plain file"))
             if status.st_size > max_bytes:
                 raise InvalidInput(TOO_LARGE.at(at, f"{path} is over {max_bytes >> 20} MiB"))
-            return real.read_bytes()
+            with open(real, "rb", buffering=0) as file:
+                return file.read()
         except (OSError, ValueError) as error:
             reason = getattr(error, "strerror", None) or error
             raise InvalidInput(UNREADABLE.at(at, f"cannot read {path}: {reason}")) from None

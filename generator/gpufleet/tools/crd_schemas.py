@@ -57,10 +57,25 @@ def convert(crd: Json) -> dict[str, Json]:
     return schemas
 
 
+def _without_case_flag(pattern: str) -> str:
+    """Go's `(?i)`, which JSON Schema's expressions lack, with both cases spelled out."""
+
+    def both(found: re.Match[str]) -> str:
+        if found[0].startswith("["):
+            letters = re.sub(r"\\.|([a-zA-Z](?:-[a-zA-Z])?)|.", r"\1", found[0])
+            return re.sub(r"^\[\^?", lambda start: start[0] + letters.swapcase(), found[0])
+        return f"[{found[0]}{found[0].swapcase()}]" if found[0].isalpha() else found[0]
+
+    before, _, after = pattern.partition("(?i)")
+    return before + re.sub(r"\\.|\[(?:\\.|[^]])*\]|[a-zA-Z]", both, after)
+
+
 def _convert(source: Json, *, close: bool = True, preserve: bool = False) -> Json:
     # Go reads a null keyword as an absent one, and the Route CRD has `anyOf: null`.
     source = {key: value for key, value in source.items() if value is not None}
     schema = {key: value for key, value in source.items() if key in _KEPT}
+    if isinstance(schema.get("pattern"), str):
+        schema["pattern"] = _without_case_flag(schema["pattern"])
     preserve = preserve or source.get("x-kubernetes-preserve-unknown-fields", False)
     _convert_fields(source, schema, close=close)
     if close and not preserve and source.get("type") == "object":

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 import uuid
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from gpufleet.findings import GpufleetError, UsageError
 
 _GITHUB = "https://raw.githubusercontent.com"
 _TIMEOUT_SECONDS = 30
+# Before the second and the third try.
+PAUSE_SECONDS = (0.5, 2.0)
 # Far above the largest pinned file. What is cut off here fails its checksum.
 _MOST_BYTES = 16 * 2**20
 
@@ -56,15 +59,20 @@ def fetch(file: UpstreamFile) -> Path:
 def _read(source: str) -> bytes:
     import http.client
     import urllib.error
-    import urllib.request
 
     try:
         if "://" not in source:
             return Path(source).expanduser().read_bytes()
         if source != _without_login(source):
             raise ValueError("a user name or password in the URL is not supported")
-        with urllib.request.urlopen(source, timeout=_TIMEOUT_SECONDS) as response:
-            return bytes(response.read(_MOST_BYTES))
+        for pause in PAUSE_SECONDS:
+            try:
+                return _download(source)
+            except (OSError, http.client.HTTPException) as error:
+                if _is_final(error):
+                    raise
+                time.sleep(pause)
+        return _download(source)
     except (OSError, ValueError, http.client.HTTPException) as error:
         if isinstance(error, urllib.error.HTTPError):
             error.close()
@@ -74,6 +82,28 @@ def _read(source: str) -> bytes:
             "Set GPUFLEET_MIRROR to a folder or URL that holds the files which "
             "`gpufleet schemas list` prints, or unset it to download them from GitHub.",
         ) from error
+
+
+def _download(url: str) -> bytes:
+    import http.client
+    import urllib.request
+
+    with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
+        content = bytes(response.read(_MOST_BYTES))
+        # A read of so many bytes does not complain when the connection breaks.
+        if getattr(response, "length", 0) and len(content) < _MOST_BYTES:
+            raise http.client.IncompleteRead(content, response.length)
+        return content
+
+
+def _is_final(error: Exception) -> bool:
+    """A file that is missing or forbidden stays so."""
+    import urllib.error
+
+    if isinstance(error, urllib.error.HTTPError):
+        error.close()
+        return error.code < 500 and error.code not in (408, 429)
+    return isinstance(getattr(error, "reason", error), FileNotFoundError)
 
 
 def _without_login(source: str) -> str:

@@ -2,8 +2,9 @@
 
 import hashlib
 import os
+import re
 import subprocess
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +28,30 @@ class Blob(NamedTuple):
         algorithm = "sha1" if len(self.id) == 40 else "sha256"
         data = b"blob %d\0%b" % (len(content), content)
         return hashlib.new(algorithm, data, usedforsecurity=False).hexdigest() == self.id
+
+
+def _object_id(kind: bytes, content: bytes) -> bytes:
+    return hashlib.sha1(
+        b"%b %d\0%b" % (kind, len(content), content), usedforsecurity=False
+    ).digest()
+
+
+def tree_id(files: Mapping[str, bytes], executables: Container[str] = ()) -> str:
+    """The id that Git gives a folder of just these files, unless it uses SHA-256."""
+    # Git sorts a folder as if its name ended in a slash.
+    entries: dict[str, list[tuple[str, bytes]]] = {"": []}
+    for path, content in files.items():
+        folder, _, name = path.rpartition("/")
+        mode = b"100755" if path in executables else b"100644"
+        entry = b"%b %b\0%b" % (mode, name.encode(), _object_id(b"blob", content))
+        entries.setdefault(folder, []).append((name, entry))
+    while True:
+        path = max(entries, key=len)
+        own = _object_id(b"tree", b"".join(entry for _, entry in sorted(entries.pop(path))))
+        if not path:
+            return own.hex()
+        folder, _, name = path.rpartition("/")
+        entries.setdefault(folder, []).append((f"{name}/", b"40000 %b\0%b" % (name.encode(), own)))
 
 
 class Commit(Struct, frozen=True):
@@ -77,15 +102,39 @@ class Commit(Struct, frozen=True):
         return _output(self.folder, "cat-file", option, stdin=request) if request else b""
 
 
-def open_commit(folder: Path, ref: str) -> Commit:
-    """`folder` may lie anywhere in a repository."""
+def commit_of(folder: Path, ref: str) -> str:
+    """Its id. `folder` may lie anywhere in a repository."""
     inside = _git(folder, "rev-parse", "--is-inside-work-tree")
     if inside.stdout.strip() != b"true":
         raise UsageError(
             f"Git finds no repository at {folder}: {_complaint(inside)}",
             "Run this in a clone, or compare with a dump: gpufleet plan CLUSTER --live FILE.",
         )
-    return _read_commit(folder, _resolve(folder, ref))
+    return _resolve(folder, ref)
+
+
+def entries(folder: Path, commit: str, *inner: str) -> dict[str, str]:
+    """The id of each thing directly in these folders of a commit, by its path."""
+    lines = _output(folder, "ls-tree", "-z", commit, "--", *(f"./{path}" for path in inner))
+    pairs = (line.partition("\t") for line in os.fsdecode(lines).split("\0")[:-1])
+    return {path: about.rpartition(" ")[2] for about, _, path in pairs}
+
+
+def edited_since(folder: Path, commit: str) -> set[str]:
+    """The tracked paths below `folder` that may differ from the commit."""
+    prefix = os.fsdecode(_output(folder, "rev-parse", "--show-prefix")).removesuffix("\n")
+    plain = ["-z", "--no-renames", "--ignore-submodules=none"]
+    committed = _output(folder, "diff-tree", "-r", "--name-only", *plain, commit, "HEAD", "--", ".")
+    status = _output(folder, "status", "--porcelain", *plain, "--untracked-files=no", "--", ".")
+    paths = [*committed.split(b"\0")[:-1], *(line[3:] for line in status.split(b"\0")[:-1])]
+    return {os.fsdecode(path)[len(prefix) :] for path in paths}
+
+
+def unwatched(folder: Path) -> set[str]:
+    """What Git does not track, or has been told not to look at. A folder stands for all in it."""
+    lines = b"\0" + _output(folder, "ls-files", "-z", "-v", "--cached", "--others", "--directory")
+    paths = (os.fsdecode(path).rstrip("/") for path in re.findall(b"\0[^H] ([^\0]+)", lines))
+    return {"" if path == "." else path for path in paths}
 
 
 def commits_that_changed(folder: Path, paths: list[str], most: int = 20) -> Iterator[Commit]:
@@ -94,12 +143,14 @@ def commits_that_changed(folder: Path, paths: list[str], most: int = 20) -> Iter
     request = "".join(["--\n", *(f":(literal){path}\n" for path in paths if path.isprintable())])
     options = [f"--max-count={most}", "--full-history", *heads, "--stdin"]
     for commit in _output(folder, "rev-list", *options, stdin=os.fsencode(request)).split():
-        yield _read_commit(folder, commit.decode())
+        yield read_commit(folder, commit.decode())
 
 
-def _read_commit(folder: Path, commit: str) -> Commit:
-    files = {}
-    for line in _output(folder, "ls-tree", "-r", "-l", "-z", commit).split(b"\0")[:-1]:
+def read_commit(folder: Path, commit: str, only: Sequence[str] = ()) -> Commit:
+    files, paths = {}, [f"./{path}" for path in only]
+    for line in _output(folder, "ls-tree", "-r", "-l", "-z", commit, "--", *paths).split(b"\0")[
+        :-1
+    ]:
         about, _, path = line.partition(b"\t")
         mode, _, blob, size = about.split()
         if mode in _FILE_MODES:

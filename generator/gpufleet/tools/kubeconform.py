@@ -33,7 +33,9 @@ def refusals(documents: Sequence[str], schemas: Mapping[str, Json]) -> dict[str,
             (folder / "objects" / f"{index}.yaml").write_text(text, encoding="utf-8")
         options = ["-strict", "-verbose", "-output", "json", "-n", str(cores())]
         options += ["-schema-location", _SCHEMA_FILE]
-        done = process.run(["kubeconform", *options, "objects"], cwd=folder)
+        done = process.run(
+            ["kubeconform", *options, "objects"], cwd=folder, env=process.SHORT_GO_RUN
+        )
     try:
         results = {
             int(Path(result["filename"]).stem): result

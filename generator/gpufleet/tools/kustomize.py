@@ -21,7 +21,7 @@ def command() -> list[str]:
 
 def build(folder: Path) -> str:
     """The folder's objects, as one YAML stream."""
-    done = process.run([*command(), folder.absolute()])
+    done = process.run([*command(), folder.absolute()], env=process.SHORT_GO_RUN)
     if done.returncode != 0:
         reason = " ".join(done.stderr.split()).removeprefix("Error: ").removeprefix("error: ")
         message = f"kustomize cannot build it: {reason or f'exit status {done.returncode}'}"

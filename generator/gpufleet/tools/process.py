@@ -3,7 +3,7 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gpufleet.findings import GpufleetError, UsageError
@@ -16,6 +16,8 @@ _HOW_TO_GET = {
     "kustomize": "Install a release from https://github.com/kubernetes-sigs/kustomize, "
     "or kubectl, which has it built in, and put it on PATH.",
 }
+# A Go program that ends soon spends much of its time collecting garbage.
+SHORT_GO_RUN = {"GOGC": "800"}
 
 
 def require(name: str) -> str:
@@ -27,15 +29,24 @@ def require(name: str) -> str:
 
 
 def run(
-    command: Sequence[str | Path], *, stdin: str = "", cwd: Path | None = None, timeout: float = 600
+    command: Sequence[str | Path],
+    *,
+    stdin: str = "",
+    cwd: Path | None = None,
+    timeout: float = 600,
+    env: Mapping[str, str] | None = None,
 ) -> subprocess.CompletedProcess[str]:
-    """Runs a program to its end, without a shell. The caller judges its exit status."""
+    """Runs a program to its end, without a shell. The caller judges its exit status.
+
+    `env` has defaults, which the user's own variables beat.
+    """
     name, *arguments = map(str, command)
     try:
         return subprocess.run(
             [require(name), *arguments],
             input=stdin,
             cwd=cwd,
+            env=env and {**env, **os.environ},
             timeout=timeout,
             capture_output=True,
             encoding="utf-8",

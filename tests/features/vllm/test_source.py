@@ -55,7 +55,8 @@ def test_what_we_emit(repo, source):
     assert [flag for flag in flags if not is_a_flag(source, flag)] == []
     assert not is_a_flag(source, "--max-model-length")
     everything = "".join(source.values())
-    for name in variables - {"HOME", "USER", "LOGNAME"}:
+    # The system and the hub's client read these.
+    for name in variables - {"HOME", "USER", "LOGNAME", "HF_TOKEN"}:
         assert name in (source["vllm/envs.py"] if name.startswith("VLLM_") else everything)
     assert all(f'name="{name}"' in source["vllm/v1/metrics/loggers.py"] for name in series)
     assert f'@router.get("{main["startupProbe"]["httpGet"]["path"]}"' in everything

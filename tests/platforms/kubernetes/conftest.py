@@ -14,9 +14,9 @@ def example(tmp_path_factory):
         repo = Repo(tmp_path_factory.mktemp("example")).examples(name)
         if engine:
             (repo.root / f"clusters/{name}.yaml").rename(repo.root / "clusters/_example.yaml")
-            repo.write(
-                f"clusters/{name}.yaml", {"extends": "_example.yaml", "gitops": {"engine": engine}}
-            )
+            gitops = {"engine": engine, "repo": "https://git.example.com/platform/gpu-config.git"}
+            gitops |= {"source": None} if engine == "argocd" else {}
+            repo.write(f"clusters/{name}.yaml", {"extends": "_example.yaml", "gitops": gitops})
         objects = repo.kustomized(name)
         objects.repo = repo
         return objects

@@ -18,25 +18,29 @@ from gpufleet.output.overlays import base_tree, cluster_tree
 from gpufleet.output.tree import HUB, OVERLAYS, Tree
 from gpufleet.parallel import Progress
 from gpufleet.pipeline import Compiled, compile_fleet
+from gpufleet.rendering import left_out_members
+from gpufleet.scope import EVERYTHING, Scope
 from gpufleet.spec.loading import cluster_name
 from gpufleet.spec.repository import Repository
 from gpufleet.tools import git
 
 _NO_SPEC = "The base has no spec for it that compiles, so nodes and capacity come from objects."
+# That fit on Git's command line.
+_MOST_PATHS = 400
 
 
 class _Base:
-    def __init__(self, commit: git.Commit) -> None:
-        self.commit = commit
+    def __init__(self, commit: git.Commit, scope: Scope) -> None:
+        self.commit, self._scope = commit, scope
         self.overlays = CommittedOverlays(commit)
         # Where overlays/ is committed, or is about to be, a cluster without a folder is new.
-        self.specs_only = not self.overlays.clusters and (
+        self.specs_only = not (self.overlays.clusters or scope.unchanged) and (
             not (commit.folder / OVERLAYS).exists() or git.is_ignored(commit.folder, OVERLAYS)
         )
 
     @cached_property
     def specs(self) -> CommittedSpecs:
-        return CommittedSpecs(self.commit)
+        return CommittedSpecs(self.commit, self._scope.unchanged)
 
     @property
     def clusters(self) -> list[str]:
@@ -79,12 +83,17 @@ class _Base:
         needs_note = before.exists and not known and not plan.is_empty
         return replace(plan, notes=(*plan.notes, _NO_SPEC)) if needs_note else plan
 
-    def hub_plan(self, members: list[hub.Member]) -> dict[str, ClusterPlan]:
+    def hub_plan(
+        self, members: list[hub.Member], skipped: list[hub.Member]
+    ) -> dict[str, ClusterPlan]:
         """Only for what no member's own plan tells: the hub's files follow from its members."""
         before, _ = self.overlays.snapshot(HUB)
         if not before.exists:
             return {}
-        was = hub.written_members(self.overlays.listings())
+        unchanged = set(self._scope.unchanged.values())
+        listed = {member.name: member for member in skipped if member.name in unchanged}
+        listed |= {each.name: each for each in hub.written_members(self.overlays.listings())}
+        was = sorted(listed.values(), key=lambda member: member.name)
         expected = hub.hub_tree(was or members).files
         files = [f for f in {**before.files, **expected} if before.files.get(f) != expected.get(f)]
         synced = tuple(file for file in files if not file.endswith(".md"))
@@ -96,29 +105,53 @@ def _snapshot(tree: Tree) -> Snapshot:
     return Snapshot(tree.folder, tree.files, tree.executables, tree.about)
 
 
+def _read_base(root: Path, ref: str, scope: Scope) -> git.Commit:
+    """Without the folders of the unchanged clusters, which are most of a large commit."""
+    commit, paths = git.commit_of(root, ref), []
+    if scope.unchanged:
+        unread = {OVERLAYS, *(f"{OVERLAYS}/{name}" for name in scope.unchanged.values())}
+        paths = [
+            p
+            for inner in ("", f"{OVERLAYS}/")
+            for p in git.entries(root, commit, inner)
+            if p not in unread
+        ]
+    return git.read_commit(root, commit, paths if len(paths) <= _MOST_PATHS else ())
+
+
 def plan_against(
-    root: Path, ref: str, names: Sequence[str] = (), progress: Progress | None = None
+    root: Path,
+    ref: str,
+    names: Sequence[str] = (),
+    progress: Progress | None = None,
+    scope: Scope = EVERYTHING,
 ) -> tuple[Plan, list[Finding]]:
     """A cluster whose spec has errors is left out of the plan."""
     repository = Repository(root)
     repository.require_clusters()
-    base = _Base(git.open_commit(repository.root, ref))
+    base = _Base(_read_base(repository.root, ref, scope), scope)
     in_specs = {cluster_name(repository, f) for f in repository.spec_files()[0]} if names else set()
     removed = [name for name in names if name not in in_specs and name in base.clusters]
     plans: dict[str, ClusterPlan] = {}
     members: list[hub.Member] = []
+    others: list[hub.Member] = []
     findings: list[Finding] = []
     if not names or len(removed) < len(names):
         chosen = [name for name in names if name not in removed]
-        fleet = compile_fleet(repository, chosen, base.plan_compiled, progress)
+        fleet = compile_fleet(repository, chosen, base.plan_compiled, progress, (), scope)
         plans = {name: result[0] for name, result in fleet.results.items() if result}
         members = [result[1] for result in fleet.results.values() if result and result[1]]
-        findings = [*fleet.findings, *hub.conflicts(members)]
+        others = left_out_members(root, fleet, scope)
+        together = list(hub.conflicts(members := members + others))
+        if together and not scope.is_whole:
+            return plan_against(root, ref, names, progress)
+        findings = [*fleet.findings, *together]
         if not names:
             removed = [name for name in base.clusters if name not in fleet.names]
-    plans |= {name: base.plan(Snapshot(name)) for name in removed}
-    if members and not names and not has_errors(findings):
-        plans |= base.hub_plan(members)
+    plans |= {name: base.plan(Snapshot(name)) for name in filter(scope.is_in_shard, removed)}
+    plans |= dict.fromkeys(scope.skipped, ClusterPlan())
+    if members and not names and scope.is_in_shard(HUB) and not has_errors(findings):
+        plans |= base.hub_plan(members, others)
     notes = []
     if base.specs_only and base.clusters:
         notes.append(

@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cached_property
 
@@ -31,16 +32,18 @@ _HIDDEN = re.compile(r"/[_.]")
 class CommittedSpecs(Repository):
     """The config repository as it was at a commit. Links are not followed."""
 
-    def __init__(self, commit: Commit) -> None:
+    def __init__(self, commit: Commit, unchanged: Mapping[str, str]) -> None:
+        """`unchanged` has names by file, and those files are read only if another names them."""
         super().__init__(commit.folder)
         self._commit = commit
         self._contents = commit.read(
             path
             for path, blob in commit.files.items()
-            if path.startswith(f"{CLUSTERS}/") and _is_spec(path) and blob.size <= limits.SPEC_BYTES
+            if path.startswith(f"{CLUSTERS}/") and path not in unchanged
+            if _is_spec(path) and blob.size <= limits.SPEC_BYTES
         )
 
-    def read(self, path: str, at: Place, max_bytes: int) -> bytes:
+    def _read(self, path: str, at: Place, max_bytes: int) -> bytes:
         blob = self._commit.files.get(path)
         if blob is None or blob.size > max_bytes:
             raise InvalidInput(UNREADABLE.at(at, f"cannot read {path}"))

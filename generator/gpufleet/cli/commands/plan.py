@@ -3,7 +3,7 @@ from typing import Literal
 
 import click
 
-from gpufleet.cli import options
+from gpufleet.cli import options, scoping
 from gpufleet.cli.console import say
 from gpufleet.cli.findings import stop_on_errors
 from gpufleet.cli.plan_formats.as_json import as_json
@@ -37,6 +37,7 @@ _Gate = Impact | Literal["at-once"]
     "its pods together. May be repeated.",
 )
 @click.option("--strict", is_flag=True, help="With --live, exit with 1 on a warning of two owners.")
+@scoping.shard
 @click.pass_obj
 def command(
     root: Path,
@@ -46,6 +47,7 @@ def command(
     form: str,
     gates: tuple[_Gate, ...],
     strict: bool,
+    shard: scoping.Shard,
 ) -> None:
     """Say what the specs, as they are now, will do to each cluster. Writes nothing.
 
@@ -61,6 +63,7 @@ def command(
         raise UsageError("--strict is for --live", "With --base, use --fail-on IMPACT.")
     if dumps and not names:
         raise UsageError("--live needs a cluster", "Run `gpufleet plan CLUSTER --live FILE...`.")
+    scope = scoping.scope_of(root, names, base, shard)
     if base is None:
         from gpufleet.analysis.plan.live import plan_live
 
@@ -70,7 +73,9 @@ def command(
         from gpufleet.analysis.plan.base import plan_against
 
         with progress_bar("Planning") as progress:
-            plan, findings = plan_against(root, base, names, progress)
+            plan, findings = plan_against(root, base, names, progress, scope)
+        if scope.skipped:
+            scoping.say_skipped(scope, len(scope.skipped), base)
     stop_on_errors(findings)
     click.echo(_FORMATS[form](plan))
     clusters = plan.clusters.values()

@@ -3,12 +3,11 @@ from pathlib import Path
 
 import click
 
-from gpufleet.cli import options
+from gpufleet.cli import options, scoping
 from gpufleet.cli.console import printable, say
 from gpufleet.cli.findings import fails, print_findings, summary
 from gpufleet.cli.progress import progress_bar
-from gpufleet.findings import count
-from gpufleet.rendering import render
+from gpufleet.findings import UsageError, count
 
 _MOST_LISTED = 50
 
@@ -22,8 +21,18 @@ _MOST_LISTED = 50
     help="Remove the folders of clusters whose spec is gone. With names, only theirs.",
 )
 @options.strict
+@scoping.base
+@scoping.shard
 @click.pass_obj
-def command(root: Path, names: tuple[str, ...], check: bool, prune: bool, strict: bool) -> None:
+def command(
+    root: Path,
+    names: tuple[str, ...],
+    check: bool,
+    prune: bool,
+    strict: bool,
+    base: str | None,
+    shard: scoping.Shard,
+) -> None:
     """Check the specs in clusters/, then write overlays/.
 
     \b
@@ -31,8 +40,18 @@ def command(root: Path, names: tuple[str, ...], check: bool, prune: bool, strict
       gpufleet render
       gpufleet render --check
     """
+    if not check and (base is not None or shard != scoping.WHOLE):
+        raise UsageError(
+            "--base and --shard are for --check", "To write only some clusters, name them."
+        )
+    scope = scoping.scope_of(root, names, base, shard)
+    from gpufleet.rendering import render
+
     with progress_bar("Rendering") as progress:
-        result = render(root, names, dry_run=check, prune=prune, strict=strict, progress=progress)
+        result = render(
+            root, names, dry_run=check, prune=prune, strict=strict, progress=progress, scope=scope
+        )
+    scoping.say_skipped(scope, len(scope.skipped.difference(result.clusters)), base)
     print_findings(result.findings)
     checked = summary(result.findings, len(result.clusters))
     if fails(result.findings, strict=strict):

@@ -1,7 +1,10 @@
+from importlib import import_module
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
+from gpufleet.cli import scoping
 from gpufleet.cli.console import paint, printable, say
 from gpufleet.cli.progress import progress_bar
 from gpufleet.findings import count
@@ -17,8 +20,16 @@ from gpufleet.findings import count
     type=click.Path(exists=True, path_type=Path),
     help="CRDs for kinds that gpufleet has no schema for. May be repeated.",
 )
+@scoping.base
+@scoping.shard
 @click.pass_obj
-def command(root: Path, clusters: tuple[str, ...], crds: tuple[Path, ...]) -> None:
+def command(
+    root: Path,
+    clusters: tuple[str, ...],
+    crds: tuple[Path, ...],
+    base: str | None,
+    shard: scoping.Shard,
+) -> None:
     """Build overlays/ with kustomize and check every object with kubeconform.
 
     An unknown field fails, and so does a kind that has no schema. Schemas that are not in
@@ -33,12 +44,20 @@ def command(root: Path, clusters: tuple[str, ...], crds: tuple[Path, ...]) -> No
       gpufleet validate
       gpufleet validate t4-lab --crd crds/
     """
+    scope = scoping.scope_of(
+        root, clusters, base, shard, meanwhile=lambda: import_module("gpufleet.analysis.validate")
+    )
     from gpufleet.analysis.validate import validate
     from gpufleet.tools.crd_schemas import read_crds
 
     own = read_crds(crds)
+    inside = [path.resolve().relative_to(root) for path in crds if root in path.resolve().parents]
+    if len(inside) < len(crds) or any(scope.may_differ(path.as_posix()) for path in inside):
+        # Another schema can refuse any cluster's objects.
+        scope = replace(scope, unchanged={})
     with progress_bar("Building") as progress:
-        report = validate(root, clusters, own, progress)
+        report = validate(root, clusters, own, progress, scope)
+    scoping.say_skipped(scope, len(scope.skipped), base)
     for problem in report.problems:
         what = ": ".join(filter(None, (problem.object, problem.field, problem.message)))
         click.echo(f"{printable(problem.folder)}: {paint('error', 'red')}: {printable(what)}")
@@ -47,15 +66,15 @@ def command(root: Path, clusters: tuple[str, ...], crds: tuple[Path, ...]) -> No
         say(f"overlays/{name} was not validated: it has no .gpufleet.json")
     for what in report.unchecked:
         say(f"Not checked: {what}")
-    scope = f"{count(report.objects, 'object')} in {count(report.folders, 'folder')}"
+    extent = f"{count(report.objects, 'object')} in {count(report.folders, 'folder')}"
     if report.host_files or report.unchecked:
         files = count(report.host_files, "host file")
-        scope = f"{scope} and {files}" if report.folders else files
-    scope += f" of {count(report.clusters, 'cluster')}"
+        extent = f"{extent} and {files}" if report.folders else files
+    extent += f" of {count(report.clusters, 'cluster')}"
     if not report.problems:
-        say(f"Valid: {scope}.")
+        say(f"Valid: {extent}.")
         return
-    say(f"Invalid: {count(len(report.problems), 'error')} among {scope}.")
+    say(f"Invalid: {count(len(report.problems), 'error')} among {extent}.")
     if any(problem.object for problem in report.problems):
         say("Mend objects in the spec (see its `patches` and `manifests`), then render again.")
     raise click.exceptions.Exit(1)

@@ -59,6 +59,7 @@ def build(cluster: Cluster, repository: Repository) -> Built:
     if airgap:
         built.mirrored = search(cluster, built, airgap.registry)
         mirror_catalogs(cluster, built)
+    built.seal()
     # After every change of content, so that a patched or mirrored job runs again too.
     apply_hashes(cluster, built)
     # After the hashes: the annotation would rename a map, and so load every driver again.

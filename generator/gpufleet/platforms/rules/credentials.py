@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from gpufleet.extension.rules import (
@@ -51,10 +52,16 @@ _ON_SLURM = "Read it from a file that only its owner can open, with a line in `s
 def _is_secret(name: object, value: object) -> bool:
     if not isinstance(name, str) or not isinstance(value, str):
         return False
-    is_named_so = _SECRET_NAME.search(name[-40:]) and not _MODELS_TOKEN.search(name[-40:])
-    return bool(is_named_so) and not _NO_SECRET.fullmatch(value)
+    return _names_a_secret(name[-40:]) and not _NO_SECRET.fullmatch(value)
 
 
+@lru_cache(maxsize=1024)
+def _names_a_secret(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name)) and not _MODELS_TOKEN.search(name)
+
+
+# A fleet's specs mostly hold the same texts.
+@lru_cache(maxsize=1024)
 def _in_text(value: str) -> str | None:
     if len(value) < 10:
         return None

@@ -217,6 +217,7 @@ def test_a_new_registry_reruns_a_job_whose_template_cannot_change(repo):
 def test_an_air_gap_leaves_bases_and_other_clusters_alone(repo):
     repo.cluster(KUBERNETES, FABRIC, name="open").run("render")
     before = repo.files()
+    del before["overlays/.gpufleet-inputs"]
     repo.cluster(KUBERNETES, FABRIC, KUBE_AIRGAP, name="closed").run("render")
     assert before.items() <= repo.files().items()
 

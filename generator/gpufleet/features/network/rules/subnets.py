@@ -167,7 +167,7 @@ def running_pods_get_addresses(outcome: Outcome) -> Iterator[Problem]:
     """With nv-ipam, each node's block already covers all of its pods."""
     cluster = outcome.cluster
     wanted: Counter[str] = Counter()
-    for placement in outcome.capacity.placements:
+    for placement in outcome.capacity.placements if cluster.fabrics else ():
         section, name = placement.demand.path[:1], placement.demand.name
         if section == ("workloads",) and name in cluster.workloads:
             for network in cluster.workloads[name].networks:

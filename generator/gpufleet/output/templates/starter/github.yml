@@ -23,6 +23,9 @@ jobs:
 <% if prefix %>
         working-directory: <%= prefix | yaml %>
 <% endif %>
+    env:
+      # A pull request is checked out merged into its target. A push checks every cluster.
+      BASE: ${{ github.event_name == 'pull_request' && 'HEAD^1' || '' }}
     outputs:
       plan: ${{ steps.upload.outputs.artifact-id }}
     steps:
@@ -33,7 +36,18 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
+          cache: pip
+          cache-dependency-path: <%= (prefix ~ requirements) | yaml %>
+      # kustomize, kubeconform and the CRDs.
+      - uses: actions/cache@v5
+        id: downloads
+        with:
+          path: |
+            ~/go/bin
+            ~/.cache/gpufleet
+          key: gpufleet-${{ runner.arch }}-<%= tools_key %>-${{ hashFiles('<%= prefix %><%= requirements %>') }}
       - uses: actions/setup-go@v6
+        if: steps.downloads.outputs.cache-hit != 'true'
         with:
           go-version: stable
           cache: false
@@ -47,22 +61,21 @@ jobs:
           python -m pip install --requirement <%= requirements %>
       - name: Install kustomize and kubeconform
         run: |
-<% for tool in tools %>
-          go install <%= tool %>
+          retry() { "$@" || { sleep 10 && "$@"; } || { sleep 30 && "$@"; }; }
+<% for name, module in tools.items() %>
+          [ -x ~/go/bin/<%= name %> ] || retry go install <%= module %>
 <% endfor %>
+          echo ~/go/bin >>"$GITHUB_PATH"
       - name: Check the specs
-        run: gpufleet check --format github
+        run: gpufleet check --format github ${BASE:+--base "$BASE"}
       - name: Check that overlays/ is rendered
-        run: gpufleet render --check
+        run: gpufleet render --check ${BASE:+--base "$BASE"}
       - name: Validate overlays/
-        run: gpufleet validate
+        run: gpufleet validate ${BASE:+--base "$BASE"}
       - name: Plan
         id: plan
         # Also after a failure, so that no earlier plan stays on the pull request.
         if: ${{ !cancelled() && github.event_name == 'pull_request' && steps.install.outcome == 'success' }}
-        env:
-          # The checkout is the pull request, merged into its target.
-          BASE: HEAD^1
         run: |
           plan=$RUNNER_TEMP/plan.md
           status=0

@@ -4,6 +4,13 @@
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  variables:
+    GIT_DEPTH: "0"
+    PIP_CACHE_DIR: $CI_PROJECT_DIR/.gpufleet-cache/pip
+    GPUFLEET_CACHE: $CI_PROJECT_DIR/.gpufleet-cache/schemas
+  cache:
+    key: {files: [<%= (prefix ~ requirements) | yaml %>], prefix: $CI_JOB_NAME_SLUG}
+    paths: [.gpufleet-cache]
   before_script:
 <% if prefix %>
     - cd <%= prefix %>
@@ -19,11 +26,15 @@ gpufleet-tools:
   extends: .gpufleet
   stage: build
   image: golang:1
+  cache:
+    key: gpufleet-tools-<%= tools_key %>
+    paths: [.gpufleet-tools]
+  retry: 2
   before_script: []
   script:
     - export GOBIN="$CI_PROJECT_DIR/.gpufleet-tools" CGO_ENABLED=0
-<% for tool in tools %>
-    - go install <%= tool %>
+<% for name, module in tools.items() %>
+    - test -x "$GOBIN/<%= name %>" || go install <%= module %>
 <% endfor %>
   artifacts:
     paths: [.gpufleet-tools]
@@ -34,16 +45,16 @@ gpufleet-check:
   needs: [gpufleet-tools]
   script:
     - export PATH="$CI_PROJECT_DIR/.gpufleet-tools:$PATH"
-    - gpufleet render --check
-    - gpufleet validate
+    # Neither is set on the default branch, where every cluster is checked.
+    - BASE=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-${CI_MERGE_REQUEST_DIFF_BASE_SHA:-}}
+    - gpufleet render --check ${BASE:+--base "$BASE"}
+    - gpufleet validate ${BASE:+--base "$BASE"}
 
 gpufleet-plan:
   extends: .gpufleet
   needs: []
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
-  variables:
-    GIT_DEPTH: "0"
   script:
     # The first is set where the checkout is the merge request, merged into its target.
     - BASE=${CI_MERGE_REQUEST_TARGET_BRANCH_SHA:-$CI_MERGE_REQUEST_DIFF_BASE_SHA}

@@ -167,7 +167,7 @@ def public_hosts(outcome: Outcome) -> Iterator[Problem]:
     for value, path, obj in _users_parts(cluster, built):
         # Nearly always nothing is there, which this tells far sooner than a walk does.
         everything = repr(value).lower()
-        if not any(host in everything for host in PUBLIC_HOSTS):
+        if not any(map(everything.__contains__, PUBLIC_HOSTS)):
             continue
         place = built.origin(obj).place if obj else None
         texts = {text for text in _texts(value) if "/" in text or text in PUBLIC_HOSTS}
