@@ -15,7 +15,7 @@ from gpufleet.cli.main import cli
 
 ROUNDS = 3
 # The larger size of each part.
-PARTS = {"nodes": 20_000, "pools": 200, "workloads": 1000, "patches": 500, "tenants": 300}
+PARTS = {"nodes": 20_000, "pools": 500, "workloads": 1000, "patches": 500, "tenants": 300}
 COMMANDS = ("check", "render --check", "capacity", "report -o -", "plan --base HEAD")
 KINDS = (
     {"gpu": "h100-sxm5-80gb", "fabrics": {"ib": {"interfaces": "ib[0-7]", "vfs": 8}}},

@@ -15,9 +15,10 @@ from gpufleet.kube.quantities import amount, format_bytes
 from gpufleet.model.admission import UNQUEUED, Admission, admit, borrowed_pods
 from gpufleet.model.cluster import Cluster, Pool
 from gpufleet.model.demand import Demand
-from gpufleet.model.free_capacity import NO_LIMIT, History, NodeSet, Resources, pods_per_node
+from gpufleet.model.free_capacity import NO_LIMIT, NodeSet, Resources, pods_per_node
 from gpufleet.model.pools import is_gpu_resource
 from gpufleet.model.queues import Queues
+from gpufleet.model.room_bounds import History
 
 # What waiting pods are short of, where it is not a resource.
 QUOTA = "quota"

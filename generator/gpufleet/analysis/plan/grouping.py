@@ -4,7 +4,8 @@ Labels come from the NodeFeatureRules, so that a patch counts as a spec key does
 what no object tells: a pool's card, and the labels that its nodes carry already.
 """
 
-from collections.abc import Collection, Container, Iterator, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -15,6 +16,7 @@ from gpufleet.extension.planning.nodes import NodeGroup, NodeView
 from gpufleet.extension.planning.state import State
 from gpufleet.kube.label_rules import LabelRule, read_rules
 from gpufleet.kube.objects import Object, dig, dig_map, dig_maps
+from gpufleet.kube.selector_index import SelectorIndex
 from gpufleet.kube.selectors import HOSTNAME, by_labels, selected_keys
 from gpufleet.kube.taints import Taint
 from gpufleet.model.cluster import Pool
@@ -35,12 +37,12 @@ def _meets_condition(rule: LabelRule, pool: str | None) -> bool:
 
 
 def _run_rules(
-    rules: list[LabelRule], probe: Probe, pool: Pool | None, contrary: Container[str]
+    side: "_Side", probe: Probe, pool: Pool | None, contrary: Container[str]
 ) -> NodeView:
     """With only the rules' labels. `contrary` has the conditions that defy the assumption."""
     labels: dict[str, str] = {}
     taken = []
-    for rule in rules:
+    for rule in side.rules_for(probe):
         if not (probe.passes(rule) and rule.unless.isdisjoint(labels)):
             continue
         is_met = _meets_condition(rule, pool.name if pool else None)
@@ -63,6 +65,16 @@ class _Side:
         self.membership = Membership(self.pools.values())
         cluster = state.cluster
         self.writes_rules = not cluster or any(f.labels_nodes(cluster) for f in feature_impacts())
+        # The rules' numbers by the nodes that they name. None has those that name no node.
+        self._naming: dict[str | None, list[int]] = {}
+        for number, rule in enumerate(self.rules):
+            for name in rule.names or [None]:
+                self._naming.setdefault(name, []).append(number)
+
+    def rules_for(self, probe: Probe) -> list[LabelRule]:
+        """In order, without those that name only other nodes."""
+        numbers = {*self._naming.get(None, ()), *self._naming.get(probe.name, ())}
+        return [self.rules[number] for number in sorted(numbers)]
 
     def provisioned(self, pool: Pool | None) -> dict[str, str]:
         is_ruled = pool is None or (self.writes_rules and pool.found_by != "selector")
@@ -118,8 +130,8 @@ class _Grouper:
         if self.is_live or not (self.old.pools or self.is_new):
             before = after
         for contrary in self._outcomes(probe):
-            first = _run_rules(self.old.rules, probe, old, contrary)
-            then = _run_rules(self.new.rules, probe, new, contrary)
+            first = _run_rules(self.old, probe, old, contrary)
+            then = _run_rules(self.new, probe, new, contrary)
             given = {**(then.labels if self.is_live else {}), **first.labels}
             group = NodeGroup(
                 replace(first, labels=before | given, known=self.known),
@@ -158,7 +170,7 @@ class _Grouper:
         if pool and not probe.devices:
             probe = probe._replace(devices=frozenset(pool.gpu.pci_device_ids))
         for contrary in self._outcomes(probe):
-            first, then = (_run_rules(side.rules, probe, pool, contrary) for side in self.sides)
+            first, then = (_run_rules(side, probe, pool, contrary) for side in self.sides)
             # NFD puts back a label that a live rule gives, with or without a sync.
             before = {**first.labels, **{k: v for k, v in labels.items() if k in self.wanted}}
             kept = {key: value for key, value in before.items() if first.labels.get(key) != value}
@@ -250,13 +262,20 @@ def _add_the_rest(grouper: _Grouper, before: State, after: State) -> None:
     # The first group may match later selectors too. So the later features, whose policies select
     # fewer nodes, come first.
     selecting = [kind for each in reversed(feature_impacts()) for kind in each.node_policies]
-    for state in (before, after):
-        for policy in state.of(*selecting):
-            selector = by_labels(dig(policy, "spec", "nodeSelector"))
-            labels = {test.key: test.values[0] for test in selector[0]}
-            views = [view for group in grouper.groups.values() for view in group.views]
-            if labels and not any(view.match(selector) for view in views):
-                pairs = ",".join(f"{key}={value}" for key, value in labels.items())
-                grouper.add(Probe(), labels, f"nodes labelled {pairs}")
+    policies = [*before.of(*selecting), *after.of(*selecting)]
+    selectors = [by_labels(dig(policy, "spec", "nodeSelector")) for policy in policies]
+    index = SelectorIndex(enumerate(selectors))
+
+    def served_by(groups: Iterable[NodeGroup]) -> set[int]:
+        views = (view for group in groups for view in group.views)
+        return {number for view in views for number, _ in index.matching(view.labels, view.known)}
+
+    served = served_by(grouper.groups.values())
+    for number, (term,) in enumerate(selectors):
+        if term and number not in served:
+            labels, known = {test.key: test.values[0] for test in term}, len(grouper.groups)
+            pairs = ",".join(f"{key}={value}" for key, value in labels.items())
+            grouper.add(Probe(), labels, f"nodes labelled {pairs}")
+            served |= served_by(islice(grouper.groups.values(), known, None))
     if not grouper.groups:
         grouper.add(Probe(), {}, "every GPU node")

@@ -1,6 +1,7 @@
 """The wording that the text and Markdown formats share."""
 
 from collections import Counter
+from functools import lru_cache
 
 from gpufleet.analysis.plan.model import CapacityChange, Misfit, Plan
 from gpufleet.cli.console import printable_line
@@ -25,8 +26,12 @@ def verdict(plan: Plan) -> str:
     return f"Changes in {len(changed)} of {total}. Worst impact: {parts}."
 
 
+# The changes of a pool's workloads all have the same nodes.
+_folded = lru_cache(maxsize=256)(folded)
+
+
 def nodes(change: Change) -> str:
-    named = f"{folded(change.nodes)} ({count(len(change.nodes), 'node')})"
+    named = f"{_folded(change.nodes)} ({count(len(change.nodes), 'node')})"
     return listing([named, *change.unnamed] if change.nodes else change.unnamed)
 
 

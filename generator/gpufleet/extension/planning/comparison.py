@@ -1,8 +1,8 @@
 """What every classifier is given, and how it names what it finds."""
 
-from collections.abc import Iterable, Iterator
-from functools import cached_property
-from itertools import combinations
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
+from itertools import chain, combinations
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from gpufleet.extension.planning.changes import Change, Impact, Pace
 from gpufleet.extension.planning.nodes import NodeGroup, NodeView
 from gpufleet.extension.planning.state import Identity, Install, State
 from gpufleet.kube.objects import Object, describe, identity
-from gpufleet.kube.selectors import Selector
+from gpufleet.kube.selectors import Requirement, Selector
 from gpufleet.kube.sorting import in_natural_order
 
 UNCLASSIFIED = "gpufleet does not know what this does: read the diff under overlays/."
@@ -32,6 +32,11 @@ class Comparison(Struct, dict=True):
     # What classifiers add to the plan beside changes.
     stays_behind: list[str] = []
     _claimed: set[Identity] = set()
+
+    @cached_property
+    def _by_label(self) -> dict[tuple[int, str], dict[str | None, list[int]]]:
+        """By side, key and value. None has the groups for which the key is not known."""
+        return {}
 
     def claim(self, objects: Iterable[Object | None]) -> None:
         """Says that a classifier answers for these, so that the general one passes them over."""
@@ -72,11 +77,28 @@ class Comparison(Struct, dict=True):
 
     def selected(self, before: Selector | None, after: Selector | None) -> list[NodeGroup]:
         """The groups that one of the selectors may take."""
-        return [
-            group
-            for group in self.groups
-            if (before and group.before.match(before)) or (after and group.after.match(after))
-        ]
+        taken = {
+            number
+            for side, selector in enumerate((before, after))
+            for term in selector or ()
+            for number in self._near(side, term)
+            if self.groups[number].views[side].match([term])
+        }
+        return [self.groups[number] for number in sorted(taken)]
+
+    def _near(self, side: int, term: list[Requirement]) -> Sequence[int]:
+        """The fewest groups, by number, that one `In` of the term leaves."""
+        options: list[Sequence[int]] = [range(len(self.groups))]
+        for key, _, values in (test for test in term if test.operator == "In"):
+            if (side, key) not in self._by_label:
+                by_value = self._by_label[side, key] = {}
+                for number, group in enumerate(self.groups):
+                    view = group.views[side]
+                    if key in view.labels or not (view.known is None or key in view.known):
+                        by_value.setdefault(view.labels.get(key), []).append(number)
+            lists = (self._by_label[side, key].get(value, ()) for value in (*values, None))
+            options.append(list(chain(*lists)))
+        return min(options, key=len)
 
 
 def _by_operator(state: State, installs: list[Install]) -> dict[str, Install]:
@@ -109,7 +131,7 @@ def change(
     return Change(
         summary,
         impact,
-        nodes=tuple(name for group in groups for name in group.names),
+        nodes=tuple(chain.from_iterable(group.names for group in groups)),
         unnamed=tuple(group.words for group in groups if group.words),
         reason=reason or (UNCLASSIFIED if impact == "unknown" else ""),
         objects=tuple(describe(obj) for obj in objects if obj),
@@ -127,10 +149,12 @@ def merged(changes: Iterable[Change]) -> Iterator[Change]:
     alike: dict[tuple[str, Impact, str, Pace | None], list[Change]] = {}
     for each in changes:
         alike.setdefault((each.summary, each.impact, each.reason, each.pace), []).append(each)
+    # The changes of a pool's workloads all have the same nodes.
+    ordered = cache(lambda names: tuple(in_natural_order(names)))
     for same in alike.values():
         yield replace(
             same[0],
-            nodes=tuple(in_natural_order(name for each in same for name in each.nodes)),
+            nodes=ordered(tuple(chain.from_iterable(each.nodes for each in same))),
             unnamed=tuple(dict.fromkeys(words for each in same for words in each.unnamed)),
             objects=tuple(dict.fromkeys(name for each in same for name in each.objects)),
         )

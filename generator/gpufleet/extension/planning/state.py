@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
 from msgspec import Struct
 
+from gpufleet.extension.planning.nodes import NodeView
 from gpufleet.extension.versions import release_line
 from gpufleet.kube.kinds import groups
-from gpufleet.kube.objects import Object, dig_map, identity
+from gpufleet.kube.objects import Object, dig, dig_map, identity
+from gpufleet.kube.selector_index import SelectorIndex
+from gpufleet.kube.selectors import Match, Selector
 from gpufleet.model.cluster import Cluster
 
 Identity = tuple[str, str, str, str]
@@ -59,9 +62,29 @@ class State(Struct, dict=True):
     def of(self, *kinds: str) -> list[Object]:
         return [obj for kind in kinds for obj in self._by_kind.get(kind, ())]
 
+    @cached_property
+    def _by_name(self) -> dict[tuple[str, str], list[Object]]:
+        names: dict[tuple[str, str], list[Object]] = {}
+        for key, obj in self.objects.items():
+            names.setdefault((kind_of(key), obj["metadata"]["name"]), []).append(obj)
+        return names
+
+    @cached_property
+    def _indexes(self) -> dict[str, SelectorIndex[Object]]:
+        return {}
+
+    def selecting(
+        self, kind: str, read: Callable[[Any], Selector], view: NodeView
+    ) -> Iterator[tuple[Object, Match]]:
+        """Those of a kind that may take these nodes. `read` reads that kind's `nodeSelector`."""
+        if kind not in self._indexes:
+            entries = ((obj, read(dig(obj, "spec", "nodeSelector"))) for obj in self.of(kind))
+            self._indexes[kind] = SelectorIndex(entries)
+        return self._indexes[kind].matching(view.labels, view.known)
+
     def named(self, kind: str, name: object, namespace: object = None) -> Object | None:
         """The one in `namespace` if there is one, else any of that name."""
-        found = [obj for obj in self.of(kind) if obj["metadata"]["name"] == name]
+        found = self._by_name.get((kind, name), []) if isinstance(name, str) else []
         return min(found, key=lambda o: o["metadata"].get("namespace") != namespace, default=None)
 
     def plus(self, objects: Iterable[Object]) -> State:

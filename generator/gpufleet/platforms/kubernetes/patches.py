@@ -2,9 +2,11 @@
 
 import json
 import re
+import sys
+from bisect import bisect_left
 from fnmatch import fnmatchcase
 
-from gpufleet.extension.built import HASH_LENGTH, Built, edit_between, traced
+from gpufleet.extension.built import HASH_LENGTH, Built, Component, edit_between, traced
 from gpufleet.findings import Rule, listing, suggest
 from gpufleet.kube.merging import merge_patch
 from gpufleet.kube.objects import Object, copy, describe
@@ -31,15 +33,43 @@ class _Failed(Exception):
     pass
 
 
+class _Index:
+    """The objects by kind and name, so that a patch tries only those named like its target."""
+
+    def __init__(self, built: Built) -> None:
+        self._held = [(obj, each) for each in built.components for obj in each.objects]
+        self._keys = sorted((*_key(obj), n) for n, (obj, _) in enumerate(self._held))
+
+    def near(self, patch: types.Patch) -> list[tuple[Object, Component]]:
+        start = re.split(r"[*?\[]", _HASH_SUFFIX.sub("", patch.target.name or ""))[0]
+        ends = ((patch.target.kind, name) for name in (start, start + chr(sys.maxunicode)))
+        first, last = (bisect_left(self._keys, end) for end in ends)
+        return [self._held[n] for n in sorted(key[2] for key in self._keys[first:last])]
+
+    def remove(self, obj: Object, holder: Component) -> None:
+        holder.objects = [other for other in holder.objects if other is not obj]
+        at = bisect_left(self._keys, _key(obj))
+        while self._held[self._keys[at][2]][0] is not obj:
+            at += 1
+        del self._keys[at]
+
+
+def _key(obj: Object) -> tuple[str, str]:
+    return obj["kind"], obj["metadata"]["name"]
+
+
 def apply_patches(cluster: Cluster, built: Built) -> None:
-    values = 0
+    if not cluster.spec.patches:
+        return
+    values, index = 0, _Index(built)
     for name, patch in cluster.spec.patches.items():
         path = ("patches", name)
         if (patch.merge is not None) + (patch.ops is not None) + patch.remove != 1:
             message = f"patch {name} needs exactly one of `merge`, `ops` and `remove: true`"
             built.findings.append(BAD_PATCH.at(cluster.source.place(path), message, "Keep one."))
             continue
-        targets = [obj for obj in built.objects() if _matches(built, patch, obj)]
+        found = [(obj, holder) for obj, holder in index.near(patch) if _matches(built, patch, obj)]
+        targets = [obj for obj, _ in found]
         *_, written = trail(cluster.source.tree, path)
         values += size(written.value) * len(targets)
         if values > limits.ADDED_VALUES:
@@ -51,10 +81,12 @@ def apply_patches(cluster: Cluster, built: Built) -> None:
             message = f"patch {name} matches nothing"
             built.findings.append(NO_MATCH.at(at, message, _hint(built, patch)))
         elif patch.remove:
-            for component in built.components:
-                component.objects = [o for o in component.objects if not _matches(built, patch, o)]
+            for obj, holder in found:
+                index.remove(obj, holder)
         else:
+            keys = list(map(_key, targets))
             _change(cluster, built, name, targets)
+            index = index if keys == list(map(_key, targets)) else _Index(built)
 
 
 def _matches(built: Built, patch: types.Patch, obj: Object) -> bool:

@@ -38,10 +38,13 @@ def changes(c: Comparison) -> Iterator[Change]:
     new = [obj for obj in c.after.of(*_KINDS) if identity(obj) not in c.left]
     in_git = set(map(identity, new))
     gone = [obj for obj in c.before.of(*_KINDS) if identity(obj) not in in_git]
+    families: dict[tuple[str, ...], list[Object]] = {}
+    for obj in (obj for obj in gone if obj["kind"] in _JOBS):
+        families.setdefault(_family(obj), []).append(obj)
     replaced: set[Identity] = set()
     for obj in new:
         name = title(c.after, obj)
-        earlier = [old for old in gone if obj["kind"] in _JOBS and _family(old) == _family(obj)]
+        earlier = families.get(_family(obj))
         if old := c.before.objects.get(identity(obj)):
             yield from _edited(c, name, old, obj)
         elif earlier:

@@ -6,7 +6,7 @@ from typing import Any
 from gpufleet.extension.planning.changes import Change, Impact, Pace
 from gpufleet.extension.planning.comparison import Comparison, change
 from gpufleet.extension.planning.edits import edits, embedded, folded, in_words, settings
-from gpufleet.extension.planning.nodes import NodeGroup
+from gpufleet.extension.planning.nodes import NodeGroup, NodeView
 from gpufleet.extension.planning.state import State
 from gpufleet.features.network.impacts import nic, sriov
 from gpufleet.kube.kinds import kinds
@@ -32,7 +32,7 @@ def _changes(c: Comparison, noun: str, of_kinds: tuple[str, ...]) -> Iterator[Ch
         if verdict := _judge(old.get(name), new.get(name)):
             found.setdefault(verdict, []).append(new.get(name) or old[name])
     for (what, impact), objects in found.items():
-        groups = [] if impact == "none" else [g for g in c.groups if _reaches(c, g, objects)]
+        groups = [] if impact == "none" else _reached(c, objects)
         summary = f"{noun} {folded(obj['metadata']['name'] for obj in objects)}{what}"
         pace: Pace | None = "manual" if impact == "restart" else None
         yield change(summary, impact, groups, _REASONS.get(impact, ""), objects, pace)
@@ -62,16 +62,19 @@ def _settings(obj: Object) -> dict[str, Any]:
     return {"kind": obj["kind"], **settings(spec | parsed, defaults)}
 
 
-def _reaches(c: Comparison, group: NodeGroup, objects: list[Object]) -> bool:
-    sides = c.sides(group)
-    ports = (port for side in sides for port in sriov.claims(*side).values())
-    resources = {claim.settings.get("resourceName") for claims in ports for claim in claims}
+def _reached(c: Comparison, objects: list[Object]) -> list[NodeGroup]:
+    pools = [obj for obj in objects if obj["kind"] == "IPPool"]
+    on_vfs = [obj for obj in objects if obj["kind"].startswith("Sriov")]
+    selectors = [by_terms(dig(obj, "spec", "nodeSelector")) for obj in pools]
+    selected = {group for each in selectors for group in c.selected(each, each)}
+    resources = [dig(obj, "spec", "resourceName") for obj in on_vfs]
+    has_others = len(pools) + len(on_vfs) < len(objects)
 
-    def reaches(obj: Object) -> bool:
-        if obj["kind"] == "IPPool":
-            return any(view.match(by_terms(dig(obj, "spec", "nodeSelector"))) for _, view in sides)
-        if obj["kind"].startswith("Sriov"):
-            return dig(obj, "spec", "resourceName") in resources
-        return any(nic.running(*side) for side in sides)
+    def is_served(state: State, view: NodeView) -> bool:
+        ports = sriov.claims(state, view).values() if resources else ()
+        offered = (claim.settings.get("resourceName") for claims in ports for claim in claims)
+        return any(name in resources for name in offered) or bool(
+            has_others and nic.running(state, view)
+        )
 
-    return any(map(reaches, objects))
+    return [g for g in c.groups if g in selected or any(is_served(*side) for side in c.sides(g))]

@@ -52,11 +52,12 @@ class PortRequest(Struct, frozen=True):
 def claims(state: State, view: NodeView) -> dict[str, list[PortRequest]]:
     """By port, with the policy that wins an overlap first."""
     ports: dict[str, list[PortRequest]] = {}
-    policies = [p for p in state.of("SriovNetworkNodePolicy") if p["metadata"]["name"] != "default"]
-    specs = [(policy, settings(dig_map(policy, "spec"), _DEFAULTS)) for policy in policies]
-    for policy, spec in sorted(specs, key=lambda pair: pair[1].get("priority", 99)):
-        if not (found := view.match(by_labels(spec.get("nodeSelector")))):
-            continue
+    specs = [
+        (policy, settings(dig_map(policy, "spec"), _DEFAULTS), found)
+        for policy, found in state.selecting("SriovNetworkNodePolicy", by_labels, view)
+        if policy["metadata"]["name"] != "default"
+    ]
+    for policy, spec, found in sorted(specs, key=lambda each: each[1].get("priority", 99)):
         nic = dig_map(spec, "nicSelector")
         asked = {key: value for key, value in spec.items() if key not in _NOT_THE_PORT}
         asked["linkType"] = str(spec.get("linkType", "")).upper() or _link_of(state, spec)
@@ -211,9 +212,8 @@ def _reason(impact: Impact, limit: Any, daemon: dict[str, Any]) -> str:
 
 
 def _pool_config(state: State, view: NodeView) -> Object | None:
-    configs = state.of("SriovNetworkPoolConfig")
-    selects = (x for x in configs if view.match(by_label_selector(dig(x, "spec", "nodeSelector"))))
-    return next(selects, None)
+    selects = state.selecting("SriovNetworkPoolConfig", by_label_selector, view)
+    return next((config for config, _ in selects), None)
 
 
 def _pool_changes(c: Comparison, group: NodeGroup) -> Iterator[Change]:
