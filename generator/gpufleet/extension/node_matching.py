@@ -1,5 +1,6 @@
 """Which of a cluster's nodes a pod's selectors, affinity and tolerations allow."""
 
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -39,10 +40,11 @@ class NodeMatcher:
         self._labels = {pool.name: _node_labels(pool) for pool in self._pools}
         # A node has one of these only if its pool gives it.
         self._ours = {POOL_LABEL, MIG_STATE_LABEL, *(k for p in self._pools for k in p.labels)}
-        self._by_label: dict[str | None, list[Pool]] = {}
+        self._by_label: dict[tuple[str, str], list[Pool]] = {}
         self._selectors: dict[tuple[str, ...], set[tuple[str, ...]]] = {}
         for pool in self._pools:
-            self._by_label.setdefault(self._labels[pool.name].get(POOL_LABEL), []).append(pool)
+            for label in self._labels[pool.name].items():
+                self._by_label.setdefault(label, []).append(pool)
             if pool.spec.selector:
                 keys, values = zip(*sorted(pool.spec.selector.items()), strict=True)
                 self._selectors.setdefault(keys, set()).add(values)
@@ -57,11 +59,15 @@ class NodeMatcher:
                 *tolerations,
                 *(Taint(key, "", "NoSchedule").toleration() for key in asked),
             ]
-        # Most pods name their pool, which spares a look at every other.
-        named = dig(template, "spec", "nodeSelector", POOL_LABEL)
+        # Most pods name a label of their pool, which spares a look at every other.
+        having = (
+            self._by_label.get((key, selectors.label_text(value)), [])
+            for key, value in dig_map(template, "spec", "nodeSelector").items()
+            if key in self._ours or all(key in keys for _, keys in terms)
+        )
         return [
             pool
-            for pool in (self._pools if named is None else self._by_label.get(str(named), []))
+            for pool in min(having, key=len, default=self._pools)
             if any(all(self._passes(pool, test, keys) for test in term) for term, keys in terms)
             and not untolerated(tolerations, pool)
             and not (pinned is not None and pool.nodes and pinned.isdisjoint(pool.nodes))
@@ -75,8 +81,14 @@ class NodeMatcher:
             if not lists:
                 return None
             names |= set.intersection(*lists)
-        nodes = (node for pool in self._pools for node in pool.nodes)
-        return names.union(node for node in nodes if node.partition(".")[0] in names)
+        return names.union(*(self._by_hostname.get(name, ()) for name in names))
+
+    @cached_property
+    def _by_hostname(self) -> dict[str, list[str]]:
+        nodes: dict[str, list[str]] = {}
+        for node in (node for pool in self._pools for node in pool.nodes):
+            nodes.setdefault(node.partition(".")[0], []).append(node)
+        return nodes
 
     def _selector_keys(self, term: list[Requirement]) -> set[str]:
         """The keys by which a term asks for whole selectors, which no other pool's nodes match."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
@@ -45,6 +46,11 @@ def matching(pattern: str, names: Iterable[str]) -> list[str]:
     """The names that a valid pattern matches whole."""
     matches, (low, high) = _compiled(pattern).fullmatch, _span(pattern)
     return [name for name in names if low <= name <= high and matches(name)]
+
+
+def fixed_start(pattern: str) -> str:
+    """Text that every name which a pattern matches whole starts with."""
+    return "" if pattern_flaw(pattern) else os.path.commonprefix(_span(pattern))  # noqa: RUF071
 
 
 @lru_cache(maxsize=1024)

@@ -1,14 +1,14 @@
 """Builds many folders with few runs of kustomize, whose start costs more than a folder does.
 
 Folders of the same content are built once. The others are built together, each below a wrapper
-that sets its objects' apiVersion aside, so that those of two clusters do not collide.
+that puts a number before its objects' apiVersion, so that those of two clusters do not collide.
 """
 
 import json
 import os
 import re
 import tempfile
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
@@ -24,9 +24,14 @@ _FILE = "kustomization.yaml"
 # Other keys can act otherwise below a wrapper, or read files that are not compared here.
 _PLAIN_KEYS = {"apiVersion", "kind", "resources", "patches"}
 # kustomize's time grows with the square of the objects in one run.
-_OBJECTS_PER_RUN = 250
-_ASIDE = "zzGpufleetApiVersion"
-_WRAPPED = re.compile(rf"\AapiVersion: f([0-9]+)/v1\n(.*\n){_ASIDE}: ([-./\w]+)\n\Z", re.DOTALL)
+_OBJECTS_PER_RUN = 200
+_NUMBERED = re.compile(r"apiVersion: f([0-9]+)/(?=[a-z][-./\w]*\n)")
+# Far cheaper than a JSON patch. A kustomize that is too old for it builds each folder alone.
+_EVERY_API_VERSION = {
+    "select": {"name": ".*"},
+    "fieldPaths": ["apiVersion"],
+    "options": {"delimiter": "/", "index": -1},
+}
 
 # The text of each of a folder's objects, or why it has none.
 Built = list[str] | kustomize.BuildError
@@ -38,6 +43,13 @@ class _Contents:
     def __init__(self) -> None:
         self._known: dict[str, tuple[Hashable, int] | None] = {}
         self._resources = cache(_plain_resources)
+        self._real = cache(os.path.realpath)
+
+    def real(self, path: str) -> str:
+        """As `realpath`, which would look at the same ancestors again for every folder."""
+        parent, name = os.path.split(path)
+        is_plain = name not in ("", ".", "..") and not os.path.islink(path)
+        return os.path.join(self._real(parent), name) if is_plain else self._real(path)
 
     def of(self, folder: str) -> tuple[Hashable, int] | None:
         """All that it builds from, and about how many objects that is. None if that is not sure."""
@@ -47,6 +59,10 @@ class _Contents:
             with suppress(OSError, RecursionError):
                 self._known[folder] = self._read(folder)
         return self._known[folder]
+
+    def _base(self, folder: str, name: str) -> str:
+        """kustomize joins the two as text, before it follows links."""
+        return self.real(os.path.normpath(f"{folder}/{name}"))
 
     def _read(self, folder: str) -> tuple[Hashable, int] | None:
         with os.scandir(folder) as entries:
@@ -59,7 +75,7 @@ class _Contents:
             if name in files:
                 parts.append(text := _bytes(f"{folder}/{name}"))
                 objects += text.count(b"\n---") + 1
-            elif name.startswith("../") and (base := self.of(os.path.realpath(f"{folder}/{name}"))):
+            elif name.startswith("../") and (base := self.of(self._base(folder, name))):
                 parts.append(base[0])
                 objects += base[1]
             else:
@@ -94,22 +110,20 @@ def _together(folders: Sequence[Path]) -> list[Built] | None:
     with tempfile.TemporaryDirectory(prefix="gpufleet-") as name, suppress(ValueError):
         top = Path(name).resolve()
         for index, folder in enumerate(folders):
-            operations = [
-                {"op": "move", "from": "/apiVersion", "path": f"/{_ASIDE}"},
-                {"op": "add", "path": "/apiVersion", "value": f"f{index}/v1"},
-            ]
             (wrapper := top / str(index)).mkdir()
-            patch = {"target": {"name": ".*"}, "patch": json.dumps(operations)}
-            body = {"resources": [os.path.relpath(folder.resolve(), wrapper)], "patches": [patch]}
+            body = {
+                "resources": [os.path.relpath(os.path.realpath(folder), wrapper)],
+                "replacements": [{"sourceValue": f"f{index}", "targets": [_EVERY_API_VERSION]}],
+            }
             (wrapper / _FILE).write_text(json.dumps(body))
         body = {"resources": [str(index) for index in range(len(folders))]}
         (top / _FILE).write_text(json.dumps(body))
         if isinstance(texts := _alone(top), kustomize.BuildError):
             return None
-        for found in map(_WRAPPED.match, texts):
-            if found is None:
+        for text in texts:
+            if not (found := _NUMBERED.match(text)):
                 return None
-            built[int(found[1])].append(f"apiVersion: {found[3]}\n{found[2]}")
+            built[int(found[1])].append(f"apiVersion: {text[found.end() :]}")
         return list(built)
     return None
 
@@ -118,31 +132,38 @@ def _build(folders: Sequence[Path]) -> list[Built]:
     return (len(folders) > 1 and _together(folders)) or [_alone(folder) for folder in folders]
 
 
+def _batches(folders: Iterable[Path], alike: dict[Path, list[Path]]) -> Iterator[list[Path]]:
+    """Of one folder for each content. `alike` gets the other folders of that content."""
+    contents, firsts = _Contents(), dict[Hashable, Path]()
+    batch: list[Path] = []
+    objects = 0
+    for folder in folders:
+        key, size = contents.of(contents.real(str(folder))) or (folder, 0)
+        first = firsts.setdefault(key, folder)
+        if first is not folder:
+            alike.setdefault(first, []).append(folder)
+        elif key is folder:
+            yield [folder]
+        else:
+            batch.append(folder)
+            if (objects := objects + size) >= _OBJECTS_PER_RUN:
+                yield batch
+                batch, objects = [], 0
+    yield from filter(None, (batch[start :: cores()] for start in range(cores())))
+
+
 def build_all(folders: Sequence[Path]) -> Iterator[tuple[Path, Built]]:
     """Each folder with its result, in no fixed order."""
-    contents, alike = _Contents(), dict[Hashable, list[Path]]()
-    sizes: dict[Hashable, int] = {}
-    for folder in folders:
-        key, size = contents.of(os.path.realpath(folder)) or (folder, _OBJECTS_PER_RUN)
-        alike.setdefault(key, []).append(folder)
-        sizes[key] = size
-    batches: list[list[Hashable]] = []
-    room, most = 0, min(sum(sizes.values()) // cores() + 1, _OBJECTS_PER_RUN)
-    for key, size in sizes.items():
-        if size >= room:
-            batches.append([])
-            room = most
-        batches[-1].append(key)
-        room -= size
+    alike: dict[Path, list[Path]] = {}
     pool = ThreadPoolExecutor(cores())
     try:
-        runs = pool.map(_build, ([alike[key][0] for key in batch] for batch in batches))
-        for batch, results in zip(batches, runs, strict=True):
-            for key, result in zip(batch, results, strict=True):
-                first, *others = alike[key]
+        runs = [(batch, pool.submit(_build, batch)) for batch in _batches(folders, alike)]
+        for batch, run in runs:
+            for first, result in zip(batch, run.result(), strict=True):
                 yield first, result
                 # An error's text names its own folder.
                 is_error = isinstance(result, kustomize.BuildError)
+                others = alike.get(first, ())
                 yield from ((each, _alone(each) if is_error else result) for each in others)
     finally:
         pool.shutdown(cancel_futures=True)

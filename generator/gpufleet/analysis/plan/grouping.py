@@ -20,7 +20,7 @@ from gpufleet.kube.selector_index import SelectorIndex
 from gpufleet.kube.selectors import HOSTNAME, by_labels, selected_keys
 from gpufleet.kube.taints import Taint
 from gpufleet.model.cluster import Pool
-from gpufleet.model.membership import Membership, Probe, anchored_pattern
+from gpufleet.model.membership import Membership, Probe, ProbeIndex, anchored_pattern
 from gpufleet.model.pools import DRIVER_LABEL, FABRIC_LABEL, MIG_LABEL, PLUGIN_LABEL, POOL_LABEL
 
 _OUR_KEYS = frozenset((POOL_LABEL, MIG_LABEL, PLUGIN_LABEL, FABRIC_LABEL, DRIVER_LABEL))
@@ -42,7 +42,7 @@ def _run_rules(
     """With only the rules' labels. `contrary` has the conditions that defy the assumption."""
     labels: dict[str, str] = {}
     taken = []
-    for rule in side.rules_for(probe):
+    for rule in side.rule_index.near(probe):
         if not (probe.passes(rule) and rule.unless.isdisjoint(labels)):
             continue
         is_met = _meets_condition(rule, pool.name if pool else None)
@@ -65,16 +65,7 @@ class _Side:
         self.membership = Membership(self.pools.values())
         cluster = state.cluster
         self.writes_rules = not cluster or any(f.labels_nodes(cluster) for f in feature_impacts())
-        # The rules' numbers by the nodes that they name. None has those that name no node.
-        self._naming: dict[str | None, list[int]] = {}
-        for number, rule in enumerate(self.rules):
-            for name in rule.names or [None]:
-                self._naming.setdefault(name, []).append(number)
-
-    def rules_for(self, probe: Probe) -> list[LabelRule]:
-        """In order, without those that name only other nodes."""
-        numbers = {*self._naming.get(None, ()), *self._naming.get(probe.name, ())}
-        return [self.rules[number] for number in sorted(numbers)]
+        self.rule_index = ProbeIndex((rule, rule.names, rule.patterns) for rule in self.rules)
 
     def provisioned(self, pool: Pool | None) -> dict[str, str]:
         is_ruled = pool is None or (self.writes_rules and pool.found_by != "selector")

@@ -1,5 +1,6 @@
 """How pools find their nodes: each node must end up in exactly one."""
 
+import heapq
 import re
 from collections.abc import Iterator
 
@@ -53,9 +54,14 @@ def _covers(pool: Pool, other: Pool) -> bool:
 
 @checks_model(NODE_TWICE)
 def selectors_spare_other_pools(cluster: Cluster) -> Iterator[Problem]:
+    selecting = [pool for pool in cluster.pools.values() if pool.spec.selector]
+    having: dict[tuple[str, str], list[Pool]] = {}
+    for pool in cluster.pools.values() if selecting else ():
+        for label in (pool.spec.selector | pool.labels).items():
+            having.setdefault(label, []).append(pool)
     reported = set()
-    for pool in reversed(cluster.pools.values()):
-        for other in cluster.pools.values() if pool.spec.selector else ():
+    for pool in reversed(selecting):
+        for other in min((having.get(label, []) for label in pool.selector.items()), key=len):
             if other is not pool and other.name not in reported and _covers(pool, other):
                 reported.add(pool.name)
                 message = f"the selector of pool {pool.name} also matches the nodes of {other.name}"
@@ -67,8 +73,12 @@ def selectors_spare_other_pools(cluster: Cluster) -> Iterator[Problem]:
 @checks_model(SELECTORS_MAY_MEET)
 def selectors_exclude_each_other(cluster: Cluster) -> Iterator[Problem]:
     selecting = [pool for pool in cluster.pools.values() if pool.spec.selector]
+    # Two selectors on the same keys are either the same or apart.
+    earlier: dict[frozenset[str], list[tuple[int, Pool]]] = {}
     for index, pool in enumerate(selecting):
-        for other in selecting[:index]:
+        keys = frozenset(pool.selector)
+        earlier.setdefault(keys, []).append((index, pool))
+        for _, other in heapq.merge(*(some for theirs, some in earlier.items() if theirs != keys)):
             if (
                 all(other.selector.get(key, value) == value for key, value in pool.selector.items())
                 and not (pool.nodes and other.nodes)

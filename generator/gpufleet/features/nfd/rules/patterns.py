@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from itertools import combinations
 
 from gpufleet.extension.rules import Problem, checks_model, error, warning
 from gpufleet.extension.shared_rules import NODE_TWICE
 from gpufleet.findings import listing
 from gpufleet.model.cluster import Cluster, Pool
-from gpufleet.model.patterns import common_name, matching, pattern_flaw
+from gpufleet.model.membership import Probe, ProbeIndex
+from gpufleet.model.patterns import common_name, fixed_start, matching, pattern_flaw
 
 _EXPRESSION = "kubernetes-sigs/node-feature-discovery pkg/apis/nfd/nodefeaturerule/expression.go"
 
@@ -35,13 +35,21 @@ def _patterns(cluster: Cluster) -> list[tuple[Pool, str]]:
 @checks_model(NODE_TWICE)
 def patterns_spare_other_pools(cluster: Cluster) -> Iterator[Problem]:
     patterns = [(pool, pattern) for pool, pattern in _patterns(cluster) if not pool.nodes]
-    for pool, pattern in patterns:
-        for other in cluster.pools.values():
+    if not patterns:
+        return
+    # Only patterns whose fixed start begins a name, or another's fixed start, can match it.
+    index = ProbeIndex((n, None, [f"^(?:{each})$"]) for n, (_, each) in enumerate(patterns))
+    for other in cluster.pools.values():
+        for number in sorted({n for node in other.nodes for n in index.near(Probe(node))}):
+            pool, pattern = patterns[number]
             if nodes := matching(pattern, other.nodes):
                 taken = f"{listing(nodes)} of {other.name}"
                 message = f"the pattern of pool {pool.name} matches {taken}"
                 yield Problem((*pool.path, "nodePattern"), message, about=other.path)
-    for (other, theirs), (pool, ours) in combinations(patterns, 2):
+    near = (index.near(Probe(fixed_start(pattern))) for _, pattern in patterns)
+    pairs = {(min(a, b), max(a, b)) for a, some in enumerate(near) for b in some if a != b}
+    for first, second in sorted(pairs):
+        (other, theirs), (pool, ours) = patterns[first], patterns[second]
         if name := common_name(theirs, ours):
             message = f"the patterns of pools {other.name} and {pool.name} both match {name}"
             fix = "Narrow one of the patterns."
