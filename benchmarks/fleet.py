@@ -22,10 +22,10 @@ def make_fleet(folder: Path, size: int) -> list[str]:
     text = (ROOT / "clusters/dgx-airgap.yaml").read_text()
     names = [f"site{number:04}" for number in range(size)]
     for number, name in enumerate(names):
-        first = number // 250 * 8
+        first = number // 125 * 8
         own = {
             "nodes: dgx-": f"nodes: {name}-dgx-",
-            "192.168.[0-7]": f"10.{number % 250}.[{first}-{first + 7}]",
+            "192.168.[0-7]": f"10.{number % 125}.[{first}-{first + 7}]",
             "batch_size=768": f"batch_size={768 + number}",
             "vfs: 8": f"vfs: {8 + number % 8}",
         }

@@ -7,7 +7,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import cycle, islice
+from itertools import chain, cycle, islice, pairwise
 from typing import Any, BinaryIO, NoReturn, TypeVar
 
 from gpufleet.findings import GpufleetError, UsageError
@@ -19,6 +19,7 @@ Progress = Callable[[int, int], None]
 
 # Below this many items for each, starting workers costs more than it saves.
 _ITEMS_PER_WORKER = 16
+_LARGEST_BATCH = 16
 
 
 def cores() -> int:
@@ -43,9 +44,23 @@ def worker_count(items: int) -> int:
 def map_in_order(
     work: Callable[[Item], Result], items: Sequence[Item], progress: Progress | None = None
 ) -> Iterator[Result]:
+    return map_in_batches(lambda batch: list(map(work, batch)), items, progress)
+
+
+def map_in_batches(
+    work: Callable[[Sequence[Item]], list[Result]],
+    items: Sequence[Item],
+    progress: Progress | None = None,
+) -> Iterator[Result]:
+    """`work` gives a result for each of a few items. Fewer items come in smaller batches."""
     workers = worker_count(len(items))
-    results = map(work, items) if workers == 1 else _forked(work, items, workers)
-    for done, result in enumerate(results, 1):
+    # The first goes alone, and the rest in as many batches for each worker.
+    size = min(len(items) // (4 * workers) + 1, _LARGEST_BATCH)
+    count = -(-(len(items) - 1) // (size * workers)) * workers
+    ends = [0, 1, *(1 + (len(items) - 1) * (n + 1) // count for n in range(count))]
+    batches = list(filter(None, (items[start:end] for start, end in pairwise(ends))))
+    results = map(work, batches) if workers == 1 else _forked(work, batches, workers)
+    for done, result in enumerate(chain.from_iterable(results), 1):
         if progress:
             progress(done, len(items))
         yield result

@@ -1,6 +1,6 @@
 """The whole way from a spec to its tree, for one cluster and for a fleet."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Generic, TypeVar
@@ -13,7 +13,7 @@ from gpufleet.findings import Finding, Place, Rule, UsageError, has_errors, sugg
 from gpufleet.model.resolve import resolve
 from gpufleet.output.overlays import cluster_tree
 from gpufleet.output.tree import Tree
-from gpufleet.parallel import Progress, map_in_order
+from gpufleet.parallel import Progress, map_in_batches
 from gpufleet.platforms.registry import all_rules, build, load_rules
 from gpufleet.scope import EVERYTHING, Scope
 from gpufleet.spec.loading import Source, cluster_name, load
@@ -45,21 +45,39 @@ class Compiled(Struct, frozen=True):
         return cluster_tree(self.outcome.cluster, self.outcome.built)
 
 
-def compile_cluster(repository: Repository, file: str) -> Compiled:
-    """read, merge, validate -> resolve -> model rules -> build, patch -> outcome rules"""
-    load_rules()
-    repository.inputs = {}
+def _stages(repository: Repository, file: str) -> Iterator[Compiled | None]:
+    """read, merge, validate -> resolve -> model rules -> build, patch -> outcome rules
+
+    It pauses with None after each, and ends with the result.
+    """
     loaded = load(repository, file, FEATURES.fields)
     findings, outcome = list(loaded.findings), None
+    yield None
     if loaded.spec and loaded.source:
         cluster, unresolved = resolve(loaded.spec, loaded.source, FEATURES)
+        yield None
         findings += unresolved + (check_model(cluster, all_rules) if cluster else [])
+        yield None
         if cluster and cluster.complete:
             outcome = Outcome(cluster, build(cluster, repository))
+            yield None
             findings += outcome.built.findings + check_outcome(outcome)
     name = cluster_name(repository, file)
     findings = in_order(replace(finding, cluster=name) for finding in findings)
-    return Compiled(name, file, findings, loaded.source, outcome, dict(repository.inputs))
+    yield Compiled(name, file, findings, loaded.source, outcome, dict(repository.inputs))
+
+
+def compile_clusters(repository: Repository, files: Sequence[str]) -> list[Compiled]:
+    """Each stage for all of them in turn, which keeps its code in the processor's cache."""
+    load_rules()
+    runs = [(file, _stages(repository, file), dict[str, str]()) for file in files]
+    done: dict[str, Compiled] = {}
+    while runs := [run for run in runs if run[0] not in done]:
+        for file, stages, inputs in runs:
+            repository.inputs = inputs
+            if compiled := next(stages):
+                done[file] = compiled
+    return [done[file] for file in files]
 
 
 class Fleet(Struct, Generic[T], frozen=True):
@@ -101,7 +119,9 @@ def compile_fleet(
     load_rules()
     results = {}
     work = partial(_compile_and_keep, repository, keep)
-    for file, (name, found, kept) in zip(chosen, map_in_order(work, chosen, progress), strict=True):
+    for file, (name, found, kept) in zip(
+        chosen, map_in_batches(work, chosen, progress), strict=True
+    ):
         named[file], results[name] = name, kept
         findings += found
     findings += _duplicates(named, results.keys())
@@ -123,11 +143,12 @@ def compile_one(repository: Repository, name: str) -> Compiled:
 
 
 def _compile_and_keep(
-    repository: Repository, keep: Callable[[Compiled], T], file: str
-) -> tuple[str, list[Finding], T]:
-    compiled = compile_cluster(repository, file)
-    repository.forget(file)
-    return compiled.name, compiled.findings, keep(compiled)
+    repository: Repository, keep: Callable[[Compiled], T], files: Sequence[str]
+) -> list[tuple[str, list[Finding], T]]:
+    batch = compile_clusters(repository, files)
+    for file in files:
+        repository.forget(file)
+    return [(compiled.name, compiled.findings, keep(compiled)) for compiled in batch]
 
 
 def _duplicates(named: dict[str, str], chosen: Collection[str]) -> list[Finding]:

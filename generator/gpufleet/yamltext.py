@@ -9,6 +9,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
+from gpufleet.memo import remembered
+
 # Text that starts with a letter or a slash is a number, date or indicator to no reader.
 _PLAIN = re.compile(
     r"(?:[A-Za-z/]|--?[A-Za-z]|\.\.?/)(?:[-\w./=+@,%*]|:(?=[\w/])| (?=[\w/]))*", re.A
@@ -25,11 +27,7 @@ _COLLECTIONS = (dict, list)
 
 def dump(value: dict[str, Any] | list[Any]) -> str:
     """One document, with keys in the order given."""
-    if not value:
-        return f"{_scalar(value, '')}\n"
-    out: list[str] = []
-    _block(value, "", "", out)
-    return "".join(out)
+    return _block(value, "", "") if value else f"{_scalar(value, '')}\n"
 
 
 def dump_all(documents: Iterable[dict[str, Any]]) -> str:
@@ -71,32 +69,35 @@ def _scalar(value: Any, indent: str) -> str:
     raise TypeError(f"cannot write {type(value).__name__} as YAML")
 
 
-def _block(value: dict[str, Any] | list[Any], lead: str, indent: str, out: list[str]) -> None:
-    """Writes a map or list that is not empty. `lead` replaces the first line's `indent`."""
-    deeper = indent + "  "
+def _block(value: dict[str, Any] | list[Any], lead: str, indent: str) -> str:
+    """A map or list that is not empty. `lead` replaces the first line's `indent`."""
+    deeper, out = indent + "  ", []
     if isinstance(value, list):
         for item in value:
             if type(item) is str and "\n" not in item:
                 out.append(f"{lead}- {quote(item)}\n")
             elif item and isinstance(item, _COLLECTIONS):
-                _block(item, lead + "- ", deeper, out)
+                out.append(_inner_block(item, lead + "- ", deeper))
             else:
                 out.append(f"{lead}- {_scalar(item, indent)}\n")
             lead = indent
-        return
+        return "".join(out)
     for key, item in value.items():
         if type(item) is str:
             out.append(_text_entry(lead, indent, key, item))
         elif item and isinstance(item, _COLLECTIONS):
             out.append(f"{lead}{_key(key, indent)}:\n")
             inner = deeper if isinstance(item, dict) else indent
-            _block(item, inner, inner, out)
+            out.append(_inner_block(item, inner, inner))
         else:
             out.append(f"{lead}{_key(key, indent)}: {_scalar(item, indent)}\n")
         lead = indent
+    return "".join(out)
 
 
-# Most of a fleet's lines come many times.
+_inner_block = remembered(_block)
+
+
 @lru_cache(maxsize=2048)
 def _text_entry(lead: str, indent: str, key: str, text: str) -> str:
     return f"{lead}{_key(key, indent)}: {_scalar(text, indent)}\n"

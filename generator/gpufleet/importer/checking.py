@@ -13,7 +13,7 @@ from gpufleet.features import FEATURES
 from gpufleet.findings import Place, listing
 from gpufleet.kube.objects import copy, dig, put
 from gpufleet.model.pools import is_gpu_resource
-from gpufleet.pipeline import Compiled, compile_cluster
+from gpufleet.pipeline import Compiled, compile_clusters
 from gpufleet.spec.formats import format_mistakes
 from gpufleet.spec.repository import Repository
 from gpufleet.spec.validation import dotted, schema_mistakes
@@ -36,7 +36,7 @@ class _OneFile(Repository):
 
 
 def compile_text(text: str, file: str = "imported.yaml") -> Compiled:
-    return compile_cluster(_OneFile(text), file)
+    return compile_clusters(_OneFile(text), [file])[0]
 
 
 def drop_invalid_keys(site: Site, draft: Draft) -> None:

@@ -24,7 +24,8 @@ class Rail:
 
     def __init__(self, fabric: Fabric, network: Network, subnet: Subnet) -> None:
         self.fabric, self.network, self.subnet = fabric, network, subnet
-        self._first, self._last = int(subnet.network_address) + 1, int(subnet.broadcast_address) - 1
+        self._first = int(subnet.network_address) + 1
+        self._last = self._first + (1 << subnet.max_prefixlen - subnet.prefixlen) - 3
 
     def is_host(self, address: Address) -> bool:
         return address in self.subnet and self._first <= int(address) <= self._last
@@ -49,7 +50,8 @@ class Rail:
         return merged
 
     def usable_addresses(self) -> int:
-        return self._whole(1) - sum(end - start + 1 for start, end in self._reserved)
+        reserved = self._reserved if self.fabric.excluded or self.network.gateway else ()
+        return self._whole(1) - sum(end - start + 1 for start, end in reserved)
 
     def pools(self, cluster: Cluster) -> list[Pool]:
         return [p for p in cluster.fabric_pools if any(x.network is self.network for x in p.ports)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import builtins
-from functools import cached_property
+from functools import cache, cached_property
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 from typing import TYPE_CHECKING, Literal, TypeVar
 
@@ -372,6 +372,7 @@ class Cluster(Struct, frozen=True, dict=True):
         return key in self.operators and self.operators[key].configured
 
 
+@cache
 def version_tuple(version: str | None) -> tuple[int, ...]:
     """`4.20.3` as (4, 20): patch releases change nothing here."""
     return tuple(int(part) for part in (version or "").split(".")[:2] if part)

@@ -1,18 +1,13 @@
 """A fabric's networks and resources, and each pool's ports on it."""
 
 import re
-from functools import lru_cache
-from ipaddress import ip_address, ip_network
+from ipaddress import ip_address
 
 from gpufleet.catalog.machines import Machine
-from gpufleet.model.cluster import Fabric, Network, Port, Subnet
+from gpufleet.model.cluster import Fabric, Network, Port
 from gpufleet.spec import types
+from gpufleet.spec.formats import parse_cidr
 from gpufleet.spec.ranges import expand
-
-
-@lru_cache(maxsize=1024)
-def _subnet(cidr: str) -> Subnet:
-    return ip_network(cidr, strict=False)
 
 
 def port_names(ports: types.PoolFabric) -> list[str]:
@@ -38,12 +33,12 @@ def resolve_fabric(name: str, spec: types.Spec, vf_prefix: str) -> Fabric:
             name=names[index] if index < len(names) else default,
             resource_name=resource_name,
             resource=f"{prefix}/{resource_name}",
-            subnet=_subnet(subnets[index]) if index < len(subnets) else None,
+            subnet=parse_cidr(subnets[index]) if index < len(subnets) else None,
             gateway=ip_address(gateways[index]) if index < len(gateways) else None,
         )
         networks.append(network)
-    excluded = [_subnet(cidr) for cidr in expand(fabric.exclude)]
-    routes = [_subnet(cidr) for cidr in expand(fabric.routes)]
+    excluded = [parse_cidr(cidr) for cidr in expand(fabric.exclude)]
+    routes = [parse_cidr(cidr) for cidr in expand(fabric.routes)]
     return Fabric(name=name, spec=fabric, networks=networks, excluded=excluded, routes=routes)
 
 

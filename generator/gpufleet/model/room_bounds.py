@@ -52,16 +52,24 @@ class _Load:
 
     def __init__(self, room: Resources) -> None:
         self._room = room
-        self._taken: Counter[str] = Counter()
-        # The pairs of resources of which some pod takes a larger part of the first.
-        self._leads: set[tuple[str, str]] = set()
+        self._taken: dict[str, int] = {}
+        self._sizes: list[Resources] = []
+        # For a pair of resources, how many of the first sizes take no larger part of the first.
+        self._even: dict[tuple[str, str], int] = {}
 
     def add(self, requests: Resources, before: int, more: int) -> None:
         fit = pods_per_node(self._room, requests)
-        for key in (key for key, each in requests.items() if each):
-            self._taken[key] += (min(before + more, fit) - min(before, fit)) * requests[key]
-            if not before:
-                self._leads.update((key, o) for o in self._room if self._lead(requests, key, o) > 0)
+        pods = min(before + more, fit) - min(before, fit)
+        for key, each in requests.items():
+            self._taken[key] = self._taken.get(key, 0) + pods * each
+        self._sizes += [] if before else [requests]
+
+    def _never_leads(self, key: str, other: str) -> bool:
+        sizes, even = self._sizes, self._even.get((key, other), 0)
+        while even < len(sizes) and self._lead(sizes[even], key, other) <= 0:
+            even += 1
+        self._even[key, other] = even
+        return even == len(sizes)
 
     def _lead(self, size: Resources, key: str, other: str) -> int:
         """Above 0 if `size` takes a larger part of the node's `key` than of its `other`."""
@@ -70,13 +78,13 @@ class _Load:
     def can_run_out(self, key: str, requests: Resources) -> bool:
         """False where some other resource always runs out first, as GPUs mostly do before CPUs."""
         fit, room = pods_per_node(self._room, requests), self._room[key]
-        if room // requests[key] > fit and self._taken[key] + fit * requests[key] <= room:
+        if room // requests[key] > fit and self._taken.get(key, 0) + fit * requests[key] <= room:
             return False
         # Of two that always run out together, the one that is named first counts.
         order = [name for name, each in requests.items() if each]
         return not any(
-            (key, other) not in self._leads
-            and self._lead(requests, other, key) >= (order.index(other) >= order.index(key))
+            self._lead(requests, other, key) >= (order.index(other) >= order.index(key))
+            and self._never_leads(key, other)
             for other in order
         )
 

@@ -103,6 +103,11 @@ def _range(
 
 
 @lru_cache(maxsize=1024)
+def parse_cidr(text: str) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
+    return ipaddress.ip_network(text, strict=False)
+
+
+@lru_cache(maxsize=1024)
 def _fits(entry: str, each: str) -> bool:
     if each not in ("cidr", "address"):
         return re.fullmatch(each, entry) is not None
@@ -110,7 +115,7 @@ def _fits(entry: str, each: str) -> bool:
         if each == "address":
             ipaddress.ip_address(entry)
         else:
-            ipaddress.ip_network(entry, strict=False)
+            parse_cidr(entry)
     except ValueError:
         return False
     return "%" not in entry and (each == "address" or entry.partition("/")[2].isdigit())

@@ -17,6 +17,7 @@ from gpufleet.features.efa.install import efa_pools
 from gpufleet.kube.containers import Container
 from gpufleet.kube.objects import Object, dig, pod_templates
 from gpufleet.kube.quantities import pod_requests
+from gpufleet.memo import remembered
 from gpufleet.model.cluster import EFA_RESOURCE, Cluster
 
 _GUIDE = "awsdocs/amazon-eks-user-guide ml/device-management-efa.adoc"
@@ -51,6 +52,7 @@ NOT_PAIRED = warning(
 )
 
 
+@remembered
 def _uses_efa(obj: Object) -> bool:
     """A launcher sets the variables of its workers' ranks."""
     return any(EFA_RESOURCE in pod_requests(template) for template, _ in pod_templates(obj))

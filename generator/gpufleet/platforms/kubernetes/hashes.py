@@ -12,6 +12,7 @@ from typing import Any
 from gpufleet.extension.built import HASH_LENGTH, Built, traced
 from gpufleet.kube.kinds import kinds
 from gpufleet.kube.objects import Object, dig_map
+from gpufleet.memo import remembered
 from gpufleet.model.cluster import Cluster
 
 
@@ -25,6 +26,7 @@ def mark_hashed(cluster: Cluster, built: Built) -> None:
                 traced(obj).origin = built.origin(obj)._replace(stem=obj["metadata"]["name"])
 
 
+@remembered
 def _content_hash(obj: Object) -> str:
     return hashlib.sha256(json.dumps(obj, sort_keys=True).encode()).hexdigest()[:HASH_LENGTH]
 

@@ -95,7 +95,7 @@ def subnets_are_apart(cluster: Cluster) -> Iterator[Problem]:
     widest: Rail | None = None
     for rail in sorted(_rails(cluster), key=lambda rail: (rail.subnet.version, rail.subnet)):
         # CIDRs are nested or apart, so the last one that was not inside another is enough.
-        if widest is None or rail.subnet[0] not in widest.subnet:
+        if widest is None or rail.subnet.network_address not in widest.subnet:
             widest = rail
         else:
             whose = "" if widest.fabric is rail.fabric else f" of fabric {widest.fabric.name}"
@@ -110,7 +110,7 @@ def subnets_avoid_the_clusters_own(cluster: Cluster) -> Iterator[Problem]:
         rail.fabric.path: f"{rail.subnet} overlaps {own}, a default network of OpenShift's"
         for rail in _rails(cluster)
         for own in _OPENSHIFT_NETWORKS
-        if rail.subnet[0] in own or own[0] in rail.subnet
+        if rail.subnet.network_address in own or own.network_address in rail.subnet
     }
     return (Problem((*path, "subnets"), message) for path, message in clashes.items())
 

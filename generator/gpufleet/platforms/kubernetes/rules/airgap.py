@@ -10,6 +10,7 @@ from gpufleet.extension.rules import Outcome, Problem, checks_model, checks_outc
 from gpufleet.findings import KeyPath
 from gpufleet.kube.image_names import names_host, on_mirror
 from gpufleet.kube.objects import Object, describe, dig
+from gpufleet.memo import remembered
 from gpufleet.model.cluster import Cluster
 from gpufleet.spec.validation import dotted
 
@@ -158,6 +159,12 @@ def _blame(cluster: Cluster, obj: Object, patches: tuple[str, ...]) -> KeyPath |
     return None
 
 
+@remembered
+def _may_name_a_public_host(value: Any) -> bool:
+    """Nearly always nothing is there, which this tells far sooner than a walk does."""
+    return any(map(repr(value).lower().__contains__, PUBLIC_HOSTS))
+
+
 @checks_outcome(PUBLIC_HOST)
 def public_hosts(outcome: Outcome) -> Iterator[Problem]:
     cluster, built = outcome.cluster, outcome.built
@@ -165,9 +172,7 @@ def public_hosts(outcome: Outcome) -> Iterator[Problem]:
         return
     reported = [_address(url) for _, url, _ in _sources(cluster, built) if public_host(url)]
     for value, path, obj in _users_parts(cluster, built):
-        # Nearly always nothing is there, which this tells far sooner than a walk does.
-        everything = repr(value).lower()
-        if not any(map(everything.__contains__, PUBLIC_HOSTS)):
+        if not _may_name_a_public_host(value):
             continue
         place = built.origin(obj).place if obj else None
         texts = {text for text in _texts(value) if "/" in text or text in PUBLIC_HOSTS}
