@@ -1,7 +1,9 @@
 """The program's entry point."""
 
 import gc
+import os
 import sys
+from contextlib import suppress
 
 
 def main() -> None:
@@ -14,9 +16,18 @@ def main() -> None:
         run()
     except KeyboardInterrupt:
         sys.exit(130)
-    finally:
-        # Spares the collection at exit.
-        gc.freeze()
+    except SystemExit as end:
+        if end.code == 0:
+            _leave_at_once()
+        raise
+
+
+def _leave_at_once() -> None:
+    """Taking every module apart would be a tenth of a short run. No file is still open."""
+    with suppress(OSError, AttributeError):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import signal
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, cycle, islice, pairwise
+from itertools import chain, cycle, pairwise
 from typing import Any, BinaryIO, NoReturn, TypeVar
 
 from gpufleet.findings import GpufleetError, UsageError
@@ -41,12 +41,6 @@ def worker_count(items: int) -> int:
     return max(min(cores(), items // _ITEMS_PER_WORKER), 1)
 
 
-def map_in_order(
-    work: Callable[[Item], Result], items: Sequence[Item], progress: Progress | None = None
-) -> Iterator[Result]:
-    return map_in_batches(lambda batch: list(map(work, batch)), items, progress)
-
-
 def map_in_batches(
     work: Callable[[Sequence[Item]], list[Result]],
     items: Sequence[Item],
@@ -69,7 +63,10 @@ def map_in_batches(
 def _forked(
     work: Callable[[Item], Result], items: Sequence[Item], workers: int
 ) -> Iterator[Result]:
-    """Each worker takes every nth item. Importing a pool would cost as much as ten clusters."""
+    """Each worker takes every nth item, and this process is the first of them.
+
+    Importing a pool would cost as much as ten clusters.
+    """
     # Workers inherit the modules, schema and parent files that the first item loads.
     yield work(items[0])
     gc.freeze()
@@ -79,7 +76,7 @@ def _forked(
         # so the parent alone answers.
         unblocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
         try:
-            for first in range(1, workers + 1):
+            for first in range(2, workers + 1):
                 reading, writing = _pipe()
                 if not (pid := os.fork()):
                     _serve(work, items[first::workers], writing, [reading, *pipes.values()])
@@ -87,7 +84,8 @@ def _forked(
                 pipes[pid] = reading
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, unblocked)
-        yield from map(_receive, islice(cycle(pipes.values()), len(items) - 1))
+        for item, pipe in zip(items[1:], cycle([None, *pipes.values()])):
+            yield _receive(pipe) if pipe else work(item)
     finally:
         for pid, pipe in pipes.items():
             os.kill(pid, signal.SIGKILL)

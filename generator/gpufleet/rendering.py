@@ -1,6 +1,7 @@
 """Brings overlays/ in line with clusters/, or says how the two differ."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -22,7 +23,7 @@ from gpufleet.output.tree import (
     read_listing,
     written_folders,
 )
-from gpufleet.output.writer import locked, write
+from gpufleet.output.writer import locked, stage, staging_area, write
 from gpufleet.parallel import Progress
 from gpufleet.pipeline import Compiled, Fleet, compile_fleet, in_order
 from gpufleet.scope import EVERYTHING, Scope
@@ -103,7 +104,7 @@ def render(
     repository = Repository(root)
     root = repository.root
     repository.require_clusters()
-    with locked(root, shared=dry_run):
+    with locked(root, shared=dry_run), nullcontext() if dry_run else staging_area(root):
         written = written_folders(root / OVERLAYS) if prune and names else {}
         folders = [name for name in written if name[0] != "_"]
         keep = partial(_compare, root, dry_run)
@@ -132,21 +133,21 @@ def render(
             return render(root, names, dry_run=True, prune=prune, strict=strict, progress=progress)
         if has_errors(findings := findings + together + conflicts):
             return Rendered(in_order(findings), clusters)
-        paths = [change.paths() for change in changes]
+        needed = [change for change in changes if not change.is_empty]
         if not dry_run:
-            needed = [change for change, some in zip(changes, paths, strict=True) if some]
             # Only beside another change, so that an upgrade alone rewrites nothing.
             write(root, needed, _records(root, fleet) if needed else b"")
-    verbs = {path: verb for some in paths for path, verb in some.items()}
+    verbs = {path: verb for change in needed for path, verb in change.paths().items()}
     return Rendered(findings, clusters, verbs, pruned)
 
 
 def _compare(root: Path, dry_run: bool, compiled: Compiled) -> _Compared:
     if not (tree := compiled.tree()):
         return _Compared(None, _member(compiled), None)
-    return _Compared(
-        compare(root, tree), _member(compiled), None if dry_run else _record(compiled, tree)
-    )
+    change = compare(root, tree)
+    if not (dry_run or change.is_empty):
+        stage(root, change)
+    return _Compared(change, _member(compiled), None if dry_run else _record(compiled, tree))
 
 
 def _record(compiled: Compiled, tree: Tree) -> Record:
@@ -185,7 +186,7 @@ def _base_changes(
         if folder is None:
             continue
         change = compare(root, base_tree(cast(Platform, about["platform"]), about["stack"]))
-        if change.old and change.paths() and folder in users:
+        if change.old and not change.is_empty and folder in users:
             message = f"{folder} would change, and {listing(users[folder])} also build on it"
             place = Place(f"{OVERLAYS}/{folder}/{LISTING}")
             change.conflicts.append(SHARED_BASE.at(place, message))

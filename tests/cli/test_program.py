@@ -11,7 +11,7 @@ import pytest
 
 import gpufleet
 from gpufleet.cli.main import cli
-from gpufleet.parallel import map_in_order
+from gpufleet.parallel import map_in_batches
 from tests.support.repo import KUBERNETES, ROOT
 
 COMMANDS = cli.list_commands(click.Context(cli))
@@ -116,7 +116,7 @@ def test_render_imports_nothing_heavy(repo):
 def test_a_program_with_threads_is_not_forked(monkeypatch):
     monkeypatch.setenv("GPUFLEET_JOBS", "2")
     with ThreadPoolExecutor(1) as threads:
-        pids = threads.submit(lambda: set(map_in_order(lambda _: os.getpid(), range(9)))).result()
+        pids = threads.submit(set, map_in_batches(lambda few: [os.getpid()], range(9))).result()
     assert pids == {os.getpid()}
 
 

@@ -30,6 +30,12 @@ class FolderChange(Struct):
     writes: dict[str, bytes] = {}
     deletes: list[str] = []
     conflicts: list[Finding] = []
+    # The folder in which the new files wait, once they do.
+    staged: str = ""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.writes or self.deletes) and self.old == self.new
 
     def paths(self) -> dict[str, str]:
         """Each file that differs, from the repository's root: `create`, `update` or `delete`."""

@@ -6,12 +6,12 @@ crash at any point, the next run still knows which files are its own.
 
 import contextlib
 import errno
+import itertools
 import os
 import posixpath
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
-from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -19,11 +19,11 @@ import msgspec
 from gpufleet.output.changes import FolderChange
 from gpufleet.output.records import RECORDS
 from gpufleet.output.tree import BASES, LISTING, OVERLAYS
-from gpufleet.parallel import map_in_order
 
 STAGING = ".gpufleet-staging"
 # The file list that holds while a folder changes: its old files and its new ones.
 _INTERIM = ".gpufleet-interim.json"
+_NUMBERS = itertools.count()
 
 
 @contextlib.contextmanager
@@ -62,33 +62,48 @@ def write_new(path: Path, content: bytes) -> None:
         _discard(staged)
 
 
-def write(root: Path, changes: list[FolderChange], records: bytes) -> None:
-    """Makes the changes, in order. The caller holds the lock, and has seen no conflict."""
+@contextlib.contextmanager
+def staging_area(root: Path) -> Iterator[None]:
+    """Around `stage` and `write`. The caller holds the lock. What is only staged is discarded."""
     overlays = root / OVERLAYS
-    staging = overlays / STAGING
-    if not overlays.is_symlink():
-        _discard(staging)
+    if overlays.is_symlink():
+        # Every change then has a conflict, so nothing is staged.
+        yield
+        return
+    existed = overlays.exists()
+    _discard(overlays / STAGING)
+    try:
+        yield
+    finally:
+        _discard(overlays / STAGING)
+        if not existed:
+            with contextlib.suppress(OSError):
+                overlays.rmdir()
+
+
+def write(root: Path, changes: list[FolderChange], records: bytes) -> None:
+    """Makes the changes, in order. The caller has seen no conflict."""
     if not changes:
         return
-    try:
-        staging.mkdir(parents=True)
-        staged = list(map_in_order(partial(_stage, staging, changes), range(len(changes))))
-        # First, since a run that finds the folders in place leaves the records alone.
-        _replace_records(root / RECORDS, staging / "records", records)
-        for change, source in zip(changes, staged, strict=True):
-            _move_in(change, source, overlays / change.folder)
-        for change, source in reversed(list(zip(changes, staged, strict=True))):
-            _finish(change, source, overlays / change.folder)
-        with contextlib.suppress(OSError):
-            (overlays / BASES).rmdir()
-    finally:
-        _discard(staging)
+    overlays = root / OVERLAYS
+    for change in changes:
+        stage(root, change)
+    # First, since a run that finds the folders in place leaves the records alone.
+    _replace_records(root / RECORDS, overlays / STAGING / "records", records)
+    for change in changes:
+        if change.staged:
+            _move_in(change, Path(change.staged), overlays / change.folder)
+    for change in reversed(changes):
+        _finish(change, Path(change.staged), overlays / change.folder)
+    with contextlib.suppress(OSError):
+        (overlays / BASES).rmdir()
 
 
 def _replace_records(path: Path, staged: Path, records: bytes) -> None:
     if path.is_dir():
         return
     if records:
+        staged.parent.mkdir(exist_ok=True)
         staged.write_bytes(records)
         os.replace(staged, path)
     else:
@@ -102,15 +117,18 @@ def _discard(staging: Path) -> None:
         shutil.rmtree(staging)
 
 
-def _stage(staging: Path, changes: list[FolderChange], index: int) -> Path:
-    change, folder = changes[index], staging / str(index)
-    if change.new is None:
-        return folder
+def stage(root: Path, change: FolderChange) -> None:
+    """Puts the new files aside, and keeps only their names in memory. Workers do this early."""
+    if change.new is None or change.staged or change.conflicts:
+        return
+    # A name of its own, also for two clusters of one name.
+    folder = f"{root}/{OVERLAYS}/{STAGING}/{os.getpid()}-{next(_NUMBERS)}"
+    os.makedirs(folder)
     files = {**change.writes, LISTING: change.new.encode()}
     if change.exists:
         both = sorted({*change.new.files, *(change.old.files if change.old else ())})
         files[_INTERIM] = msgspec.structs.replace(change.new, files=both).encode()
-    for inner in _folders(files):
+    for inner in _folders(files)[1:]:
         os.mkdir(f"{folder}/{inner}")
     for name, content in files.items():
         mode = 0o777 if name in change.new.executable else 0o666
@@ -121,7 +139,7 @@ def _stage(staging: Path, changes: list[FolderChange], index: int) -> Path:
                 content = content[os.write(descriptor, content) :]
         finally:
             os.close(descriptor)
-    return folder
+    change.staged, change.writes = folder, dict.fromkeys(change.writes, b"")
 
 
 def _folders(names: Iterable[str]) -> list[str]:
@@ -134,8 +152,6 @@ def _folders(names: Iterable[str]) -> list[str]:
 
 
 def _move_in(change: FolderChange, source: Path, target: Path) -> None:
-    if change.new is None:
-        return
     if not change.exists:
         target.parent.mkdir(exist_ok=True)
         os.rename(source, target)
