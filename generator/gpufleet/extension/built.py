@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from gpufleet.extension.operands import DriverTag
 from gpufleet.findings import Finding, KeyPath, Place
-from gpufleet.kube.objects import Object
+from gpufleet.kube.objects import Object, pod_templates
 from gpufleet.model.demand import Demand
 from gpufleet.model.queues import Queues
 
@@ -176,6 +176,11 @@ class Built(Struct, dict=True):
             index.setdefault(obj["kind"], []).append(obj)
         self._by_kind = index
 
+    @cached_property
+    def with_pods(self) -> list[Object]:
+        """The objects that have a pod template. Only for after `seal`."""
+        return [obj for obj in self.objects() if any(pod_templates(obj))]
+
     def of_workload(self, name: str) -> Component:
         return self._by_path["workloads", name]
 
@@ -184,4 +189,4 @@ class Built(Struct, dict=True):
         return {component.path: component for component in self.components}
 
     def origin(self, obj: Object) -> Origin:
-        return traced(obj).origin
+        return obj.origin if type(obj) is TracedObject else traced(obj).origin

@@ -94,7 +94,7 @@ class Outcome(Struct, frozen=True, dict=True):
     @cached_property
     def containers(self) -> list[Container]:
         """Of every object, since a workload's `env` and `args` are the user's too."""
-        return list(all_containers(self.built.objects()))
+        return list(all_containers([*self.built.objects("ConfigMap"), *self.built.with_pods]))
 
     def is_refused(self, entry: KeyPath, *by: Rule) -> bool:
         """Whether one of these model rules reports this pool, workload or other entry.

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from gpufleet.extension.built import Built, Component
+from gpufleet.extension.built import Built
 from gpufleet.features import FEATURES
 from gpufleet.findings import Place
 from gpufleet.kube.objects import Object, identity, present
@@ -30,16 +30,20 @@ def cluster_tree(cluster: Cluster, built: Built) -> Tree:
     spec = cluster.spec
     about = present({"platform": spec.platform, "version": spec.version, "stack": spec.stack})
     about |= membership(cluster, built)
-    files = dict(built.files)
-    bases = base_objects(spec.platform, spec.stack) if spec.stack else {}
+    files = encoded(built.files)
     is_flux = spec.gitops is not None and spec.gitops.engine == "flux"
     for component in built.components:
         # A chart that the engine fetches has no folder; one emptied by patches keeps its own.
         if component.objects or component.source is None or is_flux:
-            base = f"../../{base_folder(about)}/{component.name}"
-            folder = _overlay(component, base, bases.get(component.name, []))
-            files |= {f"{component.name}/{name}": text for name, text in folder.items()}
-    return Tree(cluster.name, encoded(files), about, frozenset(built.executables))
+            files |= _folder(component.name, component.objects, spec.platform, str(spec.stack))
+    return Tree(cluster.name, files, about, frozenset(built.executables))
+
+
+@remembered
+def _folder(name: str, objects: list[Object], platform: Platform, stack: str) -> dict[str, bytes]:
+    base = f"../../{base_folder({'platform': platform, 'stack': stack})}/{name}"
+    texts = _overlay(objects, base, base_objects(platform, stack).get(name, []))
+    return encoded({f"{name}/{file}": text for file, text in texts.items()})
 
 
 @cache
@@ -81,19 +85,18 @@ def _file(*documents: Object) -> str:
     return HEADER + dump_all(documents)
 
 
-@remembered
 def _patch(old: Object, new: Object) -> str:
     """JSON 6902: a strategic merge would keep a removed entry of a list."""
     operations = list(difference(old, new))
     return dump_patch(operations) if operations else ""
 
 
-def _overlay(component: Component, base_path: str, base: list[Object]) -> dict[str, str]:
-    own = {(obj["apiVersion"], *identity(obj)): obj for obj in component.objects}
+def _overlay(objects: list[Object], base_path: str, base: list[Object]) -> dict[str, str]:
+    own = {(obj["apiVersion"], *identity(obj)): obj for obj in objects}
     inherited = {(obj["apiVersion"], *identity(obj)): obj for obj in base}
     # An overlay cannot cleanly drop or rename a base's object, so that component stands alone.
     if not base or not inherited.keys() <= own.keys():
-        return kustomize_folder(component.objects)
+        return kustomize_folder(objects)
     patches = []
     for key, original in inherited.items():
         if patch := _patch(original, own[key]):

@@ -8,7 +8,6 @@ import contextlib
 import errno
 import itertools
 import os
-import posixpath
 import shutil
 import sys
 from collections.abc import Iterable, Iterator
@@ -146,7 +145,7 @@ def _folders(names: Iterable[str]) -> list[str]:
     """The folders that hold these files, from the outermost, which is ""."""
     folders = {""}
     for name in names:
-        while (name := posixpath.dirname(name)) not in folders:
+        while (name := name.rpartition("/")[0]) not in folders:
             folders.add(name)
     return sorted(folders)
 

@@ -149,12 +149,11 @@ def _merge(parent: Mapping, child: Mapping) -> Mapping:
 
 
 def _without_nulls(mapping: Mapping, path: KeyPath) -> Mapping:
-    entries = {}
+    entries = dict(mapping.entries)
     for key, (key_place, value) in mapping.entries.items():
-        if isinstance(value, Scalar) and value.is_null:
-            continue
-        is_free_form = len(path) == 2 and (path[0], key) in _FREE_FORM
-        if isinstance(value, Mapping) and not is_free_form:
-            value = _without_nulls(value, (*path, key))
-        entries[key] = Entry(key_place, value)
+        if isinstance(value, Mapping):
+            if not (len(path) == 2 and (path[0], key) in _FREE_FORM):
+                entries[key] = Entry(key_place, _without_nulls(value, (*path, key)))
+        elif isinstance(value, Scalar) and value.is_null:
+            del entries[key]
     return Mapping(mapping.place, entries)

@@ -146,7 +146,8 @@ class _Composer:
 
     def take(self, event: Any) -> None:
         mark = event.start_mark
-        place = Place(self._file, mark.line + 1, mark.column + 1)
+        # Spares a call in Python for every value.
+        place = tuple.__new__(Place, (self._file, mark.line + 1, mark.column + 1))
         if isinstance(event, yaml.ScalarEvent):
             is_text = bool(event.style)
             if event.tag:

@@ -18,7 +18,7 @@ from gpufleet.model.pools import is_gpu_resource
 def demands(cluster: Cluster, built: Built) -> list[Demand]:
     """The GPU pods, in the order declared, with `manifests` last."""
     matcher = NodeMatcher(cluster)
-    found = [each for obj in built.objects() for each in _gpu_pods(cluster, matcher, built, obj)]
+    found = [each for obj in built.with_pods for each in _gpu_pods(cluster, matcher, built, obj)]
     declared = [("workloads", name) for name in cluster.spec.workloads]
     declared += [("manifests", name) for name in cluster.spec.manifests]
     order: dict[object, int] = {path: index for index, path in enumerate(declared)}

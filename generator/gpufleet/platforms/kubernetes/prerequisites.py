@@ -120,17 +120,17 @@ def missing_classes(built: Built) -> dict[str | None, list[Object]]:
         if dig(obj, "metadata", "annotations", _IS_DEFAULT) == "true":
             carried.add(None)
     missing: dict[str | None, list[Object]] = {}
-    for obj in filter(_may_claim, built.objects()):
+    # Few objects hold claims, and a look at their text is much quicker than a walk.
+    objects = list(built.objects())
+    for obj in filter(_may_claim, objects) if _may_claim(objects) else ():
         for name in dict.fromkeys(_classes(obj)):
             if name not in carried:
                 missing.setdefault(name, []).append(obj)
     return missing
 
 
-def _may_claim(obj: Object) -> bool:
-    """Few objects do, and this look is much quicker than a walk."""
-    is_claim = obj["kind"] == "PersistentVolumeClaim"
-    return is_claim or b"volumeClaimTemplate" in msgspec.json.encode(obj.get("spec"))
+def _may_claim(value: Object | list[Object]) -> bool:
+    return b"olumeClaim" in msgspec.json.encode(value)
 
 
 def _classes(obj: Object) -> Iterator[str | None]:
