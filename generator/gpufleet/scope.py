@@ -10,7 +10,6 @@ from msgspec import Struct
 from gpufleet.output.records import RECORDS, Record, digest_of, parse_records
 from gpufleet.output.tree import BASES, OVERLAYS
 from gpufleet.spec.repository import Repository
-from gpufleet.tools import git
 
 
 class Scope(Struct, frozen=True, dict=True):
@@ -63,6 +62,8 @@ def since(root: Path, ref: str, shard: tuple[int, int], meanwhile: Callable[[], 
     `meanwhile` runs while Git looks at every rendered file.
     """
     from concurrent.futures import ThreadPoolExecutor
+
+    from gpufleet.tools import git
 
     repository = Repository(root)
     root, commit = repository.root, git.commit_of(repository.root, ref)

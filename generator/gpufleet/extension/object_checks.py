@@ -37,9 +37,9 @@ def checks_edited(rule: Rule, *kinds: str) -> Callable[[ObjectCheck], ObjectChec
     """Runs the function on each patched or carried object of these kinds, or of any kind."""
 
     def register(check: ObjectCheck) -> ObjectCheck:
-        @checks_outcome(rule)
+        @checks_outcome(rule, if_edited=True)
         def check_each(outcome: Outcome) -> list[Problem]:
-            objects = outcome.edited and (edited(outcome, *kinds) if kinds else outcome.edited)
+            objects = edited(outcome, *kinds) if kinds else outcome.edited
             return [p for obj in objects for p in blame_each(outcome, obj, check(outcome, obj))]
 
         return check

@@ -123,6 +123,7 @@ T = TypeVar("T")
 _Checks = list[tuple[Rule, tuple[str, ...], Callable[[T], Iterable[Problem]]]]
 _MODEL: _Checks[Cluster] = []
 _OUTCOME: _Checks[Outcome] = []
+_UNEDITED: _Checks[Outcome] = []
 _CAUSES: defaultdict[Consequence, list[Rule]] = defaultdict(list)
 
 
@@ -159,12 +160,17 @@ def checks_model(rule: Rule, on: tuple[str, ...] = KUBE) -> Callable[[ModelCheck
 
 
 def checks_outcome(
-    rule: Rule, on: tuple[str, ...] = KUBE
+    rule: Rule, on: tuple[str, ...] = KUBE, *, if_edited: bool = False
 ) -> Callable[[OutcomeCheck], OutcomeCheck]:
-    """Runs the function on each cluster of these platforms that could be built."""
+    """Runs the function on each cluster of these platforms that could be built.
+
+    `if_edited` spares the clusters in which users have patched or carried nothing.
+    """
 
     def register(check: OutcomeCheck) -> OutcomeCheck:
         _OUTCOME.append((rule, on, check))
+        if not if_edited:
+            _UNEDITED.append((rule, on, check))
         return check
 
     return register
@@ -181,7 +187,7 @@ def check_model(cluster: Cluster, all_rules: EveryRule) -> list[Finding]:
 
 
 def check_outcome(outcome: Outcome) -> list[Finding]:
-    return list(_findings(outcome.cluster, _OUTCOME, outcome))
+    return list(_findings(outcome.cluster, _OUTCOME if outcome.edited else _UNEDITED, outcome))
 
 
 def _ignores(cluster: Cluster) -> dict[KeyPath, dict[str, str]]:

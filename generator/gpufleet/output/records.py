@@ -14,7 +14,7 @@ from pathlib import Path
 import msgspec
 
 from gpufleet.output.tree import LISTING, OVERLAYS, Tree
-from gpufleet.tools.git import tree_id
+from gpufleet.tools.git_ids import tree_id
 
 RECORDS = f"{OVERLAYS}/.gpufleet-inputs"
 _MOST_BYTES = 64 << 20
@@ -37,7 +37,8 @@ def code_digest() -> str:
         folders[:] = sorted(name for name in folders if name != "__pycache__")
         for name in sorted(name for name in names if not name.endswith(".pyc")):
             with open(f"{folder}/{name}", "rb", buffering=0) as file:
-                content = file.read().replace(b"\r\n", b"\n")
+                content = file.read()
+            content = content.replace(b"\r\n", b"\n") if b"\r" in content else content
             digest.update(b"%b %d\0%b" % (os.fsencode(name), len(content), content))
     return digest.hexdigest()
 

@@ -8,7 +8,6 @@ import contextlib
 import errno
 import itertools
 import os
-import shutil
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -112,7 +111,11 @@ def _replace_records(path: Path, staged: Path, records: bytes) -> None:
 def _discard(staging: Path) -> None:
     if staging.is_symlink() or staging.is_file():
         staging.unlink()
+    elif staging.exists() and not os.listdir(staging):
+        staging.rmdir()
     elif staging.exists():
+        import shutil
+
         shutil.rmtree(staging)
 
 

@@ -79,7 +79,7 @@ def parse(
     composer = _Composer(text, file, max_nodes)
     loader = _Loader(text)
     try:
-        while (event := loader.get_event()) is not None:
+        for event in iter(loader.get_event, None):
             composer.take(event)
     except yaml.MarkedYAMLError as error:
         raise InvalidInput(*composer.findings, _explain(error, text, file)) from None
@@ -157,7 +157,9 @@ class _Composer:
             if len(scalar.text) > limits.TEXT_LENGTH:
                 message = f"this text has over {limits.TEXT_LENGTH:,} characters"
                 self._stop(TOO_LARGE.at(place, message, "Put it into an image or a volume."))
-            self._count(place, size := weight(scalar.text), 0)
+            self._nodes += (size := weight(scalar.text))
+            if self._nodes > self._max_nodes:
+                self._count(place, 0, 0)
             if event.anchor:
                 self._anchors[event.anchor] = (scalar, size, 0)
             self._add(scalar, 0)
@@ -206,7 +208,8 @@ class _Composer:
                 self.documents.append(node)
             return
         parent = self._open[-1]
-        parent.height = max(parent.height, height + 1)
+        if height >= parent.height:
+            parent.height = height + 1
         if isinstance(parent.node, Sequence):
             parent.node.items.append(node)
         elif parent.key is not None:
