@@ -13,7 +13,7 @@ from gpufleet.memo import remembered
 
 # Text that starts with a letter or a slash is a number, date or indicator to no reader.
 _PLAIN = re.compile(
-    r"(?:[A-Za-z/]|--?[A-Za-z]|\.\.?/)(?:[-\w./=+@,%*]|:(?=[\w/])| (?=[\w/]))*", re.A
+    r"(?:[A-Za-z/]|--?[A-Za-z]|\.\.?/)(?:[-\w./=+@,%*]++|:(?=[\w/])| (?=[\w/]))*", re.A
 )
 _WORDS = frozenset(("y", "n", "yes", "no", "on", "off", "true", "false", "null"))
 _UNPRINTABLE = "\x00-\x09\x0b-\x1f\x7f-\xa0\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff"

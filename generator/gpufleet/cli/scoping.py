@@ -9,7 +9,6 @@ import click
 from gpufleet.cli.console import say
 from gpufleet.findings import UsageError, count
 from gpufleet.scope import Scope, since
-from gpufleet.tools.git import commit_of
 
 Shard = tuple[int, int]
 WHOLE: Shard = (1, 1)
@@ -55,6 +54,8 @@ def scope_of(
     if names and part != WHOLE:
         raise UsageError("--shard chooses the clusters itself", "Name no cluster, or leave it out.")
     if ref is not None and names:
+        from gpufleet.tools.git import commit_of
+
         commit_of(root, ref)
     return Scope(shard=part) if ref is None or names else since(root, ref, part, meanwhile)
 

@@ -2,8 +2,11 @@
 
 import hashlib
 from collections.abc import Container, Mapping
+from functools import lru_cache
 
 
+# Most of a fleet's files and folders come many times.
+@lru_cache(maxsize=256)
 def _object_id(kind: bytes, content: bytes) -> bytes:
     return hashlib.sha1(
         b"%b %d\0%b" % (kind, len(content), content), usedforsecurity=False
