@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -93,6 +94,11 @@ def test_actionlint_accepts_the_workflows(tmp_path):
     for number, starter in enumerate([Starter(), Starter(prefix="a/b/", branch="2.x+gpu")]):
         files.append(tmp_path / f"{number}.yml")
         files[-1].write_bytes(starter.files()[PIPELINES["github"]])
+    (matrix,) = re.findall(
+        r"```yaml\n(.*?)```", (ROOT / "docs/guides/large-fleets.md").read_text(), re.DOTALL
+    )
+    files.append(tmp_path / "matrix.yml")
+    files[-1].write_text(matrix)
     done = subprocess.run([program("actionlint"), *files], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (0, "")
 

@@ -6,8 +6,12 @@ import zipfile
 USE = """
     cd "$(mktemp -d -p .)" && PATH=$PWD/../env/bin:$PATH
     gpufleet init && gpufleet render && gpufleet validate
-    cp ../source/clusters/{slurm-mps,lab-workstation}.yaml clusters/
+    rm -r clusters overlays && cp -r ../source/clusters .
     gpufleet render && gpufleet report -o fleet.html
+    diff -r --exclude .gpufleet-inputs overlays ../source/overlays
+    git init --quiet && git add . && git commit --quiet --message examples
+    # The checkout is the same gpufleet as its install, so it can skip what that rendered.
+    PYTHONPATH=../source/generator python -m gpufleet check --base HEAD
 """
 
 
@@ -19,10 +23,12 @@ def test_from_a_wheel(source, shell, tmp_path):
     package = source / "generator"
     files = (path for path in (package / "gpufleet").rglob("*") if path.is_file())
     assert packed == {path.relative_to(package).as_posix() for path in files}
-    assert "Valid: " in shell(f"env/bin/pip install {wheel}\n{USE}")
+    output = shell(f"env/bin/pip install {wheel}\n{USE}")
+    assert "Valid: " in output and "Checked 0 clusters" in output
 
 
 def test_from_git(source, shell):
     shell("git init -q && git add . && git commit -qm source", source)
     install = f"{sys.executable} -m venv env && env/bin/pip install git+file://{source}"
-    assert "Valid: " in shell(f"{install}\n{USE}")
+    output = shell(f"{install}\n{USE}")
+    assert "Valid: " in output and "Checked 0 clusters" in output

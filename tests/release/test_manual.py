@@ -12,16 +12,8 @@ PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```\n(?:\n```text\n(.*?)^```)?", re.DOTALL | re.MULTILINE)
 GUIDES = [
     *("adoption", "airgap", "capacity", "clouds", "day-two", "gpus", "patches", "queues"),
-    *(
-        "burn-in",
-        "monitoring",
-        "serving",
-        "slurm",
-        "training",
-        "upgrading",
-        "workloads",
-        "workstation",
-    ),
+    *("burn-in", "large-fleets", "monitoring", "serving", "slurm", "training", "upgrading"),
+    *("workloads", "workstation"),
 ]
 END_OF_STEP = "--- end of step ---"
 
