@@ -94,7 +94,7 @@ def unbound(cloud):
 
 
 def test_it_launches_as_many_nodes_as_the_pods_need(cloud):
-    launched = {name: len(cloud.claims(name)) for name in POOLS}
+    launched = {name: cloud.first_launched(name) for name in POOLS}
     assert launched == {name: nodes for name, (*_, nodes) in POOLS.items()}
     assert unbound(cloud) == sorted(WAITING)
 

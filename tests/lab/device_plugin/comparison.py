@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import islice
 
 from gpufleet.extension.node_matching import PRODUCT_LABEL, product_suffix
+from gpufleet.model.cluster import EFA_RESOURCE
 from tests.lab.device_plugin.machine import Machine
 from tests.lab.device_plugin.rendered import set_up
 from tests.support.nodes import gfd_labels, node_list, predicted_nodes
@@ -54,7 +55,7 @@ class Site:
         report = json.loads(self.repo.run("capacity", self.name, "--format", "json").stdout)
         predicted = {}
         for name, pool in report["clusters"][self.name]["pools"].items():
-            nics = {port.network.resource for port in self.pools[name].ports}
+            nics = {EFA_RESOURCE, *(port.network.resource for port in self.pools[name].ports)}
             predicted[name] = {key: n for key, n in pool["perNode"].items() if key not in nics}
         return predicted
 

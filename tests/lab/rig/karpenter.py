@@ -101,3 +101,14 @@ class Cloud:
 
     def claims(self, pool):
         return [c for c in self.api.list(CLAIMS) if labels_of(c)[NODE_POOL_LABEL] == pool]
+
+    def first_launched(self, pool):
+        """How many nodes Karpenter first decided on for a pool.
+
+        KWOK gives a node that is starting no NodeOverlay (kwok/cloudprovider, toNode), so a
+        later round that comes before `boot_new_nodes` may add one.
+        """
+        lines = (self.plane.folder / "karpenter.log").read_text().splitlines()
+        created = (json.loads(line) for line in lines if '"created nodeclaim"' in line)
+        rounds = [each["reconcileID"] for each in created if each["NodePool"]["name"] == pool]
+        return rounds.count(rounds[0]) if rounds else 0

@@ -24,6 +24,8 @@ from tests.support.nodes import predicted_nodes
 from tests.support.repo import kustomize
 
 WORKLOADS = "kueue.x-k8s.io/v1beta2/workloads"
+# Kinds of a workload whose controllers do not run here.
+_NOT_INSTALLED = ("ComputeDomain", "PrometheusRule", "ScaledObject", "ServiceMonitor")
 
 
 @contextmanager
@@ -81,13 +83,13 @@ class Queues:
         self.plane.apply(components["namespaces"])
         wait_for_namespaces(self.plane, components["namespaces"])
         self.plane.apply([*channel_objects(cluster, built.objects()), *_claims(cluster)])
+        if claims := list(built.objects("PersistentVolumeClaim")):
+            self.plane.apply(list(map(volume_for, claims)))
         self.apply_when_ready(components["queues"])
         for name in (obj["metadata"]["name"] for obj in built.objects("ClusterQueue")):
             self.plane.kubectl("wait", "--for=condition=Active", f"clusterqueue/{name}")
         own = {name: components[f"workload-{name}"] for name in cluster.workloads}
-        return {
-            n: [o for o in objects if o["kind"] != "ComputeDomain"] for n, objects in own.items()
-        }
+        return {n: [o for o in own[n] if o["kind"] not in _NOT_INSTALLED] for n in own}
 
     def gpu_pods(self):
         pods = (p for p in self.api.list(PODS) if "deletionTimestamp" not in p["metadata"])
