@@ -2,7 +2,7 @@
 
 import gc
 import json
-import sys
+import multiprocessing
 import tempfile
 import time
 import tracemalloc
@@ -90,18 +90,24 @@ def run(root: Path, command: str) -> float:
     start = time.process_time()
     done = CliRunner().invoke(cli, ["-C", str(root), *command.split()], catch_exceptions=False)
     if done.exit_code:
-        sys.exit(f"{command} failed:\n{done.output[:2000]}")
+        raise RuntimeError(f"{command} failed:\n{done.output[:2000]}")
     return time.process_time() - start
 
 
-def measure(root: Path, command: str) -> tuple[float, float]:
-    """The least CPU time, and the peak of Python's allocations."""
-    seconds = min(run(root, command) for _ in range(ROUNDS))
+def peak(root: Path, command: str) -> float:
     tracemalloc.start()
     run(root, command)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return seconds, peak
+    return tracemalloc.get_traced_memory()[1]
+
+
+def measure(root: Path, command: str) -> tuple[float, float]:
+    """The least CPU time, and the peak of Python's allocations.
+
+    Each run has a process of its own, so that it finds nothing that another has remembered.
+    """
+    with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
+        seconds = min(pool.apply(run, (root, command)) for _ in range(ROUNDS))
+        return seconds, pool.apply(peak, (root, command))
 
 
 def main() -> None:
@@ -110,6 +116,10 @@ def main() -> None:
     print(f"| Part | {' | '.join(f'`{name.split()[0]}`' for name in COMMANDS)} |")
     print("| --- " * (len(COMMANDS) + 1) + "|")
     with tempfile.TemporaryDirectory() as top:
+        # Leaves the imports out of the figures.
+        for command in COMMANDS:
+            prepare(Path(top, "warm"), "tenants", 4, command)
+            run(Path(top, "warm"), command)
         for part, size in PARTS.items():
             cells = []
             for command in COMMANDS:
@@ -117,6 +127,6 @@ def main() -> None:
                 for each in (size // 10, size):
                     prepare(root := Path(top, f"{part}-{each}"), part, each, command)
                     figures.append(measure(root, command))
-                (seconds, peak), (tenth, its_peak) = figures[::-1]
-                cells.append(f"{seconds:.2f} s: {seconds / tenth:.1f}x, {peak / its_peak:.1f}x")
+                (seconds, most), (tenth, its_most) = figures[::-1]
+                cells.append(f"{seconds:.2f} s: {seconds / tenth:.1f}x, {most / its_most:.1f}x")
             print(f"| {size:,} {part} | {' | '.join(cells)} |", flush=True)
