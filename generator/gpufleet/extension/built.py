@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from typing import Any, NamedTuple
 
 from msgspec import Struct
@@ -110,6 +110,8 @@ class Origin(NamedTuple):
     @property
     def patches(self) -> tuple[str, ...]:
         """The names of the patches that were applied to it, in order."""
+        if not self.edits:
+            return ()
         return tuple(str(edit.by[1]) for edit in self.edits if edit.by[0] == "patches")
 
 
@@ -166,7 +168,7 @@ class Built(Struct, dict=True):
             found = [index[kind] for kind in kinds or ("",) if kind in index]
             if len(found) < 2:
                 return iter(found[0] if found else ())
-        every = (obj for component in self.components for obj in component.objects)
+        every = chain.from_iterable(component.objects for component in self.components)
         return (obj for obj in every if obj["kind"] in kinds) if kinds else every
 
     def seal(self) -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property, partial
-from typing import Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple, TypeVar
 
 from msgspec import Struct, structs
 
@@ -55,6 +55,7 @@ class Outcome(Struct, frozen=True, dict=True):
     cluster: Cluster
     built: Built
     _refused: dict[str, set[KeyPath]] = {}
+    derived: dict[object, list[Any]] = {}
 
     @cached_property
     def capacity(self) -> Capacity:
@@ -125,6 +126,17 @@ _MODEL: _Checks[Cluster] = []
 _OUTCOME: _Checks[Outcome] = []
 _UNEDITED: _Checks[Outcome] = []
 _CAUSES: defaultdict[Consequence, list[Rule]] = defaultdict(list)
+
+
+def once_for_each_outcome(derive: Callable[[Outcome], Iterable[T]]) -> Callable[[Outcome], list[T]]:
+    """For what several rules ask. What it gives must not refer to the outcome: that is a cycle."""
+
+    def recall(outcome: Outcome) -> list[T]:
+        if derive not in outcome.derived:
+            outcome.derived[derive] = list(derive(outcome))
+        return outcome.derived[derive]
+
+    return recall
 
 
 def _declare(

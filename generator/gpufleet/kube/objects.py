@@ -72,8 +72,9 @@ def dig_map(value: Any, *path: str) -> dict[str, Any]:
 
 def dig_maps(value: Any, *path: str) -> list[dict[str, Any]]:
     """The maps in the list at `path`."""
-    found = dig(value, *path)
-    return [item for item in found if isinstance(item, dict)] if isinstance(found, list) else []
+    for key in path:
+        value = value.get(key) if isinstance(value, dict) else None
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def text(value: Any, *path: str) -> str:
@@ -81,7 +82,7 @@ def text(value: Any, *path: str) -> str:
     found = dig(value, *path)
     if isinstance(found, bool):
         return str(found).lower()
-    return str(found) if isinstance(found, str | int | float) else ""
+    return str(found) if isinstance(found, (str, int, float)) else ""
 
 
 def put(data: dict[str, Any], path: Iterable[str], value: Any) -> None:

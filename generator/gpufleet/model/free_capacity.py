@@ -11,7 +11,7 @@ NO_LIMIT = 1 << 100
 
 
 def pods_per_node(free: Resources, requests: Resources) -> int:
-    return min((free.get(key, 0) // n for key, n in requests.items() if n), default=NO_LIMIT)
+    return min([free.get(key, 0) // n for key, n in requests.items() if n] or [NO_LIMIT])
 
 
 class NodeSet:

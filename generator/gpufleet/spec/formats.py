@@ -59,7 +59,7 @@ def _walk(value: Any, schema: Schema, path: KeyPath, budget: _Budget) -> Iterato
     elif check == "stack" and isinstance(value, str) and value not in stacks():
         message = f"there is no stack {shown(value)}"
         yield Mistake(INVALID_VALUE, path, message, f"Use one of: {listing(stacks())}.")
-    elif isinstance(value, dict | list):
+    elif isinstance(value, (dict, list)):
         for step in value if isinstance(value, dict) else range(len(value)):
             inner = child(schema, step)
             if inner and ("x-format" in inner or isinstance(value[step], (dict, list))):

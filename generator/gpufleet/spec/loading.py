@@ -57,7 +57,7 @@ class Source(Struct, frozen=True):
 
     def has(self, *path: str | int) -> bool:
         """Whether the key was written, here or in a parent, rather than left to its default."""
-        return sum(1 for _ in trail(self.tree, path)) == len(path)
+        return len(list(trail(self.tree, path))) == len(path)
 
     def finding(self, mistake: Mistake) -> Finding:
         place = self.place(mistake.path, key=mistake.at_key)

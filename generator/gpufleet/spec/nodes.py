@@ -104,8 +104,8 @@ def size(node: Node) -> int:
     if isinstance(node, Scalar):
         return weight(node.text)
     if isinstance(node, Sequence):
-        return 1 + sum(size(item) for item in node.items)
-    return 1 + sum(weight(key) + size(entry.value) for key, entry in node.entries.items())
+        return 1 + sum(map(size, node.items))
+    return 1 + sum([weight(key) + size(entry.value) for key, entry in node.entries.items()])
 
 
 def trail(node: Node, path: KeyPath) -> Iterator[Entry]:

@@ -23,6 +23,8 @@ def as_wanted(node: Node, schema: Schema | None) -> Any:
 
 def _scalar(node: Scalar, schema: Schema) -> Any:
     kinds = types_of(schema)
+    if kinds == ["string"] and len(node.text) > len("null") and "enum" not in schema:
+        return node.text
     if node.is_empty and kinds == ["object"]:
         return {}
     if node.is_empty or node.is_null:

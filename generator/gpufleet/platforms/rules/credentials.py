@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from gpufleet.extension.rules import (
@@ -15,6 +16,7 @@ from gpufleet.extension.rules import (
 )
 from gpufleet.findings import KeyPath
 from gpufleet.kube.objects import Object, describe, dig_map
+from gpufleet.memo import remembered
 from gpufleet.model.cluster import Cluster
 from gpufleet.spec.validation import dotted
 
@@ -97,10 +99,16 @@ def _credentials(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]
         yield path, found
 
 
+@remembered
+def _in_section(key: str, value: Any) -> list[tuple[KeyPath, str]]:
+    return list(_credentials({key: value}))
+
+
 @checks_model(SECRET_IN_GIT, on=SCHEDULED)
 def specs_hold_no_credentials(cluster: Cluster) -> Iterator[Problem]:
     fix = None if cluster.is_kube else _ON_SLURM
-    for path, what in _credentials(cluster.source.data):
+    sections = (_in_section(*each) for each in cluster.source.data.items())
+    for path, what in chain.from_iterable(sections):
         holds = f"{dotted(path)} holds a password, which" if what is _IN_A_URL else what[:200]
         own_fix = "Take it out of the URL, and give it to its reader in a Secret."
         message = f"{holds} would be committed in the clear"

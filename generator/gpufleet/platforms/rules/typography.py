@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
+import msgspec
+
 from gpufleet.extension.rules import (
     ANYWHERE,
     Outcome,
@@ -52,7 +54,8 @@ def _pasted(value: Any, path: KeyPath = ()) -> Iterator[tuple[KeyPath, str]]:
 @checks_model(CURLY, on=ANYWHERE)
 def specs_have_plain_quotes(cluster: Cluster) -> Iterator[Problem]:
     # What is invalid already has a finding that names the character.
-    for path, message in _pasted(cluster.source.data) if cluster.complete else ():
+    is_suspect = cluster.complete and not msgspec.json.encode(cluster.source.data).isascii()
+    for path, message in _pasted(cluster.source.data) if is_suspect else ():
         yield Problem(path, message)
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from gpufleet.extension.inspection import blame, is_changed, is_on
-from gpufleet.extension.rules import Outcome, Problem
+from gpufleet.extension.rules import Outcome, Problem, once_for_each_outcome
 from gpufleet.features.gpu.build.operands import is_canary_of, reached_pools, runs_driver
 from gpufleet.kube.objects import Object, dig_map, text
 from gpufleet.model.cluster import Cluster, Driver, Pool
@@ -59,7 +59,12 @@ def lacks_per_pool(cluster: Cluster, pool: Pool) -> bool:
     return overrides_driver(pool.spec) and not cluster.spec.driver.per_pool
 
 
-def final_drivers(outcome: Outcome) -> Iterator[FinalDriver]:
+def final_drivers(outcome: Outcome) -> list[FinalDriver]:
+    return [FinalDriver(outcome, *each) for each in _drivers(outcome)]
+
+
+@once_for_each_outcome
+def _drivers(outcome: Outcome) -> Iterator[tuple[Object, Pool, Driver]]:
     cluster = outcome.cluster
     for policy, fields in driver_policies(outcome):
         is_carried = policy["kind"] == "ClusterPolicy" and outcome.built.origin(policy).place
@@ -70,7 +75,7 @@ def final_drivers(outcome: Outcome) -> Iterator[FinalDriver]:
                 is_canary = pool.canary and is_canary_of(policy, pool)
                 driver = pool.canary.driver if pool.canary and is_canary else pool.driver
                 driver = _read(fields, driver) if is_changed(outcome, policy) else driver
-                yield FinalDriver(outcome, policy, pool, driver)
+                yield policy, pool, driver
 
 
 def _read(fields: dict[str, Any], driver: Driver) -> Driver:

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from gpufleet.extension.object_checks import Flaw, blame_each
-from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error
+from gpufleet.extension.rules import Outcome, Problem, checks_outcome, error, once_for_each_outcome
 from gpufleet.kube.objects import Object, dig_map, pod_templates
 from gpufleet.kube.quantities import MIB
 
@@ -32,6 +32,7 @@ TOO_BIG = error(
 )
 
 
+@once_for_each_outcome
 def _users_objects(outcome: Outcome) -> Iterator[Object]:
     """Without a look at the rest, which hold no free text."""
     touched = set(map(id, outcome.edited))
