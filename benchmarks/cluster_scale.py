@@ -13,7 +13,7 @@ from click.testing import CliRunner
 from benchmarks.fleet import commit
 from gpufleet.cli.main import cli
 
-ROUNDS = 3
+ROUNDS = 5
 # The larger size of each part.
 PARTS = {"nodes": 20_000, "pools": 500, "workloads": 1000, "patches": 500, "tenants": 300}
 COMMANDS = ("check", "render --check", "capacity", "report -o -", "plan --base HEAD")
@@ -100,14 +100,16 @@ def peak(root: Path, command: str) -> float:
     return tracemalloc.get_traced_memory()[1]
 
 
-def measure(root: Path, command: str) -> tuple[float, float]:
-    """The least CPU time, and the peak of Python's allocations.
+def measure(roots: list[Path], command: str) -> str:
+    """The large cluster's least CPU time, and how many times the small one's time and memory.
 
-    Each run has a process of its own, so that it finds nothing that another has remembered.
+    The two take turns. Each run has a process of its own, so that it finds nothing remembered.
     """
     with multiprocessing.get_context("fork").Pool(1, maxtasksperchild=1) as pool:
-        seconds = min(pool.apply(run, (root, command)) for _ in range(ROUNDS))
-        return seconds, pool.apply(peak, (root, command))
+        rounds = [[pool.apply(run, (root, command)) for root in roots] for _ in range(ROUNDS)]
+        least, most = (pool.apply(peak, (root, command)) for root in roots)
+    tenth, seconds = map(min, zip(*rounds, strict=True))
+    return f"{seconds:.2f} s: {seconds / tenth:.1f}x, {most / least:.1f}x"
 
 
 def main() -> None:
@@ -123,10 +125,8 @@ def main() -> None:
         for part, size in PARTS.items():
             cells = []
             for command in COMMANDS:
-                figures = []
-                for each in (size // 10, size):
-                    prepare(root := Path(top, f"{part}-{each}"), part, each, command)
-                    figures.append(measure(root, command))
-                (seconds, most), (tenth, its_most) = figures[::-1]
-                cells.append(f"{seconds:.2f} s: {seconds / tenth:.1f}x, {most / its_most:.1f}x")
+                roots = {each: Path(top, f"{part}-{each}") for each in (size // 10, size)}
+                for each, root in roots.items():
+                    prepare(root, part, each, command)
+                cells.append(measure(list(roots.values()), command))
             print(f"| {size:,} {part} | {' | '.join(cells)} |", flush=True)
