@@ -19,7 +19,7 @@ Progress = Callable[[int, int], None]
 
 # Below this many items for each, starting workers costs more than it saves.
 _ITEMS_PER_WORKER = 16
-_LARGEST_BATCH = 16
+_LARGEST_BATCH = 32
 
 
 def cores() -> int:
@@ -49,7 +49,7 @@ def map_in_batches(
     """`work` gives a result for each of a few items. Fewer items come in smaller batches."""
     workers = worker_count(len(items))
     # The first goes alone, and the rest in as many batches for each worker.
-    size = min(len(items) // (4 * workers) + 1, _LARGEST_BATCH)
+    size = min(len(items) // (2 * workers) + 1, _LARGEST_BATCH)
     count = -(-(len(items) - 1) // (size * workers)) * workers
     ends = [0, 1, *(1 + (len(items) - 1) * (n + 1) // count for n in range(count))]
     batches = list(filter(None, (items[start:end] for start, end in pairwise(ends))))

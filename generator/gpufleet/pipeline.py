@@ -48,7 +48,7 @@ class Compiled(Struct, frozen=True):
 def _stages(repository: Repository, file: str) -> Iterator[Compiled | None]:
     """read, merge, validate -> resolve -> model rules -> build, patch -> outcome rules
 
-    It pauses with None after each, and ends with the result.
+    It pauses with None after each stage and each rule, and ends with the result.
     """
     loaded = load(repository, file, FEATURES.fields)
     findings, outcome = list(loaded.findings), None
@@ -56,19 +56,20 @@ def _stages(repository: Repository, file: str) -> Iterator[Compiled | None]:
     if loaded.spec and loaded.source:
         cluster, unresolved = resolve(loaded.spec, loaded.source, FEATURES)
         yield None
-        findings += unresolved + (check_model(cluster, all_rules) if cluster else [])
-        yield None
+        findings += unresolved
+        if cluster:
+            findings += yield from check_model(cluster, all_rules)
         if cluster and cluster.complete:
             outcome = Outcome(cluster, build(cluster, repository))
             yield None
-            findings += outcome.built.findings + check_outcome(outcome)
+            findings += yield from check_outcome(outcome)
     name = cluster_name(repository, file)
     findings = in_order(replace(finding, cluster=name) for finding in findings)
     yield Compiled(name, file, findings, loaded.source, outcome, dict(repository.inputs))
 
 
 def compile_clusters(repository: Repository, files: Sequence[str]) -> list[Compiled]:
-    """Each stage for all of them in turn, which keeps its code in the processor's cache."""
+    """Each stage and rule for all of them in turn, which keeps its code in the processor's cache."""
     load_rules()
     runs = [(file, _stages(repository, file), dict[str, str]()) for file in files]
     done: dict[str, Compiled] = {}
@@ -95,11 +96,12 @@ def compile_fleet(
     progress: Progress | None = None,
     gone: Collection[str] = (),
     scope: Scope = EVERYTHING,
+    finish: Callable[[T], None] = lambda kept: None,
 ) -> Fleet[T]:
     """Compiles the named clusters, or all of the scope. Large fleets use every core.
 
-    `keep` runs beside the compiler, and what it returns is pickled: keep it small. `gone` has the
-    names that may be given although they have no spec.
+    `keep` runs beside the compiler, and what it returns is pickled: keep it small. `finish` follows
+    it there, after a whole batch. `gone` has the names that may be given without a spec.
     """
     files, findings = repository.spec_files()
     named = _names(repository, files, scope) if names or not scope.is_whole else {}
@@ -118,7 +120,7 @@ def compile_fleet(
     ]
     load_rules()
     results = {}
-    work = partial(_compile_and_keep, repository, keep)
+    work = partial(_compile_and_keep, repository, keep, finish)
     for file, (name, found, kept) in zip(
         chosen, map_in_batches(work, chosen, progress), strict=True
     ):
@@ -143,12 +145,18 @@ def compile_one(repository: Repository, name: str) -> Compiled:
 
 
 def _compile_and_keep(
-    repository: Repository, keep: Callable[[Compiled], T], files: Sequence[str]
+    repository: Repository,
+    keep: Callable[[Compiled], T],
+    finish: Callable[[T], None],
+    files: Sequence[str],
 ) -> list[tuple[str, list[Finding], T]]:
     batch = compile_clusters(repository, files)
     for file in files:
         repository.forget(file)
-    return [(compiled.name, compiled.findings, keep(compiled)) for compiled in batch]
+    results = [(compiled.name, compiled.findings, keep(compiled)) for compiled in batch]
+    for _, _, kept in results:
+        finish(kept)
+    return results
 
 
 def _duplicates(named: dict[str, str], chosen: Collection[str]) -> list[Finding]:

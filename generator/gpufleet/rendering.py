@@ -107,8 +107,8 @@ def render(
     with locked(root, shared=dry_run), nullcontext() if dry_run else staging_area(root):
         written = written_folders(root / OVERLAYS) if prune and names else {}
         folders = [name for name in written if name[0] != "_"]
-        keep = partial(_compare, root, dry_run)
-        fleet = compile_fleet(repository, names, keep, progress, folders, scope)
+        keep, finish = partial(_compare, root, dry_run), partial(_stage, root, dry_run)
+        fleet = compile_fleet(repository, names, keep, progress, folders, scope, finish)
         findings, clusters = list(fleet.findings), list(fleet.results)
         if has_errors(findings) or (strict and findings):
             return Rendered(findings, clusters)
@@ -144,10 +144,14 @@ def render(
 def _compare(root: Path, dry_run: bool, compiled: Compiled) -> _Compared:
     if not (tree := compiled.tree()):
         return _Compared(None, _member(compiled), None)
-    change = compare(root, tree)
-    if not (dry_run or change.is_empty):
-        stage(root, change)
-    return _Compared(change, _member(compiled), None if dry_run else _record(compiled, tree))
+    record = None if dry_run else _record(compiled, tree)
+    return _Compared(compare(root, tree), _member(compiled), record)
+
+
+def _stage(root: Path, dry_run: bool, compared: _Compared) -> None:
+    """Apart from the rest, whose code the kernel's would push out of the processor's cache."""
+    if compared.change and not (dry_run or compared.change.is_empty):
+        stage(root, compared.change)
 
 
 def _record(compiled: Compiled, tree: Tree) -> Record:

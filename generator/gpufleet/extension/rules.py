@@ -1,7 +1,7 @@
 """Declares rules, runs them, and applies `ignore`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -110,9 +110,15 @@ class Outcome(Struct, frozen=True, dict=True):
 
     def _refused_by(self, rule: Rule) -> set[KeyPath]:
         if rule.id not in self._refused:
-            checks = [check for check in _MODEL if check[0] is rule]
-            found = _problems(self.cluster, checks, self.cluster)
-            self._refused[rule.id] = {path[:2] for _, p in found for path in (p.path, p.about)}
+            cluster, ignores = self.cluster, _ignores(self.cluster)
+            self._refused[rule.id] = {
+                path[:2]
+                for each, platforms, check in _MODEL
+                if each is rule and cluster.spec.platform in platforms
+                for problem in check(cluster)
+                if not _is_ignored(rule, problem, ignores)
+                for path in (problem.path, problem.about)
+            }
         return self._refused[rule.id]
 
 
@@ -122,6 +128,8 @@ OutcomeCheck = Callable[[Outcome], Iterable[Problem]]
 EveryRule = Callable[[], dict[str, Rule]]
 T = TypeVar("T")
 _Checks = list[tuple[Rule, tuple[str, ...], Callable[[T], Iterable[Problem]]]]
+# Pauses after each check, so that the clusters of a batch can take turns at it.
+Checking = Generator[None, None, list[Finding]]
 _MODEL: _Checks[Cluster] = []
 _OUTCOME: _Checks[Outcome] = []
 _UNEDITED: _Checks[Outcome] = []
@@ -194,12 +202,13 @@ def platforms_of(rule: Rule) -> list[str]:
     return [name for name in ANYWHERE if name in found and rule.ignorable]
 
 
-def check_model(cluster: Cluster, all_rules: EveryRule) -> list[Finding]:
-    return [*_check_ignores(cluster, all_rules), *_findings(cluster, _MODEL, cluster)]
+def check_model(cluster: Cluster, all_rules: EveryRule) -> Checking:
+    return _findings(cluster, _MODEL, cluster, [*_check_ignores(cluster, all_rules)])
 
 
-def check_outcome(outcome: Outcome) -> list[Finding]:
-    return list(_findings(outcome.cluster, _OUTCOME if outcome.edited else _UNEDITED, outcome))
+def check_outcome(outcome: Outcome) -> Checking:
+    checks = _OUTCOME if outcome.edited else _UNEDITED
+    return _findings(outcome.cluster, checks, outcome, [*outcome.built.findings])
 
 
 def _ignores(cluster: Cluster) -> dict[KeyPath, dict[str, str]]:
@@ -211,20 +220,21 @@ def _ignores(cluster: Cluster) -> dict[KeyPath, dict[str, str]]:
     }
 
 
-def _problems(cluster: Cluster, checks: _Checks[T], subject: T) -> Iterator[tuple[Rule, Problem]]:
-    """What the checks of this cluster's platform find, and `ignore` does not silence."""
+def _is_ignored(rule: Rule, problem: Problem, ignores: dict[KeyPath, dict[str, str]]) -> bool:
+    scopes = ((), problem.path[:2], problem.about[:2])
+    return rule.ignorable and any(rule.id in ignores.get(scope, ()) for scope in scopes)
+
+
+def _findings(cluster: Cluster, checks: _Checks[T], subject: T, found: list[Finding]) -> Checking:
+    """Adds what the checks of this cluster's platform find, and `ignore` does not silence."""
     ignores, platform = _ignores(cluster), cluster.spec.platform
     for rule, platforms, check in checks:
         for problem in check(subject) if platform in platforms else ():
-            scopes = ((), problem.path[:2], problem.about[:2])
-            if not (rule.ignorable and any(rule.id in ignores.get(scope, ()) for scope in scopes)):
-                yield rule, problem
-
-
-def _findings(cluster: Cluster, checks: _Checks[T], subject: T) -> Iterator[Finding]:
-    for rule, problem in _problems(cluster, checks, subject):
-        where = problem.place or cluster.source.place(problem.path)
-        yield rule.at(where, problem.message, problem.fix, cluster.name)
+            if not _is_ignored(rule, problem, ignores):
+                where = problem.place or cluster.source.place(problem.path)
+                found.append(rule.at(where, problem.message, problem.fix, cluster.name))
+        yield
+    return found
 
 
 def _check_ignores(cluster: Cluster, all_rules: EveryRule) -> Iterator[Finding]:

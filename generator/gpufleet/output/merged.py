@@ -4,19 +4,24 @@ Whoever takes one side of a conflict in a file list still gets the files that th
 """
 
 import os
-import shutil
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gpufleet.findings import GpufleetError
 from gpufleet.output.tree import LISTING, parse_listing
-from gpufleet.tools import git
+
+if TYPE_CHECKING:
+    from gpufleet.tools.git import Commit
 
 
 def written_elsewhere(folder: Path, listed: set[str]) -> list[str]:
     """The unlisted files that are, byte for byte, as some commit has them on its list."""
     strays = _plain_files(str(folder), "") - listed - {LISTING}
-    if not strays or not shutil.which("git"):
+    if not strays:
         return []
+    # Imported late, since few runs come this far.
+    from gpufleet.tools import git
+
     found: set[str] = set()
     try:
         for commit in git.commits_that_changed(folder, sorted(strays)):
@@ -27,7 +32,7 @@ def written_elsewhere(folder: Path, listed: set[str]) -> list[str]:
     return sorted(found)
 
 
-def _listed_in(commit: git.Commit, folder: Path, names: set[str]) -> list[str]:
+def _listed_in(commit: "Commit", folder: Path, names: set[str]) -> list[str]:
     listing = parse_listing(commit.read([LISTING])[LISTING], LISTING)
     blobs = {name: commit.files[name] for name in names & set(listing.files) & set(commit.files)}
     return [
