@@ -12,7 +12,9 @@ from benchmarks import peers
 from benchmarks.fleet import GPUFLEET, make_fleet, timed
 
 # The fleets' sizes, and how often each program runs on them.
-ROUNDS = {1: 9, 100: 5, 1000: 3}
+ROUNDS = {1: 9, 100: 21, 1000: 5}
+# The Helm loop is slow, and far enough behind for fewer runs.
+HELM_ROUNDS = {1: 9, 100: 5, 1000: 1}
 RENDER = [*GPUFLEET, "render"]
 
 
@@ -63,7 +65,7 @@ def compare(top: Path, size: int) -> tuple[dict[str, float], float]:
     times: dict[str, list[float]] = {name: [] for name in commands}
     for turn in range(ROUNDS[size]):
         for name, command in commands.items():
-            if name != "helm" or size < 1000 or turn == 0:
+            if name != "helm" or turn < HELM_ROUNDS[size]:
                 times[name].append(seconds(command, top / name))
     if not peers.same_output(overlays, top / "kapitan" / "compiled"):
         sys.exit("Kapitan did not write the same files.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.fleet import GPUFLEET, make_fleet, timed
 from benchmarks.render_speed import RENDER, seconds
 
-SIZE, ROUNDS = 100, 7
+SIZE, ROUNDS = 100, 15
 
 
 def main() -> None:

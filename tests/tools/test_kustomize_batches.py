@@ -28,7 +28,7 @@ def test_the_examples_take_few_runs_and_give_the_same_text(repo, runs):
     built = dict(build_all(folders))
     assert len(runs) < 5 < 30 < len(folders)
     for folder in folders:
-        assert sorted(built[folder]) == sorted(split_documents(kustomize.build(folder)))
+        assert built[folder] == sorted(split_documents(kustomize.build(folder)))
 
 
 def test_a_folder_that_many_clusters_have_is_built_once(repo, runs):

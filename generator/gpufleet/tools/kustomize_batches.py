@@ -24,7 +24,7 @@ _FILE = "kustomization.yaml"
 # Other keys can act otherwise below a wrapper, or read files that are not compared here.
 _PLAIN_KEYS = {"apiVersion", "kind", "resources", "patches"}
 # kustomize's time grows with the square of the objects in one run.
-_OBJECTS_PER_RUN = 200
+_OBJECTS_PER_RUN = 250
 _NUMBERED = re.compile(r"apiVersion: f([0-9]+)/(?=[a-z][-./\w]*\n)")
 # Far cheaper than a JSON patch. A kustomize that is too old for it builds each folder alone.
 _EVERY_API_VERSION = {
@@ -32,8 +32,10 @@ _EVERY_API_VERSION = {
     "fieldPaths": ["apiVersion"],
     "options": {"delimiter": "/", "index": -1},
 }
+# Its own sort compares every object's id with every other's once more.
+_UNSORTED = {"order": "fifo"}
 
-# The text of each of a folder's objects, or why it has none.
+# The text of each of a folder's objects, sorted, or why it has none.
 Built = list[str] | kustomize.BuildError
 
 
@@ -99,7 +101,7 @@ def _plain_resources(text: bytes) -> list[str] | None:
 
 def _alone(folder: Path) -> Built:
     try:
-        return split_documents(kustomize.build(folder))
+        return sorted(split_documents(kustomize.build(folder)))
     except kustomize.BuildError as error:
         return error
 
@@ -116,8 +118,8 @@ def _together(folders: Sequence[Path]) -> list[Built] | None:
                 "replacements": [{"sourceValue": f"f{index}", "targets": [_EVERY_API_VERSION]}],
             }
             (wrapper / _FILE).write_text(json.dumps(body))
-        body = {"resources": [str(index) for index in range(len(folders))]}
-        (top / _FILE).write_text(json.dumps(body))
+        wrappers = [str(index) for index in range(len(folders))]
+        (top / _FILE).write_text(json.dumps({"resources": wrappers, "sortOptions": _UNSORTED}))
         if isinstance(texts := _alone(top), kustomize.BuildError):
             return None
         for text in texts:
