@@ -69,7 +69,7 @@ def _stages(repository: Repository, file: str) -> Iterator[Compiled | None]:
 
 
 def compile_clusters(repository: Repository, files: Sequence[str]) -> list[Compiled]:
-    """Each stage and rule for all of them in turn, which keeps its code in the processor's cache."""
+    """They take turns at each stage and rule, whose code thus stays in the processor's cache."""
     load_rules()
     runs = [(file, _stages(repository, file), dict[str, str]()) for file in files]
     done: dict[str, Compiled] = {}
