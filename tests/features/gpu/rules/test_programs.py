@@ -59,9 +59,25 @@ CASES = [
         rule="program-needs-more-gpus",
         given=[],
         bad=pod_with("command: [torchrun, --nproc_per_node=4]", 2),
-        good=pod_with("args: [--tp=4, --nnodes=2]", 2),
+        good=pod_with("args: [--tp=4, --nnodes=2]", 1),
         at="Pod",
         says="--nproc_per_node 4",
+    ),
+    Case(
+        rule="program-needs-shm",
+        given=[],
+        bad=pod_with("args: [--tensor-parallel-size, '2']", 2),
+        good=pod_with("args: [--tensor-parallel-size, '1']", 2),
+        at="Pod",
+        says="--tensor-parallel-size 2, and has no /dev/shm",
+    ),
+    Case(
+        rule="program-needs-shm",
+        given=[app("gpus: 2, args: [--tp=2]")],
+        bad=ops("Deployment", "/spec/template/spec/containers/0/volumeMounts", "[]"),
+        good=ops("Deployment", "/spec/template/spec/containers/0/workingDir", "/srv"),
+        at="patches.x",
+        says="has no /dev/shm",
     ),
 ]
 test_mistake, test_near_miss = rule_tests(CASES)

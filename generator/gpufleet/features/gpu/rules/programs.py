@@ -8,7 +8,7 @@ from gpufleet.extension.pods import workload_of
 from gpufleet.extension.rules import Outcome, warning
 from gpufleet.findings import count
 from gpufleet.kube.containers import Container
-from gpufleet.kube.objects import containers, pod_templates
+from gpufleet.kube.objects import containers, dig, dig_maps, pod_templates, text
 from gpufleet.kube.quantities import container_requests
 from gpufleet.model.pools import is_gpu_resource
 
@@ -32,6 +32,13 @@ TOO_FEW_GPUS = warning(
     "container has fewer.",
     fix="Make the option and the workload's `gpus` the same number.",
     source="vllm-project/vllm vllm/config/parallel.py; pytorch/pytorch torch/distributed/run.py",
+)
+NO_SHM = warning(
+    "program-needs-shm",
+    reason="A model server that is split over several GPUs passes data through /dev/shm, and "
+    "crashes with the 64 MiB that a container has by default.",
+    fix="Mount an `emptyDir` with `medium: Memory` at /dev/shm.",
+    source="vllm-project/vllm docs/deployment/k8s.md",
 )
 
 
@@ -65,3 +72,18 @@ def programs_get_their_gpus(outcome: Outcome, container: Container) -> Iterator[
     name, value = container.option(*_PER_NODE, *(() if is_spread else _PER_SERVER)) or ("", "")
     if re.fullmatch("[0-9]{1,6}", value) and 0 < (gpus := _gpus(container.fields)) < int(value):
         yield name, f"runs with {name} {value}, but has {count(gpus, 'GPU')}"
+
+
+@checks_containers(NO_SHM)
+def split_servers_have_shared_memory(outcome: Outcome, container: Container) -> Iterator[Flaw]:
+    # gpufleet gives each of its own pods with several GPUs a /dev/shm.
+    if not outcome.edited:
+        return
+    workload = workload_of(outcome.cluster, outcome.built.origin(container.obj).path)
+    if workload and workload.type.name in JUDGED_ELSEWHERE:
+        return
+    name, value = container.option(*_PER_SERVER, "--num-shard") or ("", "1")
+    mounts = {text(m, "mountPath").rstrip("/") for m in dig_maps(container.fields, "volumeMounts")}
+    has_shm = mounts & {"/dev/shm", "/dev"} or dig(container.template, "spec", "hostIPC")
+    if value != "1" and _gpus(container.fields) > 1 and not has_shm:
+        yield "/dev/shm", f"runs with {name} {value[:20]}, and has no /dev/shm"
