@@ -47,11 +47,13 @@ def checks_edited(rule: Rule, *kinds: str) -> Callable[[ObjectCheck], ObjectChec
     return register
 
 
-def checks_containers(rule: Rule) -> Callable[[ContainerCheck], ContainerCheck]:
+def checks_containers(
+    rule: Rule, *, if_edited: bool = False
+) -> Callable[[ContainerCheck], ContainerCheck]:
     """Runs the function on each container, as it is after `env`, `args`, `pod` and patches."""
 
     def register(check: ContainerCheck) -> ContainerCheck:
-        @checks_outcome(rule)
+        @checks_outcome(rule, if_edited=if_edited)
         def check_each(outcome: Outcome) -> Iterator[Problem]:
             for container in outcome.containers:
                 if flaws := list(check(outcome, container)):

@@ -110,15 +110,9 @@ class Outcome(Struct, frozen=True, dict=True):
 
     def _refused_by(self, rule: Rule) -> set[KeyPath]:
         if rule.id not in self._refused:
-            cluster, ignores = self.cluster, _ignores(self.cluster)
-            self._refused[rule.id] = {
-                path[:2]
-                for each, platforms, check in _MODEL
-                if each is rule and cluster.spec.platform in platforms
-                for problem in check(cluster)
-                if not _is_ignored(rule, problem, ignores)
-                for path in (problem.path, problem.about)
-            }
+            checks = [check for check in _MODEL if check[0] is rule]
+            found = (p for _, each in _problems(self.cluster, checks, self.cluster) for p in each)
+            self._refused[rule.id] = {path[:2] for p in found for path in (p.path, p.about)}
         return self._refused[rule.id]
 
 
@@ -220,19 +214,26 @@ def _ignores(cluster: Cluster) -> dict[KeyPath, dict[str, str]]:
     }
 
 
-def _is_ignored(rule: Rule, problem: Problem, ignores: dict[KeyPath, dict[str, str]]) -> bool:
-    scopes = ((), problem.path[:2], problem.about[:2])
-    return rule.ignorable and any(rule.id in ignores.get(scope, ()) for scope in scopes)
+def _problems(
+    cluster: Cluster, checks: _Checks[T], subject: T
+) -> Iterator[tuple[Rule, list[Problem]]]:
+    """For each check, what it finds on this cluster's platform and `ignore` does not silence."""
+    ignores, platform = _ignores(cluster), cluster.spec.platform
+    for rule, platforms, check in checks:
+        found = []
+        for problem in check(subject) if platform in platforms else ():
+            scopes = ((), problem.path[:2], problem.about[:2])
+            if not (rule.ignorable and any(rule.id in ignores.get(scope, ()) for scope in scopes)):
+                found.append(problem)
+        yield rule, found
 
 
 def _findings(cluster: Cluster, checks: _Checks[T], subject: T, found: list[Finding]) -> Checking:
-    """Adds what the checks of this cluster's platform find, and `ignore` does not silence."""
-    ignores, platform = _ignores(cluster), cluster.spec.platform
-    for rule, platforms, check in checks:
-        for problem in check(subject) if platform in platforms else ():
-            if not _is_ignored(rule, problem, ignores):
-                where = problem.place or cluster.source.place(problem.path)
-                found.append(rule.at(where, problem.message, problem.fix, cluster.name))
+    """Adds to those that are `found` already."""
+    for rule, problems in _problems(cluster, checks, subject):
+        for problem in problems:
+            where = problem.place or cluster.source.place(problem.path)
+            found.append(rule.at(where, problem.message, problem.fix, cluster.name))
         yield
     return found
 

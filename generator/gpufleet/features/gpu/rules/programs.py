@@ -46,6 +46,11 @@ def _gpus(fields: dict[str, object]) -> int:
     return sum(n for name, n in container_requests(fields).items() if is_gpu_resource(name))
 
 
+def _is_judged_elsewhere(outcome: Outcome, container: Container) -> bool:
+    workload = workload_of(outcome.cluster, outcome.built.origin(container.obj).path)
+    return workload is not None and workload.type.name in JUDGED_ELSEWHERE
+
+
 @checks_containers(CHOOSES_CARDS)
 def the_plugin_chooses_the_cards(outcome: Outcome, container: Container) -> Iterator[Flaw]:
     obj, name = container.obj, "NVIDIA_VISIBLE_DEVICES"
@@ -65,8 +70,7 @@ def the_plugin_chooses_the_cards(outcome: Outcome, container: Container) -> Iter
 
 @checks_containers(TOO_FEW_GPUS)
 def programs_get_their_gpus(outcome: Outcome, container: Container) -> Iterator[Flaw]:
-    workload = workload_of(outcome.cluster, outcome.built.origin(container.obj).path)
-    if not container.words or (workload and workload.type.name in JUDGED_ELSEWHERE):
+    if not container.words or _is_judged_elsewhere(outcome, container):
         return
     is_spread = not _ACROSS_NODES.isdisjoint(word.partition("=")[0] for word in container.words)
     name, value = container.option(*_PER_NODE, *(() if is_spread else _PER_SERVER)) or ("", "")
@@ -74,13 +78,10 @@ def programs_get_their_gpus(outcome: Outcome, container: Container) -> Iterator[
         yield name, f"runs with {name} {value}, but has {count(gpus, 'GPU')}"
 
 
-@checks_containers(NO_SHM)
+# gpufleet gives each of its own pods with several GPUs a /dev/shm.
+@checks_containers(NO_SHM, if_edited=True)
 def split_servers_have_shared_memory(outcome: Outcome, container: Container) -> Iterator[Flaw]:
-    # gpufleet gives each of its own pods with several GPUs a /dev/shm.
-    if not outcome.edited:
-        return
-    workload = workload_of(outcome.cluster, outcome.built.origin(container.obj).path)
-    if workload and workload.type.name in JUDGED_ELSEWHERE:
+    if _is_judged_elsewhere(outcome, container):
         return
     name, value = container.option(*_PER_SERVER, "--num-shard") or ("", "1")
     mounts = {text(m, "mountPath").rstrip("/") for m in dig_maps(container.fields, "volumeMounts")}
