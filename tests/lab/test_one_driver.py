@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.lab.by_hand import edit_in_turn
+from tests.lab.by_hand import edit_in_turn, turn_per_pool_on
 from tests.lab.rig.kubelet import DRIVER
 from tests.lab.rig.lab import running_lab
 from tests.lab.rig.sources import NEXT_GPU_OPERATOR
@@ -76,7 +76,7 @@ def test_another_operator_restarts_itself_and_its_operands(lab):
 
 
 def test_turning_per_pool_on_is_paced_even_with_a_pools_driver_and_precompiled(lab):
-    outcome = lab.edit(PER_POOL, PRECOMPILED, {"patches": None})
+    outcome = turn_per_pool_on(lab, EVERY_NODE, PER_POOL, PRECOMPILED, {"patches": None})
     assert outcome.understatements() == []
     assert (outcome.reloaded(), outcome.evicted()) == (EVERY_NODE, MPS)
     assert {outcome.pace(DRIVER)} == outcome.paces("drain") == {"rolling"}

@@ -166,6 +166,13 @@ def test_leaving_nvidiadrivers_cannot_finish(edited, edit):
     assert (change["nodes"], change["pace"]) == (EVERY_NODE, "at-once")
 
 
+@pytest.mark.parametrize("auto", [True, False])
+def test_an_automatic_hand_over_warns_of_missed_evictions(edited, auto):
+    plan = edited((*SITE, {"driver": {"upgrade": {"auto": auto}}}), PER_POOL)
+    (change,) = plan.of("drain")
+    assert ("can miss a node's evictions" in change["reason"]) == auto
+
+
 def test_a_pool_that_loses_its_own_driver_is_told_of_the_drain_to_come(edited):
     (change,) = edited((*SITE, OWN), "pools: {cut: {driver: null}}")["changes"]
     assert change["summary"] == "pool cut: keeps the driver of NVIDIADriver pool-cut, which stays"

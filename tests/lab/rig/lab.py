@@ -170,7 +170,7 @@ class Lab:
     def _unsettled(self):
         containers = self.kubelet.containers
         if "gpu-operator" in containers.pods and (waiting := list(settling.drivers(self.api))):
-            settling.wake_upgrade_controller(self.api)
+            settling.wake_operator(self.api)
             yield from waiting
             return
         yield from settling.busy_controllers(containers)

@@ -99,8 +99,30 @@ def unready_policies(api):
     return [] if states == ["ready"] else [f"the ClusterPolicies are {states}"]
 
 
-def wake_upgrade_controller(api):
-    """It sleeps for two minutes, unless this label changes on some node."""
+def wake_operator(api):
+    """Its controllers look again when these labels change on some node.
+
+    The upgrade controller sleeps for two minutes. The one that labels nodes has no timer, and may
+    have looked before the ClusterPolicy's pods lost their DaemonSet.
+    """
+    toggled = {SKIP_UPGRADE: "true"}
+    if _has_unnoticed_orphan(api):
+        toggled["nvidia.com/gpu.deploy.operands"] = "false"
     node = api.get(NODES, CONTROL)
-    value = None if SKIP_UPGRADE in labels_of(node) else "true"
-    api.patch(NODES, node, {"metadata": {"labels": {SKIP_UPGRADE: value}}})
+    labels = {key: None if key in labels_of(node) else value for key, value in toggled.items()}
+    api.patch(NODES, node, {"metadata": {"labels": labels}})
+
+
+def _has_unnoticed_orphan(api):
+    at_rest = {
+        name_of(node)
+        for node in api.watched(NODES)
+        if labels_of(node).get(UPGRADE_STATE, "upgrade-done") == "upgrade-done"
+        and SKIP_UPGRADE not in labels_of(node)
+    }
+    return any(
+        family_of(pod) == DRIVER
+        and not pod["metadata"].get("ownerReferences")
+        and pod["spec"].get("nodeName") in at_rest
+        for pod in api.watched(PODS)
+    )

@@ -42,6 +42,12 @@ _OUTRUN = (
     "If the driver's new selector and the nodes' new labels do not arrive together, the driver "
     "pods stop at once. Give the nodes both labels in an earlier commit, with the pool's `labels`."
 )
+# Its upgrade controller lists the pods before it reads the nodes, and so may take a pod that has
+# just lost its DaemonSet for one that only needs a restart (k8s-operator-libs, pkg/upgrade,
+# BuildState and shouldRestartOnly).
+_HANDED_OVER = (
+    "As it starts, it can miss a node's evictions, or stall. The manual's Upgrading prevents both."
+)
 _CANARY = (
     "The driver pods of these nodes stop together, and the new ones evict what still holds a GPU. "
     "Put the nodes in `maintenance` first, and let their work end."
@@ -168,8 +174,10 @@ def _moved(c: Comparison, group: NodeGroup, subject: str, old: Driver, new: Driv
     # NVIDIADrivers that were there before may still hold nodes, and hand over nothing.
     is_handed_over = not old.has_own_object and not c.before.of("NVIDIADriver")
     is_canary = any(dig(each.owner, "metadata", "annotations", PRUNED) for each in (old, new))
-    swap = Reload(_CANARY if is_canary else _SWAPPED, "at-once")
-    reason, pace = reload(c, group, new) if is_handed_over and not is_canary else swap
+    reason, pace = Reload(_CANARY if is_canary else _SWAPPED, "at-once")
+    if is_handed_over and not is_canary:
+        reason, pace = reload(c, group, new)
+        reason += f" {_HANDED_OVER}" if pace != "manual" else ""
     return change(summary, "drain", [group], reason, [old.owner, new.owner], pace)
 
 
